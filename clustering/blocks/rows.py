@@ -1,0 +1,118 @@
+"""`Rows`: a weighted numeric matrix in row blocks, which is what every algorithm takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from clustering.blocks.combine import add, concatenate
+from clustering.blocks.graph import Blocks
+from clustering.blocks.runtime import runtime
+from clustering.kernels.jit import Array
+from clustering.stored import stored
+
+R = TypeVar("R")
+
+# A block holds between these many values: enough to outweigh a task's cost, few enough to hold several.
+_FEWEST_VALUES, _MOST_VALUES = 2**16, 2**22
+_WANTED_BLOCKS = 32
+
+
+def default_block_rows(n_rows: int, n_features: int) -> int:
+    """From the shape alone, so that no scheduler or memory limit changes a result."""
+    width = max(n_features, 4)
+    return max(min(-(-n_rows // _WANTED_BLOCKS), _MOST_VALUES // width), _FEWEST_VALUES // width, 64)
+
+
+def spans(n: int, size: int) -> list[tuple[int, int]]:
+    """Consecutive (start, stop) ranges of at most `size` that cover 0 to n; one empty range if n is 0."""
+    return [(lo, min(lo + size, n)) for lo in range(0, max(n, 1), size)]
+
+
+class Block(NamedTuple):
+    x: Array
+    """(rows, features), C order, float32 or float64. Possibly no rows, possibly read-only."""
+    w: Array | None
+    """float64 row weights, zeros allowed; None where every row counts once."""
+    start: int
+    """The number of the first row."""
+
+    @property
+    def weights(self) -> Array:
+        return np.ones(len(self.x)) if self.w is None else self.w
+
+
+@stored("geometry")
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """What some metrics need to know about the columns."""
+
+    kinds: Array | None = None
+    """Gower: NUMERIC (already divided by its range), NOMINAL (codes) or ASYMMETRIC. NaN is missing."""
+    weights: Array | None = None
+    """Gower, hamming and jaccard: each column's weight."""
+    radius: float = 1.0
+    """Haversine: the sphere's radius, in the unit of distances. The columns are radians."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    blocks: Blocks[Block]
+    sizes: tuple[int, ...]
+    n_features: int
+    dtype: np.dtype[Any]
+    weighted: bool = False
+    geometry: Geometry = Geometry()
+    in_memory: bool = False
+    """Whether a pass reads memory, and not storage."""
+
+    @staticmethod
+    def of(
+        x: Array, w: Array | None = None, block_rows: int | None = None, geometry: Geometry | None = None
+    ) -> Rows:
+        """Wrap a float array of this process, without a copy."""
+        x = np.ascontiguousarray(x)
+        ranges = spans(len(x), block_rows or default_block_rows(*x.shape))
+        blocks = Blocks.of(Block(x[lo:hi], None if w is None else w[lo:hi], lo) for lo, hi in ranges)
+        sizes = tuple(hi - lo for lo, hi in ranges)
+        return Rows(blocks, sizes, x.shape[1], x.dtype, w is not None, geometry or Geometry(), True)
+
+    @cached_property
+    def n_rows(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def nbytes(self) -> int:
+        return self.n_rows * (self.n_features * self.dtype.itemsize + 8 * self.weighted)
+
+    @cached_property
+    def total_weight(self) -> float:
+        """Costs a pass, once, if the rows are weighted."""
+        return self.reduce(_weight, add) if self.weighted else float(self.n_rows)
+
+    def reduce(self, function: Callable[..., R], combine: Callable[[list[R]], R], *args: Any) -> R:
+        return self.blocks.reduce(function, combine, *args)
+
+    def cached(self) -> Rows:
+        """The same rows, kept on the workers if the budget allows."""
+        if self.in_memory or not runtime().fits(self.nbytes):
+            return self
+        kept = replace(self, blocks=self.blocks.persist(), in_memory=True)
+        runtime().reserve(kept.blocks, self.nbytes)
+        return kept
+
+    def collect(self) -> tuple[Array, Array | None]:
+        """All rows and weights on the driver, for data that is its own summary."""
+        return concatenate([(block.x, block.w) for block in self.blocks.collect()])
+
+    def split(self, values: Array) -> Blocks[Array]:
+        """Per-row values of the driver, cut to match the blocks."""
+        return Blocks.of(np.split(values, np.cumsum(self.sizes)[:-1]))
+
+
+def _weight(block: Block) -> float:
+    return float(block.weights.sum())

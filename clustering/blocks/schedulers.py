@@ -1,0 +1,89 @@
+"""Running a task graph on Dask's threads or on a cluster."""
+
+import functools
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import dask.base
+import dask.local
+import dask.threaded
+from threadpoolctl import ThreadpoolController
+
+from clustering.blocks.runtime import runtime
+
+Graph: TypeAlias = dict[Any, Any]
+Progress: TypeAlias = Callable[[int, int], None] | None
+
+_thread = threading.local()
+
+
+@functools.cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "covey", initializer=lambda: setattr(_thread, "busy", True))
+
+
+@functools.cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (loads the BLAS that numba calls, so that it is found)
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Dask owns the threads. This also keeps BLAS's sums in one order on every machine size."""
+    if _inside_task():
+        yield
+    else:
+        with _libraries().limit(limits=1):
+            yield
+
+
+def cluster_client() -> Any:
+    """The `distributed` client that Dask is set to use, if any."""
+    if "distributed" not in sys.modules or _inside_task():
+        return None
+    owner = getattr(dask.base.get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, sys.modules["distributed"].Client) else None
+
+
+def _inside_task() -> bool:
+    """Work started by a task runs on that task's thread: the others are taken."""
+    if "distributed" in sys.modules and hasattr(sys.modules["distributed"].worker.thread_state, "key"):
+        return True
+    return getattr(_thread, "busy", False)
+
+
+def run_on_threads(graph: Graph, keys: list[Any], watched: Sequence[Any], progress: Progress) -> list[Any]:
+    waiting = set(watched)
+
+    def finished(key: Any, *_: Any) -> None:
+        waiting.discard(key)
+        if progress:
+            progress(len(watched) - len(waiting), len(watched))
+
+    callbacks = [(None, None, None, finished, None)] if progress else []
+    with single_threaded_blas():
+        if _inside_task():
+            return list(dask.local.get_sync(graph, keys, callbacks=callbacks))
+        return list(dask.threaded.get(graph, keys, pool=_pool(runtime().threads), callbacks=callbacks))
+
+
+def run_on_cluster(
+    client: Any, graph: Graph, keys: list[Any], watched: Sequence[Any], progress: Progress
+) -> list[Any]:
+    """Futures for `keys`."""
+    from distributed import as_completed
+
+    if not progress:
+        return client.get(graph, keys, sync=False)
+    futures = client.get(graph, [*keys, *watched], sync=False)
+    finishing = as_completed(futures[len(keys) :], loop=client.loop)
+    del futures[len(keys) :]  # a partial result is freed once it is combined
+    for done, _ in enumerate(finishing, 1):
+        progress(done, len(watched))
+    return futures

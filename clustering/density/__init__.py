@@ -1,0 +1,1 @@
+"""Algorithms that find dense regions and call the rest noise."""

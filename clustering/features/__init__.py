@@ -1,0 +1,1 @@
+"""From typed columns to a numeric matrix: profile, infer, encode, scale, select, extract."""

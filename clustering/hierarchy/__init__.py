@@ -1,0 +1,1 @@
+"""Algorithms that build a tree of clusters."""

@@ -1,0 +1,1 @@
+"""Algorithms that split the rows around k centres."""

@@ -1,0 +1,1 @@
+"""k-medoids: centres that are real rows, under any metric."""

@@ -1,0 +1,71 @@
+"""The base of every declaration of parameters. Specs import nothing heavier than pydantic."""
+
+from typing import ClassVar, Literal, NamedTuple, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+MetricName = Literal[
+    "euclidean",
+    "manhattan",
+    "minkowski",
+    "chebyshev",
+    "cosine",
+    "haversine",
+    "hamming",
+    "jaccard",
+    "gower",
+    "precomputed",
+]
+METRICS: tuple[str, ...] = get_args(MetricName)
+
+
+class Spec(BaseModel):
+    """Immutable settings. A field's docstring is its text in the reference and the Prefect form."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+    )
+
+
+class Cost(NamedTuple):
+    """What a fit is projected to take, from the data's shape alone."""
+
+    passes: int
+    """Typical passes over all rows, labelling aside."""
+    summary_rows: int
+    """Rows that the solver holds in memory."""
+    solver_bytes: int
+    """The solver's peak memory, summary included."""
+
+
+class AlgorithmSpec(Spec):
+    """An algorithm's parameters, defaults and bounds. The first field is the estimator's positional one.
+
+    A subclass declares `metric` as a `Literal` of the metrics it honours, so that any other is refused
+    with their names, and `p` if minkowski is among them.
+    """
+
+    count_field: ClassVar[str | None] = None
+    """The field that holds k, which a job always spells `n_clusters`."""
+    length_fields: ClassVar[tuple[str, ...]] = ()
+    """Fields that are distances. A job that gives one a number must state its scaling."""
+
+    @property
+    def k(self) -> int | None:
+        return getattr(self, self.count_field) if self.count_field else None
+
+    @property
+    def metric_name(self) -> str:
+        return getattr(self, "metric", "euclidean")
+
+    def with_k(self, k: int) -> Self:
+        return self.model_copy(update={str(self.count_field): k})
+
+    def cost(self, n_rows: int, n_features: int) -> Cost:
+        raise NotImplementedError
+
+    @model_validator(mode="after")
+    def _p_needs_minkowski(self) -> Self:
+        if getattr(self, "p", None) not in (None, 2) and self.metric_name != "minkowski":
+            raise ValueError(f"p applies to the minkowski metric, but metric is {self.metric_name}")
+        return self

@@ -1,0 +1,1 @@
+"""Weighted stand-ins of bounded size for any number of rows."""

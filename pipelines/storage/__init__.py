@@ -1,0 +1,1 @@
+"""Reading tables and writing runs, on any fsspec file system."""
