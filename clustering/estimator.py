@@ -31,6 +31,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     entry: ClassVar[Entry]
     random_state: Any
+    preparation_: Any
 
     def __init_subclass__(cls, algorithm: str | None = None, **kwargs: Any) -> None:
         if algorithm:

@@ -19,7 +19,7 @@ def merge_equal(summary: Summary) -> tuple[Summary, Array]:
     _, first, inverse = np.unique(_keys(summary.x), return_index=True, return_inverse=True)
     order = np.argsort(first)
     place, first = np.argsort(order)[inverse], first[order]
-    return Summary(summary.x[first], np.bincount(place, summary.w), summary.index[first]), place
+    return Summary(summary.x[first], np.bincount(place, summary.w), summary.numbers[first]), place
 
 
 def count_distinct(rows: Rows, limit: int) -> int:

@@ -14,8 +14,8 @@ class Summary(NamedTuple):
     x: Array
     w: Array
     """Above zero."""
-    index: Array
-    """The rows' numbers."""
+    numbers: Array
+    """The rows' positions in the data."""
 
     def as_rows(self, like: Rows) -> Rows:
         return Rows.of(self.x, self.w, geometry=like.geometry)

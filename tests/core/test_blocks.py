@@ -34,8 +34,8 @@ def test_a_pass_equals_numpy_for_any_chunking(chunks):
 @given(chunkings)
 def test_a_sample_does_not_depend_on_the_blocks(chunks):
     drawn = sample(as_rows(da.from_array(X, (chunks, 3))), 100, seed=3)
-    np.testing.assert_array_equal(drawn.index, sample(as_rows(X), 100, seed=3).index)
-    np.testing.assert_array_equal(drawn.x, X[drawn.index])
+    np.testing.assert_array_equal(drawn.numbers, sample(as_rows(X), 100, seed=3).numbers)
+    np.testing.assert_array_equal(drawn.x, X[drawn.numbers])
     assert drawn.w.sum() == pytest.approx(1000, rel=0.3)
 
 
@@ -94,7 +94,7 @@ def test_values_that_are_not_finite_are_named(value, name):
 def test_equal_rows_merge():
     rows = as_rows(np.array([[2.0], [0.0], [2.0], [-0.0], [7.0], [9.0]]), [1, 2, 3, 4, 5, 0])
     merged, place = merge_equal(sample(rows, 10, 0))
-    assert (merged.w.tolist(), merged.index.tolist(), place.tolist()) == (
+    assert (merged.w.tolist(), merged.numbers.tolist(), place.tolist()) == (
         [4, 6, 5],
         [0, 1, 4],
         [0, 1, 0, 1, 2],
