@@ -1,0 +1,156 @@
+"""Parameters of the hierarchical algorithms."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from clustering.spec import AlgorithmSpec, Cost, MetricName
+
+# Rows solved exactly by default: a few seconds from coordinates, or 0.8 GB as a matrix of distances.
+EXACT_ROWS, EXACT_MATRIX_ROWS = 30_000, 10_000
+# Past those, labelling costs rows x leaves, and more leaves than this barely change the top of a tree.
+SAMPLED_ROWS = 5_000
+# Rows that a solver takes at most: minutes of quadratic time, or a matrix of 12.8 GB.
+MOST_ROWS, MOST_MATRIX_ROWS = 250_000, 40_000
+# Above this many columns, reading a stored distance beats computing it again.
+WIDE = 48
+# BIRCH's default cap: its tree stays in a core's cache, and each cluster gets several leaves.
+LEAVES, LEAVES_PER_CLUSTER = 2_000, 8
+
+_BYTES_PER_NODE = 600  # the Python objects of a merge in waiting
+
+Count = Annotated[int, Field(ge=1)]
+SummarySize = Annotated[int, Field(ge=2, le=MOST_ROWS)]
+
+
+class TreeSpec(AlgorithmSpec):
+    """A hierarchy over real rows, cut by count or by distance."""
+
+    count_field: ClassVar[str | None] = "n_clusters"
+    length_fields: ClassVar[tuple[str, ...]] = ("distance_threshold",)
+
+    n_clusters: Count | None = None
+    """The number of clusters. It is 2 if neither this nor `distance_threshold` is given."""
+    distance_threshold: Annotated[float, Field(ge=0)] | None = None
+    """Cut by distance and not by count: clusters this far apart, or farther, stay apart."""
+    summary_size: SummarySize | None = None
+    """Data of up to this many rows is solved exactly, and larger data on a weighted sample of this size.
+    By default up to 30,000 rows are exact (10,000 where all distances are stored), and a sample has 5,000."""
+
+    @property
+    def k(self) -> int | None:
+        return self.n_clusters or (2 if self.distance_threshold is None else None)
+
+    def with_k(self, k: int) -> Self:
+        return self.model_copy(update={"n_clusters": k, "distance_threshold": None})
+
+    def needs_matrix(self) -> bool:
+        """Whether the solver can't do without all distances between its rows."""
+        return True
+
+    def stores_matrix(self, n_leaves: int, n_features: int) -> bool:
+        return self.needs_matrix() or (n_features > WIDE and n_leaves <= EXACT_MATRIX_ROWS)
+
+    def exact_rows(self, n_features: int) -> int:
+        return EXACT_MATRIX_ROWS if self.needs_matrix() or n_features > WIDE else EXACT_ROWS
+
+    def summary_rows(self, n_rows: int, n_features: int) -> int:
+        if self.summary_size:
+            return min(n_rows, self.summary_size)
+        return n_rows if n_rows <= self.exact_rows(n_features) else SAMPLED_ROWS
+
+    def cost(self, n_rows: int, n_features: int) -> Cost:
+        size = self.summary_rows(n_rows, n_features)
+        matrix = 8 * size**2 if self.stores_matrix(size, n_features) else 0
+        return Cost(1 if size == n_rows else 3, size, matrix + size * (32 * n_features + _BYTES_PER_NODE))
+
+    @model_validator(mode="after")
+    def _is_solvable(self) -> Self:
+        if self.n_clusters is not None and self.distance_threshold is not None:
+            raise ValueError("n_clusters and distance_threshold each say where to cut. Give only one")
+        if self.needs_matrix() and (self.summary_size or 0) > MOST_MATRIX_ROWS:
+            raise ValueError(
+                f"summary_size is {self.summary_size:,}, but this method stores every distance between its "
+                f"rows. Use {MOST_MATRIX_ROWS:,} or fewer"
+            )
+        return self
+
+
+class AgglomerativeClusteringSpec(TreeSpec):
+    """Merge the two closest clusters until one is left, and cut the tree."""
+
+    linkage: Literal["ward", "single", "complete", "average", "centroid", "genie"] = "ward"
+    """The distance between clusters. `genie` is single linkage that keeps cluster sizes from growing too
+    unequal. `ward` and `centroid` are Euclidean only."""
+    metric: MetricName = "euclidean"
+    """The distance between rows."""
+    p: float = Field(2, ge=1)
+    """The power of the minkowski metric."""
+    gini_threshold: float = Field(0.3, ge=0, le=1)
+    """For `genie`: while the Gini index of cluster sizes is above this, the smallest cluster must merge."""
+
+    def needs_matrix(self) -> bool:
+        return self.linkage in ("complete", "average") or self.metric == "precomputed"
+
+    @model_validator(mode="after")
+    def _suits_linkage(self) -> Self:
+        euclidean = self.metric == "euclidean" or (self.metric == "minkowski" and self.p == 2)
+        if self.linkage in ("ward", "centroid") and not euclidean:
+            raise ValueError(
+                f"{self.linkage} linkage needs the euclidean metric, but metric is {self.metric}. "
+                "Set linkage to average, complete, single or genie"
+            )
+        if self.linkage != "genie" and self.gini_threshold != type(self).model_fields["gini_threshold"].default:
+            raise ValueError(f"gini_threshold applies to genie linkage, but linkage is {self.linkage}")
+        return self
+
+
+class DivisiveClusteringSpec(TreeSpec):
+    """DIANA: split the widest cluster until each row stands alone, and cut the tree. Heights are diameters."""
+
+    metric: MetricName = "euclidean"
+    """The distance between rows."""
+    p: float = Field(2, ge=1)
+    """The power of the minkowski metric."""
+
+
+class CURESpec(TreeSpec):
+    """Merge the clusters whose scattered representatives are closest. Finds long and unequal clusters."""
+
+    metric: Literal["euclidean"] = "euclidean"
+    """The distance between rows."""
+    n_representatives: int = Field(10, ge=1, le=1_000)
+    """Scattered points that stand for a cluster. More of them follow a longer or more winding shape."""
+    shrink: float = Field(0.3, ge=0, le=1)
+    """How far representatives move toward their cluster's mean: 0 is near single linkage, 1 is centroid."""
+    outlier_share: float = Field(0.1, ge=0, lt=1)
+    """The largest share of the rows that may be left out of the tree as outliers. They are still labelled."""
+
+
+class BirchSpec(AlgorithmSpec):
+    """Absorb the rows into a bounded tree of small clusters in one pass, then join those by Ward linkage."""
+
+    count_field: ClassVar[str | None] = "n_clusters"
+    length_fields: ClassVar[tuple[str, ...]] = ("threshold",)
+
+    n_clusters: Count | None = 3
+    """The number of clusters. None makes each leaf a cluster."""
+    threshold: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
+    """A leaf absorbs a row if its radius stays within this. With `auto`, and wherever this would give more
+    than `summary_size` leaves, they grow just enough to fit."""
+    branching_factor: int = Field(50, ge=3, le=1_024)
+    """The most entries in a node of the tree."""
+    summary_size: SummarySize | None = None
+    """The cap on leaves. By default 2,000, or 8 for each cluster if that is more."""
+    metric: Literal["euclidean"] = "euclidean"
+    """The distance between rows."""
+
+    @property
+    def max_leaves(self) -> int:
+        return self.summary_size or min(max(LEAVES, LEAVES_PER_CLUSTER * (self.k or 1)), MOST_ROWS)
+
+    def cost(self, n_rows: int, n_features: int) -> Cost:
+        size = min(n_rows, self.max_leaves)
+        matrix = 8 * min(size, EXACT_MATRIX_ROWS) ** 2 if n_features > WIDE else 0
+        # A combine step holds eight summaries, their concatenation and a tree.
+        return Cost(1, size, matrix + size * (20 * 8 * (n_features + 2) + _BYTES_PER_NODE))
