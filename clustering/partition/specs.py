@@ -26,6 +26,10 @@ class CentroidSpec(AlgorithmSpec):
     summary_size: PositiveInt | None = None
     """Rows of the weighted summary that is searched. By default 256 a cluster, and at least 16,384."""
 
+    @property
+    def spherical(self) -> bool:
+        return self.metric == "cosine"
+
     def summary_rows(self, n_features: int) -> int:
         per_centre = _SUMMARY_VALUES // (n_features * self.n_clusters)
         per_centre = min(max(per_centre, _FEWEST_ROWS_PER_CENTRE), _ROWS_PER_CENTRE)
@@ -77,6 +81,10 @@ class KMeansSpec(StartedSpec):
     tol: NonNegativeFloat | Literal["auto"] = "auto"
     """Stop once moving the centres lowers the SSE by at most this share of it; 0 runs until no row moves.
     auto: 1e-4 after the breathing search, which leaves little to gain, and 1e-6 from any other start."""
+
+    @property
+    def least_gain(self) -> float:
+        return (1e-4 if self.init == "breathing" else 1e-6) if self.tol == "auto" else self.tol
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
         passes = min(3, self.max_iter) if self.init == "breathing" else min(60, self.max_iter) * self.starts

@@ -1,0 +1,152 @@
+"""Lloyd's algorithm (1982) over all rows: a pass labels them and sums each cluster, in O(n k d) at most.
+
+Per-row bounds spare most of the search where there is room to keep them. They can't change a result: the labels
+are exact either way, and the sums are taken afresh in each pass.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from clustering.blocks import Block, Blocks, Rows, add, concatenate, generator, runtime
+from clustering.kernels.bounds import Bounds, first_bounds, next_bounds
+from clustering.kernels.jit import Array
+from clustering.kernels.nearest import frozen, nearest, squared_gaps
+from clustering.kernels.sums import Sums, cluster_sums
+from clustering.partition.centres import moved_centres
+from clustering.partition.solution import Problem, finite_sse
+
+_ROUNDING_GAIN = 1e-24  # of the SSE: what moving to an unchanged mean can seem to gain
+_LEAST_WORK = 256  # centres times features: below it, searching a row is cheaper than keeping its bound
+_GROUP_WORK = 8192  # centres times features in a group: far more than it costs to pick a row out for it
+_FEATURES_PER_GROUP = 4  # keeps the bounds to a quarter of the rows' size
+
+
+class Refined(NamedTuple):
+    centres: Array
+    n_iter: int
+    labels: Blocks[Array]
+    """Lazy."""
+
+
+class _Labeller:
+    """Passes that label every row, with the bounds that one leaves to the next."""
+
+    def __init__(self, rows: Rows, centres: Array) -> None:
+        self.rows, self.last = rows, centres
+        self.bounds: Blocks[Bounds] | None = None
+        self.groups = _group(centres) if centres.size >= _LEAST_WORK else None
+        if self.groups is not None:
+            nbytes = 2 * rows.n_rows * 4 * (int(self.groups.max()) + 2)  # the old and the new
+            if runtime().fits(nbytes):
+                runtime().reserve(self, nbytes)
+            else:
+                self.groups = None
+
+    def sums(self, centres: Array) -> Sums:
+        if self.groups is None:
+            return self.rows.reduce(block_sums, add, centres)
+        sums, self.bounds = self.rows.blocks.scan(_bounded_sums, add, centres, *self._moves(centres))
+        self.last = centres
+        return sums
+
+    def labels(self, centres: Array) -> Blocks[Array]:
+        if self.bounds is None or len(centres) != len(self.last):
+            return self.rows.blocks.map(_labels, centres)
+        return self.rows.blocks.map(_bounded_labels, centres, *self._moves(centres))
+
+    def _moves(self, centres: Array) -> tuple[Array, Array, Blocks[Bounds] | None]:
+        assert self.groups is not None
+        drifts = np.zeros(self.groups.max() + 1)
+        np.maximum.at(drifts, self.groups, np.linalg.norm(centres - self.last, axis=1))
+        return self.groups, drifts, self.bounds
+
+
+def lloyd(rows: Rows, centres: Array, max_iter: int, tol: float, spherical: bool) -> Refined:
+    """Iterate until a move saves at most the share `tol` of the SSE.
+
+    An empty cluster takes the row farthest from its centre. If every row is on a centre, it is dropped.
+    """
+    labeller, n_iter, done = _Labeller(rows, centres), 0, False
+    while n_iter < max_iter and not done:
+        n_iter += 1
+        sums = labeller.sums(centres)
+        sse, empty = finite_sse(sums.squares.sum()), np.flatnonzero(sums.weights == 0)
+        if sse == 0:
+            centres = centres[sums.weights > 0]
+            break
+        if len(empty):
+            far = rows.reduce(_farthest, _keep(len(empty)), labeller.labels(centres), centres, len(empty))
+            centres = moved_centres(centres, _less(sums, far, centres), spherical)[0]
+            centres[empty[: len(far.x)]] = far.x
+        else:
+            centres, gains = moved_centres(centres, sums, spherical)
+            done = gains.sum() <= max(tol, _ROUNDING_GAIN) * sse
+    centres = centres[np.sort(np.unique(centres, axis=0, return_index=True)[1])]
+    return Refined(centres, n_iter, labeller.labels(centres))
+
+
+def block_sums(block: Block, centres: Array) -> Sums:
+    return cluster_sums(block.x, block.w, nearest(block.x, centres), centres)
+
+
+def _labels(block: Block, centres: Array) -> Array:
+    return nearest(block.x, centres)
+
+
+def _bounds(x: Array, centres: Array, groups: Array, drifts: Array, old: Bounds | None) -> Bounds:
+    return (
+        first_bounds(x, centres, len(drifts)) if old is None else next_bounds(x, centres, groups, drifts, old)
+    )
+
+
+def _bounded_sums(block: Block, centres: Array, *moves: Array) -> tuple[Sums, Bounds]:
+    bounds = _bounds(block.x, centres, *moves)
+    return cluster_sums(block.x, block.w, bounds.labels, centres), bounds
+
+
+def _bounded_labels(block: Block, centres: Array, *moves: Array) -> Array:
+    return _bounds(block.x, centres, *moves).labels
+
+
+def _group(centres: Array) -> Array:
+    """Number the centres so that near ones, which compete for the same rows, share a bound."""
+    count = min(centres.size // _GROUP_WORK, centres.shape[1] // _FEATURES_PER_GROUP, len(centres) // 32)
+    if count < 2:
+        return np.zeros(len(centres), np.int64)
+    problem = Problem(frozen(centres), frozen(np.ones(len(centres))))
+    labels = problem.settled(problem.seeded(count, generator(0, "groups"))).labels
+    return np.unique(labels, return_inverse=True)[1]
+
+
+class _Far(NamedTuple):
+    gaps: Array
+    x: Array
+    w: Array
+    labels: Array
+
+
+def _farthest(block: Block, labels: Array, centres: Array, count: int) -> _Far:
+    gaps = squared_gaps(block.x, centres, labels) * (block.weights > 0)
+    return _keep_farthest([_Far(gaps, block.x, block.weights, labels)], count)
+
+
+def _keep(count: int) -> functools.partial[_Far]:
+    return functools.partial(_keep_farthest, count=count)
+
+
+def _keep_farthest(parts: list[_Far], count: int) -> _Far:
+    """Farthest first. One row for each distance, so that no two are equal."""
+    far = concatenate(parts)
+    gaps, first = np.unique(far.gaps, return_index=True)
+    kept = first[gaps > 0][::-1][:count]
+    return _Far(*(field[kept] for field in far))
+
+
+def _less(sums: Sums, far: _Far, centres: Array) -> Sums:
+    """The sums without the rows that leave for empty clusters."""
+    gone = cluster_sums(far.x, far.w, far.labels, centres)
+    remains = sums.weights - gone.weights > 1e-9 * sums.weights  # else what remains is rounding
+    offsets = (sums.offsets - gone.offsets) * remains[:, None]
+    return Sums((sums.weights - gone.weights) * remains, offsets, sums.squares - gone.squares)

@@ -1,0 +1,109 @@
+"""Starting centres, found on a summary of the rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from clustering.blocks import Rows, generator, parallel_map
+from clustering.errors import InputError
+from clustering.kernels.jit import Array
+from clustering.model import Model
+from clustering.partition import breathing
+from clustering.partition.centres import CentreModel, embedded, unit_rows
+from clustering.partition.solution import Problem, Solution
+from clustering.partition.specs import CentroidSpec, StartedSpec
+from clustering.summaries.coreset import coreset
+from clustering.summaries.distinct import merge_equal
+from clustering.summaries.sample import Summary
+
+# SSE ratio. Two searches of the same rows differ by less, so it isn't worth redrawing clusters that people use.
+_CLEARLY_WORSE = 1.01
+_SWEEP_DEPTH = 2  # each k starts from the solution for the one before, so few centres can be misplaced
+
+
+class Starts(NamedTuple):
+    centres: list[Array]
+    """One (k, d) array for each start. Centres repeat where the summary has fewer distinct rows."""
+    summary_rows: int
+    exact: bool
+    details: dict[str, bool]
+
+
+def summarise(rows: Rows, spec: CentroidSpec, seed: int) -> tuple[Problem, bool]:
+    """The summary of embedded rows, and whether it is all of them."""
+    size = spec.summary_rows(rows.n_features)
+    return Problem.of(coreset(rows, size, seed, spec.n_clusters), spec.spherical), rows.n_rows <= size
+
+
+def find_starts(
+    rows: Rows, spec: StartedSpec, seed: int, previous: Array | None = None
+) -> tuple[Starts, Problem | None]:
+    """The starts that `spec` asks for, or the `previous` centres unless those are clearly worse."""
+    if not isinstance(spec.init, str):
+        return Starts([_checked(spec.init, rows, spec, "init")], rows.n_rows, True, {}), None
+    problem, exact = summarise(rows, spec, seed)
+    solutions = parallel_map(_start, range(spec.starts), problem, spec, seed)
+    details = {}
+    if spec.init == "breathing":
+        best = least_sse(solutions)
+        solutions = [problem.settled(best, tol=0.0) if exact else best]
+    if previous is not None:
+        warm = _warm(problem, _checked(previous, rows, spec, "The previous model"), solutions, spec, seed)
+        solutions, details = [warm] if warm else solutions, {"warm_start": warm is not None}
+    shape = spec.n_clusters, rows.n_features
+    return Starts([np.resize(s.centres, shape) for s in solutions], len(problem.x), exact, details), problem
+
+
+def sweep(rows: Rows, spec: StartedSpec, seed: int, ks: Sequence[int]) -> list[Model]:
+    """A model for each k. Each grows out of the one before, so the SSE never rises."""
+    if not isinstance(spec.init, str):
+        raise InputError("init gives the centres, and so their number. Drop it, or give one n_clusters.")
+    problem, _ = summarise(embedded(rows, spec.spherical), spec.with_k(max(ks)), seed)
+    random = generator(seed, "sweep")
+    solutions = [breathing.search(problem, ks[0], random)]
+    for k in ks[1:]:
+        depth = max(_SWEEP_DEPTH, min(k - len(solutions[-1].centres), breathing.DEPTH))
+        grown = breathing.refilled(problem, solutions[-1], k, random)
+        solutions.append(breathing.breathe(problem, grown, depth, random))
+    return [CentreModel(solution.centres, spec.spherical) for solution in solutions]
+
+
+def least_sse(solutions: list[Solution]) -> Solution:
+    return min(solutions, key=lambda solution: solution.sse)
+
+
+def _start(number: int, problem: Problem, spec: StartedSpec, seed: int) -> Solution:
+    random = generator(seed, "start", number)
+    if spec.init == "breathing":
+        return breathing.search(problem, spec.n_clusters, random)
+    if spec.init == "k-means++":
+        return problem.seeded(spec.n_clusters, random)
+    distinct, _ = merge_equal(Summary(problem.x, problem.w, np.arange(len(problem.x))))
+    order = np.argsort(random.standard_exponential(len(distinct.w)) / distinct.w)
+    return problem.at(distinct.x[order[: spec.n_clusters]].astype(np.float64))
+
+
+def _warm(
+    problem: Problem, centres: Array, cold: list[Solution], spec: StartedSpec, seed: int
+) -> Solution | None:
+    if len(centres) > spec.n_clusters:
+        return None
+    given = problem.at(centres)
+    warm = breathing.refilled(problem, problem.settled(given), spec.n_clusters, generator(seed, "warm"))
+    if warm.sse > _CLEARLY_WORSE * least_sse([problem.settled(start) for start in cold]).sse:
+        return None
+    # Centres that still fit came from all rows, and settling them on a summary would only add its noise.
+    still_fit = len(centres) == len(warm.centres) and given.sse <= _CLEARLY_WORSE * warm.sse
+    return given if still_fit else warm
+
+
+def _checked(given: Array | list[list[float]], rows: Rows, spec: StartedSpec, name: str) -> Array:
+    centres = np.array(given, np.float64)
+    if centres.shape[1] != rows.n_features:
+        raise InputError(
+            f"{name} has centres of {centres.shape[1]} features, but the rows have {rows.n_features}."
+        )
+    if spec.spherical and not centres.any(axis=1).all():
+        raise InputError(f"{name} has a centre of zeros, which has no direction. Move it, or use euclidean.")
+    return unit_rows(centres) if spec.spherical else centres
