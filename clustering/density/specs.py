@@ -111,7 +111,7 @@ class OPTICSSpec(NeighbourSpec):
     """The fewest rows of a cluster: a count, a share or `auto`. If omitted, it follows `min_samples`,
     and a `dbscan` cut keeps every cluster."""
     cuts: tuple[PositiveFloat, ...] | None = None
-    """Further levels of eps whose cluster counts and noise shares are reported. By default, five typical ones."""
+    """Levels of eps whose cluster counts and noise shares are reported; five typical ones if omitted."""
     summary_size: SummarySize | None = None
     """The most rows that are ordered exactly, and the number of data bubbles beyond that."""
 
