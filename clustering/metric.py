@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from clustering.blocks import Geometry, Rows
+from clustering.blocks import Block, Geometry, Rows
 from clustering.errors import InputError
 from clustering.kernels import distance
 from clustering.kernels.jit import Array
@@ -14,12 +14,15 @@ from clustering.stored import stored
 
 _MINKOWSKI_NAMES = {1.0: "manhattan", 2.0: "euclidean"}
 _COLUMN_KINDS = {"hamming": distance.NOMINAL, "jaccard": distance.ASYMMETRIC}
+_DIAGONAL_SLACK = 1e-3  # of a row's largest distance: room for matrices made from float32 dot products
 
 
 @stored("metric")
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """With `precomputed`, rows are distances already, and callers index them in place of these methods."""
+    """With `precomputed`, a row holds its distances to the training rows, and a reference is one such row's
+    number, in an array of one column. `embed` and `measure` then don't apply.
+    """
 
     name: str = "euclidean"
     p: float = 2.0
@@ -62,14 +65,33 @@ class Metric:
 
     def pairwise(self, a: Array, b: Array, out: Array | None = None) -> Array:
         """The (len(a), len(b)) distances, on one thread."""
-        a, columns = self.embed(a), np.ascontiguousarray(self.embed(b).T)
         out = np.empty((len(a), len(b))) if out is None else out
+        if self.precomputed:
+            out[:] = a.take(b[:, 0].astype(np.intp), axis=1)
+            return out
+        a, columns = self.embed(a), np.ascontiguousarray(self.embed(b).T)
         distance.fill_pairwise(self.measure(a.shape[1]), a, columns, out)
         return out
 
     def nearest_two(self, x: Array, references: Array) -> tuple[Array, Array, Array]:
         """Each row's nearest reference, the distance to it, and the distance to the second nearest."""
+        if self.precomputed:
+            gaps = np.column_stack([self.pairwise(x, references), np.full(len(x), np.inf)])
+            return gaps.argmin(axis=1).astype(np.int32), gaps.min(axis=1), np.partition(gaps, 1)[:, 1]
         x = self.embed(x)
         found = np.empty(len(x), np.int32), np.empty(len(x)), np.empty(len(x))
         distance.fill_nearest_two(self.measure(x.shape[1]), x, self.embed(references), *found)
         return found
+
+
+def check_dissimilarities(block: Block) -> None:
+    """Refuse rows of a square matrix that can't be distances, as those of a similarity matrix can't."""
+    x, at = block.x, np.arange(len(block.x))
+    least, own = x.min(axis=1), x[at, block.start + at]
+    slack = _DIAGONAL_SLACK * x.max(axis=1)
+    for row in np.flatnonzero((least < -slack) | (own > least + slack))[:1]:
+        fault = "negative" if least[row] < -slack[row] else f"below the diagonal's {own[row]:g}"
+        raise InputError(
+            f"The precomputed matrix holds {least[row]:g} at row {block.start + row:,}, column "
+            f"{x[row].argmin():,}, which is {fault}. Give distances, not similarities."
+        )

@@ -1,0 +1,77 @@
+"""FasterPAM on weighted rows (Schubert and Rousseeuw, "Fast and eager k-medoids clustering", 2021).
+
+A sweep costs O(rows x candidates), whatever k is. It ends where PAM does: no single swap lowers the cost.
+It departs from the paper by taking the best swap of each strip of candidates, not the first that gains,
+which lets the sums vectorise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clustering.errors import InputError
+from clustering.kernels.jit import Array
+from clustering.kernels.swaps import make_swaps, rank_medoids
+from clustering.partition.medoids.distances import Distances
+
+NO_MEDOIDS = np.empty(0, np.int64)
+
+
+class Solution(NamedTuple):
+    medoids: Array
+    """Places among the candidates."""
+    cost: float
+    sweeps: int
+    replaces: Array
+    """For each candidate, the medoid that it would best replace."""
+    loss: Array
+    """For each candidate, what that swap would add to the cost."""
+
+
+def solve(
+    distances: Distances, k: int, max_iter: int, rng: np.random.Generator, start: Array = NO_MEDOIDS
+) -> Solution:
+    """A local optimum from `start`, which is first filled up to k medoids if there are that many."""
+    medoids, w = _seed(distances, k, rng, start), distances.summary.w
+    to_medoids = distances.columns(medoids)
+    nearest, first, second = np.empty(len(w), np.uint32), np.empty(len(w)), np.empty(len(w))
+    rank_medoids(to_medoids, nearest, first, second)
+    changes = np.empty((len(medoids) + 1, distances.width))
+    replaces = np.empty(distances.n_strips * distances.width, np.int64)
+    loss = np.empty(len(replaces))
+    steps = unchanged = 0
+    strips = distances.cycle()
+    while unchanged < distances.n_strips and steps < max_iter * distances.n_strips:
+        offset, strip = next(strips)
+        swapped = make_swaps(strip, offset, w, medoids, to_medoids, nearest, first, second, changes)
+        steps, unchanged = steps + 1, 0 if swapped else unchanged + 1
+        here = slice(offset, offset + distances.width)
+        replaces[here], loss[here] = changes[:-1].argmin(axis=0), changes[:-1].min(axis=0) + changes[-1]
+    n = len(distances.homes)
+    sweeps = -(-steps // distances.n_strips)
+    return Solution(np.minimum(medoids, n - 1), float((w * first).sum()), sweeps, replaces[:n], loss[:n])
+
+
+def _seed(distances: Distances, k: int, rng: np.random.Generator, start: Array) -> Array:
+    """k-medoids++: draw each medoid by weight times distance to those before, so never a twin of one."""
+    homes = distances.homes
+    w, gaps = distances.summary.w[homes], np.full(len(homes), np.inf)
+    medoids: list[int] = []
+
+    def take(candidate: int) -> None:
+        medoids.append(candidate)
+        np.minimum(gaps, distances.columns(np.array([candidate]))[homes, 0], out=gaps)
+        gaps[candidate] = 0  # in Gower's metric, a row with no values is at 1 from itself
+
+    for candidate in start:
+        if gaps[candidate] > 0:
+            take(candidate)
+    while len(medoids) < k:
+        chances = w * np.maximum(gaps, 0) if medoids else w
+        total = chances.sum()
+        if not np.isfinite(total):
+            raise InputError(f"The {distances.metric.name} distances overflow float64. Scale the columns down.")
+        if total == 0:
+            break
+        take(rng.choice(len(homes), p=chances / total))
+    return np.array(medoids, np.int64)
