@@ -62,6 +62,15 @@ class Blocks(Generic[T]):
         columns = zip(self.nodes, *(other.nodes for other in aligned.values()), strict=True)
         return Blocks([Task(None, call, TaskRef(shared), *nodes) for nodes in columns], graph, local)
 
+    def split(self, function: Callable[[T, Any], R], parts: Sequence[Sequence[Any]]) -> Blocks[R]:
+        """Lazy: block i becomes `function(block, part)` for each of `parts[i]`, and is computed once a pass."""
+        graph, nodes, name = dict(self.graph), [], _name("whole")
+        for i, (node, own) in enumerate(zip(self.nodes, parts, strict=True)):
+            if len(own) > 1:
+                graph[name, i], node = Task((name, i), _same, node), TaskRef((name, i))
+            nodes += [Task(None, function, node, DataNode(None, part)) for part in own]
+        return Blocks(nodes, graph, self.local)
+
     def reduce(self, function: Callable[..., R], combine: Callable[[list[R]], R], *args: Any) -> R:
         """One pass. `combine` merges a list of neighbouring partial results, in block order."""
         graph, leaves = self.map(function, *args)._tasks(function)

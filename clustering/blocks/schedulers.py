@@ -3,14 +3,14 @@
 import functools
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import dask.base
 import dask.local
-import dask.threaded
 from threadpoolctl import ThreadpoolController
 
 from clustering.blocks.runtime import runtime
@@ -70,7 +70,16 @@ def run_on_threads(graph: Graph, keys: list[Any], watched: Sequence[Any], progre
     with single_threaded_blas():
         if _inside_task():
             return list(dask.local.get_sync(graph, keys, callbacks=callbacks))
-        return list(dask.threaded.get(graph, keys, pool=_pool(runtime().threads), callbacks=callbacks))
+        threads, started = runtime().threads, weakref.WeakSet[Future[Any]]()
+
+        def submit(*task: Any) -> Future[Any]:
+            started.add(future := _pool(threads).submit(*task))
+            return future
+
+        try:
+            return list(dask.local.get_async(submit, threads, graph, keys, callbacks=callbacks))
+        finally:
+            wait(list(started))  # after a failure, so that no task writes behind the caller's clean-up
 
 
 def run_on_cluster(
