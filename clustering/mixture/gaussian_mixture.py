@@ -1,0 +1,83 @@
+"""A Gaussian mixture at any size: search a coreset for the best start, then finish by EM on all rows.
+
+By default that is two passes for the coreset and, on data with clear clusters, two more.
+"""
+
+from collections.abc import Sequence
+
+from clustering.blocks import Rows
+from clustering.errors import InputError
+from clustering.kernels.jit import Array
+from clustering.mixture.em import EM, log_likelihood
+from clustering.mixture.floor import find_floor
+from clustering.mixture.specs import GaussianMixtureSpec
+from clustering.mixture.starts import Search, given_start
+from clustering.model import Algorithm, Fit, Model
+from clustering.summaries.coreset import coreset
+from clustering.summaries.sample import Summary, sample
+
+MOST_COVARIANCES = 2**25  # values in all components' matrices: 268 MB, and each block sums as many
+
+
+def fit(rows: Rows, spec: GaussianMixtureSpec, seed: int, previous: Array | None = None) -> Fit:
+    _check_size(spec, rows.n_features)
+    kind, small = spec.covariance_type, rows.n_rows <= spec.summary_rows
+    if spec.means_init is None:
+        summary = coreset(rows, spec.summary_rows, seed, spec.n_components)
+    else:
+        summary = sample(rows, spec.summary_rows, seed)
+    em = EM(rows, kind, find_floor(summary, spec, small, rows.n_rows))
+    if spec.means_init is None:
+        start = _search(summary, em, small, seed).best(spec.n_components, spec.n_init, previous)
+        run = em.finish(start, spec.tol, spec.max_iter)
+        total, weight = run.score * rows.total_weight, rows.total_weight
+    else:
+        run = em.run(given_start(spec, EM(summary.as_rows(rows), kind, em.floor)), spec.tol, spec.max_iter)
+        total, weight = log_likelihood(rows, run.model)
+
+    model, exact = run.model, small or spec.means_init is not None
+    factors = model.factors[:, 0] if kind == "spherical" else model.factors.reshape(model.covariances.shape)
+    attributes = {
+        "weights_": model.weights,
+        "means_": model.means,
+        "covariances_": model.covariances,
+        "precisions_cholesky_": factors,
+        "precisions_": factors @ factors.mT if model.has_matrices else factors**2,
+        "converged_": run.converged,
+        "n_iter_": run.n_iter,
+        "lower_bound_": run.score,
+    }
+    details = {"log_likelihood": total, **model.criteria(total, weight)}
+    details |= {"n_iter": run.n_iter, "converged": run.converged}
+    return Fit(model, exact, len(summary.x), attributes=attributes, details=details)
+
+
+def sweep(rows: Rows, spec: GaussianMixtureSpec, seed: int, ks: Sequence[int]) -> list[Model]:
+    if spec.means_init is not None:
+        raise InputError("means_init fixes the number of components. Give that number, or leave it out.")
+    largest = spec.with_k(ks[-1])
+    _check_size(largest, rows.n_features)
+    summary = coreset(rows, largest.summary_rows, seed, ks[-1])
+    # Weighted rows are a summary already, and hold less than their weights claim.
+    small = rows.n_rows <= largest.summary_rows and not rows.weighted
+    em = EM(rows, spec.covariance_type, find_floor(summary, spec, small, rows.n_rows))
+    return [*_search(summary, em, small, seed).sweep(ks)]
+
+
+def _search(summary: Summary, em: EM, whole: bool, seed: int) -> Search:
+    """On a sample, matrices are shrunk by the rows that it has, so that they also fit those it left out."""
+    floor = em.floor if whole else em.floor._replace(rows=len(summary.x))
+    return Search(summary, em.covariance_type, floor, seed)
+
+
+def _check_size(spec: GaussianMixtureSpec, n_features: int) -> None:
+    values = spec.covariance_values(n_features)
+    if values > MOST_COVARIANCES:
+        raise InputError(
+            f"{spec.n_components} components of {n_features:,} columns with covariance_type "
+            f"{spec.covariance_type} have {values:,} covariances, above the limit of {MOST_COVARIANCES:,}. "
+            "Use covariance_type diag, or extract fewer features."
+        )
+
+
+ALGORITHM = Algorithm(fit, refit=fit, sweep=sweep)
