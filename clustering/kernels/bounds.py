@@ -1,8 +1,8 @@
 """Nearest centres again after the centres moved, skipping what the triangle inequality rules out.
 
 Each row keeps a lower bound on its distance to each group of other centres (Yinyang k-means: Ding et al., 2015;
-with one group, Hamerly, 2010). Only a group whose bound has sunk to the row's own distance is searched. The labels
-are exactly those of `nearest`.
+with one group, Hamerly, 2010). Only a group whose bound has sunk to the row's own distance is searched. The
+labels are exactly those of `nearest`.
 """
 
 from typing import NamedTuple

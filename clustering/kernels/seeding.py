@@ -10,15 +10,22 @@ from clustering.kernels.jit import Array, jit
 from clustering.kernels.nearest import frozen, squared_gap
 
 
-def plus_plus(x: Array, w: Array, k: int, random: np.random.Generator) -> tuple[Array, Array, Array]:
-    """The positions of k rows (fewer if fewer differ), each row's nearest one, and its squared distance."""
+def plus_plus(
+    x: Array, w: Array, k: int, random: np.random.Generator, resolution: float = 0.0
+) -> tuple[Array, Array, Array]:
+    """The positions of k rows (fewer if fewer differ), each row's nearest one, and its squared distance.
+
+    Rows within the squared distance `resolution` count as equal.
+    """
     chosen, labels, gaps = np.empty(k, np.int64), np.zeros(len(x), np.int32), np.ones(len(x))
     draws = random.random((k, 2 + int(np.log(k))))
-    return chosen[: _choose(frozen(x), frozen(w), draws, chosen, labels, gaps)], labels, gaps
+    return chosen[: _choose(frozen(x), frozen(w), resolution, draws, chosen, labels, gaps)], labels, gaps
 
 
 @jit
-def _choose(x: Array, w: Array, draws: Array, chosen: Array, labels: Array, gaps: Array) -> int:
+def _choose(
+    x: Array, w: Array, resolution: float, draws: Array, chosen: Array, labels: Array, gaps: Array
+) -> int:
     n, (k, trials) = len(x), draws.shape
     cumulative, gains, candidates = np.empty(n), np.empty(trials), np.empty(trials, np.int64)
     # A row can go to a candidate only if its squared distance is above safe[its centre, candidate].
@@ -26,7 +33,7 @@ def _choose(x: Array, w: Array, draws: Array, chosen: Array, labels: Array, gaps
     for count in range(k):
         mass = 0.0
         for i in range(n):
-            mass += w[i] * gaps[i]
+            mass += w[i] * gaps[i] if gaps[i] > resolution else 0.0
             cumulative[i] = mass
         if mass == 0:
             return count

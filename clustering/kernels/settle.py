@@ -1,7 +1,7 @@
 """Lloyd's iterations on rows in memory, at a cost that follows the centres that move.
 
-A local search changes a few centres at a time. A row whose own centre stood still can only go to one that moved,
-and a row within half the distance from its centre to any such rival stays without a search.
+A local search changes a few centres at a time. A row whose own centre stood still can only go to one that
+moved, and a row within half the distance from its centre to any such rival stays without a search.
 """
 
 import numpy as np

@@ -12,7 +12,7 @@ import numpy as np
 
 from clustering.kernels.jit import Array
 from clustering.kernels.nearest import nearest_two
-from clustering.partition.solution import Problem, Solution
+from clustering.partition.solution import Problem, Solution, least_sse
 from clustering.partition.splitting import best_of, far_rows, two_means
 
 DEPTH = 5  # centres added and dropped in a breath: the paper's default
@@ -30,11 +30,11 @@ def breathe(problem: Problem, best: Solution, depth: int, random: np.random.Gene
     """A solution with as many centres, and no more SSE."""
     k = len(best.centres)
     current, depth = best, min(depth, k - 1)
-    while depth and best.sse > 0:
+    while depth and not problem.is_solved(best):
         current = _breathe_out(problem, breathe_in(problem, current, depth, random), k)
         if current.sse >= best.sse * (1 - _WORTHWHILE / k):
             depth = max(depth // 2, DEPTH) if depth > DEPTH else depth - 1
-        best = min(best, current, key=lambda solution: solution.sse)
+        best = least_sse([best, current])
     return refilled(problem, best, k, random)
 
 
@@ -44,7 +44,7 @@ def refilled(problem: Problem, solution: Solution, k: int, random: np.random.Gen
         empty = np.flatnonzero(np.bincount(solution.labels, minlength=len(solution.centres)) == 0)
         if len(empty):
             solution = problem.without(solution, empty)
-        if len(solution.centres) >= k or solution.sse == 0:
+        if len(solution.centres) >= k or problem.is_solved(solution):
             break
         solution = breathe_in(problem, solution, k - len(solution.centres), random)
     return solution

@@ -1,6 +1,7 @@
 """The model that is a set of centres, and the geometry that cosine adds to it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,11 @@ def unit_rows(x: Array) -> Array:
     """Rows scaled to length 1, in their own type. Zeros stay zeros."""
     lengths = np.sqrt(squared_gaps(x, np.zeros((1, x.shape[1])), np.zeros(len(x), np.int32)))
     return np.divide(x, np.where(lengths > 0, lengths, 1)[:, None], out=np.empty(x.shape, x.dtype))
+
+
+def resolution(dtype: np.dtype[Any], spherical: bool) -> float:
+    """The squared distance up to which rows are equal: scaling leaves parallel rows a rounding apart."""
+    return float(4 * np.finfo(dtype).eps) ** 2 if spherical else 0.0
 
 
 def embedded(rows: Rows, spherical: bool) -> Rows:

@@ -14,7 +14,7 @@ from clustering.partition.starts import find_starts, sweep
 
 def fit(rows: Rows, spec: KMeansSpec, seed: int, previous: Array | None = None) -> Fit:
     rows = embedded(rows, spec.spherical)
-    starts, _ = find_starts(rows, spec, seed, previous)
+    starts = find_starts(rows, spec, seed, previous)
     runs = (lloyd(rows, centres, spec.max_iter, spec.least_gain, spec.spherical) for centres in starts.centres)
     if len(starts.centres) == 1:
         best = next(runs)

@@ -5,6 +5,7 @@ are exact either way, and the sums are taken afresh in each pass.
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from clustering.kernels.bounds import Bounds, first_bounds, next_bounds
 from clustering.kernels.jit import Array
 from clustering.kernels.nearest import frozen, nearest, squared_gaps
 from clustering.kernels.sums import Sums, cluster_sums
-from clustering.partition.centres import moved_centres
+from clustering.partition.centres import moved_centres, resolution
 from clustering.partition.solution import Problem, finite_sse
 
 _ROUNDING_GAIN = 1e-24  # of the SSE: what moving to an unchanged mean can seem to gain
@@ -73,18 +74,22 @@ def lloyd(rows: Rows, centres: Array, max_iter: int, tol: float, spherical: bool
         n_iter += 1
         sums = labeller.sums(centres)
         sse, empty = finite_sse(sums.squares.sum()), np.flatnonzero(sums.weights == 0)
-        if sse == 0:
-            centres = centres[sums.weights > 0]
-            break
         if len(empty):
-            far = rows.reduce(_farthest, _keep(len(empty)), labeller.labels(centres), centres, len(empty))
+            keep = functools.partial(_keep_farthest, count=len(empty), above=resolution(rows.dtype, spherical))
+            far = rows.reduce(_farthest, keep, labeller.labels(centres), centres, keep)
             centres = moved_centres(centres, _less(sums, far, centres), spherical)[0]
             centres[empty[: len(far.x)]] = far.x
+            if len(far.x) == 0:
+                centres, done = np.delete(centres, empty, axis=0), True
         else:
             centres, gains = moved_centres(centres, sums, spherical)
-            done = gains.sum() <= max(tol, _ROUNDING_GAIN) * sse
-    centres = centres[np.sort(np.unique(centres, axis=0, return_index=True)[1])]
+            done = sse == 0 or gains.sum() <= max(tol, _ROUNDING_GAIN) * sse
+    centres = centres[distinct_positions(centres)]
     return Refined(centres, n_iter, labeller.labels(centres))
+
+
+def distinct_positions(centres: Array) -> Array:
+    return np.sort(np.unique(centres, axis=0, return_index=True)[1])
 
 
 def block_sums(block: Block, centres: Array) -> Sums:
@@ -127,20 +132,16 @@ class _Far(NamedTuple):
     labels: Array
 
 
-def _farthest(block: Block, labels: Array, centres: Array, count: int) -> _Far:
+def _farthest(block: Block, labels: Array, centres: Array, keep: Callable[[list[_Far]], _Far]) -> _Far:
     gaps = squared_gaps(block.x, centres, labels) * (block.weights > 0)
-    return _keep_farthest([_Far(gaps, block.x, block.weights, labels)], count)
+    return keep([_Far(gaps, block.x, block.weights, labels)])
 
 
-def _keep(count: int) -> functools.partial[_Far]:
-    return functools.partial(_keep_farthest, count=count)
-
-
-def _keep_farthest(parts: list[_Far], count: int) -> _Far:
+def _keep_farthest(parts: list[_Far], count: int, above: float) -> _Far:
     """Farthest first. One row for each distance, so that no two are equal."""
     far = concatenate(parts)
     gaps, first = np.unique(far.gaps, return_index=True)
-    kept = first[gaps > 0][::-1][:count]
+    kept = first[gaps > above][::-1][:count]
     return _Far(*(field[kept] for field in far))
 
 

@@ -10,9 +10,10 @@ from clustering.kernels.jit import Array
 from clustering.kernels.nearest import frozen, nearest, squared_gaps
 from clustering.kernels.seeding import plus_plus
 from clustering.kernels.settle import settle
+from clustering.partition.centres import resolution
 from clustering.summaries.sample import Summary
 
-SEARCH_TOL = 1e-4  # of a cluster's SSE: its centre is within 1% of its radius from its mean
+_SEARCH_TOL = 1e-4  # of a cluster's SSE: its centre is within 1% of its radius from its mean
 _MOST_ITERATIONS = 300
 
 
@@ -42,16 +43,26 @@ class Problem:
 
     def seeded(self, k: int, random: np.random.Generator) -> Solution:
         """Greedy k-means++. Fewer than k centres if fewer rows differ."""
-        chosen, labels, gaps = plus_plus(self.x, self.w, k, random)
+        chosen, labels, gaps = plus_plus(self.x, self.w, k, random, resolution(self.x.dtype, self.spherical))
         return self._solution(self.x[chosen].astype(np.float64), labels, gaps)
 
-    def settled(self, start: Solution, moved: Array | None = None, tol: float = SEARCH_TOL) -> Solution:
+    def is_solved(self, solution: Solution) -> bool:
+        """Whether every row is on its centre."""
+        return bool(solution.gaps.max() <= resolution(self.x.dtype, self.spherical))
+
+    def settled(
+        self,
+        start: Solution,
+        moved: Array | None = None,
+        tol: float = _SEARCH_TOL,
+        max_iter: int = _MOST_ITERATIONS,
+    ) -> Solution:
         """After Lloyd's iterations. `moved` lists the centres that the labels of `start` don't allow for."""
         centres, labels, gaps = np.array(start.centres, np.float64), start.labels.copy(), start.gaps.copy()
         marks = np.zeros(len(centres), bool)
         if moved is not None:
             marks[moved] = True
-        settle(self.x, self.w, centres, marks, labels, gaps, tol, _MOST_ITERATIONS, self.spherical)
+        settle(self.x, self.w, centres, marks, labels, gaps, tol, max_iter, self.spherical)
         return self._solution(centres, labels, gaps)
 
     def without(self, solution: Solution, dropped: Array) -> Solution:
@@ -67,6 +78,10 @@ class Problem:
 
     def _solution(self, centres: Array, labels: Array, gaps: Array) -> Solution:
         return Solution(centres, labels, gaps, finite_sse(self.w @ gaps))
+
+
+def least_sse(solutions: list[Solution]) -> Solution:
+    return min(solutions, key=lambda solution: solution.sse)
 
 
 def finite_sse(sse: float) -> float:

@@ -1,6 +1,7 @@
 """Starting centres, found on a summary of the rows."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -11,20 +12,22 @@ from clustering.kernels.jit import Array
 from clustering.model import Model
 from clustering.partition import breathing
 from clustering.partition.centres import CentreModel, embedded, unit_rows
-from clustering.partition.solution import Problem, Solution
+from clustering.partition.solution import Problem, Solution, least_sse
 from clustering.partition.specs import CentroidSpec, StartedSpec
 from clustering.summaries.coreset import coreset
 from clustering.summaries.distinct import merge_equal
 from clustering.summaries.sample import Summary
 
 # SSE ratio. Two searches of the same rows differ by less, so it isn't worth redrawing clusters that people use.
-_CLEARLY_WORSE = 1.01
+CLEARLY_WORSE = 1.01
 _SWEEP_DEPTH = 2  # each k starts from the solution for the one before, so few centres can be misplaced
 
 
 class Starts(NamedTuple):
     centres: list[Array]
-    """One (k, d) array for each start. Centres repeat where the summary has fewer distinct rows."""
+    """A (k, d) array for each start, best first. Centres repeat if the summary has fewer distinct rows."""
+    support: Array
+    """The rows that each centre of the first start was made from."""
     summary_rows: int
     exact: bool
     details: dict[str, bool]
@@ -33,26 +36,35 @@ class Starts(NamedTuple):
 def summarise(rows: Rows, spec: CentroidSpec, seed: int) -> tuple[Problem, bool]:
     """The summary of embedded rows, and whether it is all of them."""
     size = spec.summary_rows(rows.n_features)
-    return Problem.of(coreset(rows, size, seed, spec.n_clusters), spec.spherical), rows.n_rows <= size
+    summary, exact = coreset(rows, size, seed, spec.n_clusters), rows.n_rows <= size
+    # With equal rows merged, a weight and that many copies give the very same fit.
+    return Problem.of(merge_equal(summary)[0] if exact else summary, spec.spherical), exact
 
 
-def find_starts(
-    rows: Rows, spec: StartedSpec, seed: int, previous: Array | None = None
-) -> tuple[Starts, Problem | None]:
+def find_starts(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None = None) -> Starts:
     """The starts that `spec` asks for, or the `previous` centres unless those are clearly worse."""
+    k = spec.n_clusters
     if not isinstance(spec.init, str):
-        return Starts([_checked(spec.init, rows, spec, "init")], rows.n_rows, True, {}), None
+        return Starts([_checked(spec.init, rows, spec, "init")], np.zeros(k), rows.n_rows, True, {})
     problem, exact = summarise(rows, spec, seed)
-    solutions = parallel_map(_start, range(spec.starts), problem, spec, seed)
-    details = {}
-    if spec.init == "breathing":
-        best = least_sse(solutions)
-        solutions = [problem.settled(best, tol=0.0) if exact else best]
+    solutions = sorted(parallel_map(_start, range(spec.starts), problem, spec, seed), key=attrgetter("sse"))
+    searched, details = spec.init == "breathing", {}
+    if searched:
+        solutions = [problem.settled(solutions[0], tol=0.0) if exact else solutions[0]]
     if previous is not None:
         warm = _warm(problem, _checked(previous, rows, spec, "The previous model"), solutions, spec, seed)
-        solutions, details = [warm] if warm else solutions, {"warm_start": warm is not None}
-    shape = spec.n_clusters, rows.n_features
-    return Starts([np.resize(s.centres, shape) for s in solutions], len(problem.x), exact, details), problem
+        details["warm_start"] = warm is not None
+        if warm is not None:
+            solutions, searched = [warm], True
+    sizes = np.bincount(solutions[0].labels, minlength=k)
+    centres = [np.resize(solution.centres, (k, rows.n_features)) for solution in solutions]
+    return Starts(
+        centres,
+        sizes if searched else np.minimum(sizes, 1),
+        rows.n_rows if exact else len(problem.x),
+        exact,
+        details,
+    )
 
 
 def sweep(rows: Rows, spec: StartedSpec, seed: int, ks: Sequence[int]) -> list[Model]:
@@ -67,10 +79,6 @@ def sweep(rows: Rows, spec: StartedSpec, seed: int, ks: Sequence[int]) -> list[M
         grown = breathing.refilled(problem, solutions[-1], k, random)
         solutions.append(breathing.breathe(problem, grown, depth, random))
     return [CentreModel(solution.centres, spec.spherical) for solution in solutions]
-
-
-def least_sse(solutions: list[Solution]) -> Solution:
-    return min(solutions, key=lambda solution: solution.sse)
 
 
 def _start(number: int, problem: Problem, spec: StartedSpec, seed: int) -> Solution:
@@ -91,10 +99,10 @@ def _warm(
         return None
     given = problem.at(centres)
     warm = breathing.refilled(problem, problem.settled(given), spec.n_clusters, generator(seed, "warm"))
-    if warm.sse > _CLEARLY_WORSE * least_sse([problem.settled(start) for start in cold]).sse:
+    if warm.sse > CLEARLY_WORSE * least_sse([problem.settled(start) for start in cold]).sse:
         return None
     # Centres that still fit came from all rows, and settling them on a summary would only add its noise.
-    still_fit = len(centres) == len(warm.centres) and given.sse <= _CLEARLY_WORSE * warm.sse
+    still_fit = len(centres) == len(warm.centres) and given.sse <= CLEARLY_WORSE * warm.sse
     return given if still_fit else warm
 
 

@@ -1,8 +1,8 @@
 """A coreset by sensitivity sampling (Bachem, Lucic and Krause, 2017), in two passes.
 
-The first pass draws a pilot sample, and k-means++ cuts it into cells. The second spends half the rows evenly on
-the cells, which favours small clusters, and half in proportion to the squared distance from a cell's seed, which
-catches far rows that the pilot missed.
+The first pass draws a pilot sample, and k-means++ cuts it into cells. The second spends half the rows evenly
+on the cells, which favours small clusters, and half in proportion to the squared distance from a cell's seed,
+which catches far rows that the pilot missed.
 
 Departures: the rates come from the pilot, which saves the pass that would total the distances. Where the pilot
 underrated them, priority sampling (Duffield, Lund and Thorup, 2007) lowers the rate until the rows fit. Weights
