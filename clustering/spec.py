@@ -1,6 +1,7 @@
 """The base of every declaration of parameters. Specs import nothing heavier than pydantic."""
 
-from typing import ClassVar, Literal, NamedTuple, Self, get_args
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -49,6 +50,11 @@ class AlgorithmSpec(Spec):
     """The field that holds k, which a job always spells `n_clusters`."""
     length_fields: ClassVar[tuple[str, ...]] = ()
     """Fields that are distances. A job that gives one a number must state its scaling."""
+
+    @classmethod
+    def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Where a job that gives these keys has other defaults than the library, which follows scikit-learn."""
+        return {}
 
     @property
     def k(self) -> int | None:

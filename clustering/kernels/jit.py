@@ -13,8 +13,18 @@ Array: TypeAlias = NDArray[Any]
 _REASSOCIATE = {"reassoc", "contract", "nsz"}
 
 
-def jit(function: Callable[..., Any] | None = None, *, fast: bool = False, inline: bool = False) -> Any:
-    """Compile without the GIL, cached on disk. `fast` allows reordered floating-point sums."""
+def jit(
+    function: Callable[..., Any] | None = None,
+    *,
+    fast: bool = False,
+    inline: bool = False,
+    borrow: bool = False,
+) -> Any:
+    """Compile without the GIL, cached on disk.
+
+    `fast` allows reordered floating-point sums. `borrow` is for kernels that allocate and return no array:
+    it drops the atomic reference counts that threads would contend for.
+    """
 
     def compile_(function: Callable[..., Any]) -> Any:
         kernel = numba.njit(
@@ -23,6 +33,7 @@ def jit(function: Callable[..., Any] | None = None, *, fast: bool = False, inlin
             error_model="numpy",
             fastmath=_REASSOCIATE if fast else False,
             forceinline=inline,
+            _nrt=not borrow,
         )
         with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
             kernel.enable_caching()
