@@ -23,6 +23,11 @@ Count = Annotated[int, Field(ge=1)]
 SummarySize = Annotated[int, Field(ge=2, le=MOST_ROWS)]
 
 
+def matrix_pays(n_leaves: int, n_features: int) -> bool:
+    """Whether a solver that could work from coordinates should store the distances all the same."""
+    return n_features > WIDE and n_leaves <= EXACT_MATRIX_ROWS
+
+
 class TreeSpec(AlgorithmSpec):
     """A hierarchy over real rows, cut by count or by distance."""
 
@@ -48,20 +53,24 @@ class TreeSpec(AlgorithmSpec):
         """Whether the solver can't do without all distances between its rows."""
         return True
 
-    def stores_matrix(self, n_leaves: int, n_features: int) -> bool:
-        return self.needs_matrix() or (n_features > WIDE and n_leaves <= EXACT_MATRIX_ROWS)
-
     def exact_rows(self, n_features: int) -> int:
         return EXACT_MATRIX_ROWS if self.needs_matrix() or n_features > WIDE else EXACT_ROWS
+
+    def favours_rare_rows(self) -> bool:
+        """Whether the sample is a coreset, which keeps small far clusters, or uniform, which keeps densities."""
+        return self.metric_name in ("euclidean", "manhattan", "minkowski", "chebyshev", "haversine", "cosine")
 
     def summary_rows(self, n_rows: int, n_features: int) -> int:
         if self.summary_size:
             return min(n_rows, self.summary_size)
-        return n_rows if n_rows <= self.exact_rows(n_features) else SAMPLED_ROWS
+        exact_rows = self.exact_rows(n_features)
+        if n_rows <= exact_rows:
+            return n_rows
+        return min(max(SAMPLED_ROWS, LEAVES_PER_CLUSTER * (self.k or 1)), exact_rows)
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
         size = self.summary_rows(n_rows, n_features)
-        matrix = 8 * size**2 if self.stores_matrix(size, n_features) else 0
+        matrix = 8 * size**2 if self.needs_matrix() or matrix_pays(size, n_features) else 0
         return Cost(1 if size == n_rows else 3, size, matrix + size * (32 * n_features + _BYTES_PER_NODE))
 
     @model_validator(mode="after")
@@ -121,10 +130,20 @@ class CURESpec(TreeSpec):
     """The distance between rows."""
     n_representatives: int = Field(10, ge=1, le=1_000)
     """Scattered points that stand for a cluster. More of them follow a longer or more winding shape."""
-    shrink: float = Field(0.3, ge=0, le=1)
+    shrink: float = Field(0.1, ge=0, le=1)
     """How far representatives move toward their cluster's mean: 0 is near single linkage, 1 is centroid."""
-    outlier_share: float = Field(0.1, ge=0, lt=1)
-    """The largest share of the rows that may be left out of the tree as outliers. They are still labelled."""
+    outlier_share: float = Field(0.4, ge=0, lt=1)
+    """The largest share of the rows that may be left out of the tree, as outliers or as the fringes of
+    clusters. They are still labelled. 0 keeps all."""
+
+    def needs_matrix(self) -> bool:
+        return False
+
+    def exact_rows(self, n_features: int) -> int:
+        return EXACT_MATRIX_ROWS  # each search is repeated for every representative
+
+    def favours_rare_rows(self) -> bool:
+        return False
 
 
 class BirchSpec(AlgorithmSpec):
@@ -151,6 +170,6 @@ class BirchSpec(AlgorithmSpec):
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
         size = min(n_rows, self.max_leaves)
-        matrix = 8 * min(size, EXACT_MATRIX_ROWS) ** 2 if n_features > WIDE else 0
+        matrix = 8 * size**2 if matrix_pays(size, n_features) else 0
         # A combine step holds eight summaries, their concatenation and a tree.
         return Cost(1, size, matrix + size * (20 * 8 * (n_features + 2) + _BYTES_PER_NODE))

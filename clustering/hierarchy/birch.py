@@ -1,0 +1,77 @@
+"""BIRCH (Zhang, Ramakrishnan and Livny, 1996): CF leaves in one pass, then Ward linkage on the leaves.
+
+The linkage counts each leaf's weight, so its heights are those of the leaves' rows. A row takes the label of
+its nearest leaf. Data that fits the cap, with an automatic threshold, gets exactly Ward's tree.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clustering.blocks import Rows
+from clustering.errors import InputError
+from clustering.hierarchy.agglomerative import link_by_means
+from clustering.hierarchy.leaves import Leaves
+from clustering.hierarchy.model import Hierarchy
+from clustering.hierarchy.specs import BirchSpec
+from clustering.hierarchy.tree import cophenetic_details
+from clustering.metric import Metric
+from clustering.model import Algorithm, Fit, Model
+from clustering.summaries.cf import Features, Limits, cf_leaves
+from clustering.summaries.distinct import merge_equal
+from clustering.summaries.sample import Summary, sample
+
+
+def fit(rows: Rows, spec: BirchSpec, seed: int) -> Fit:
+    features = summarise(rows, spec)
+    result = solve(features, spec)
+    if not result.exact and result.model.n_clusters < (spec.k or 1):
+        cause = "Raise summary_size" if features.allowance else f"Lower threshold, which is {spec.threshold}"
+        raise InputError(f"n_clusters is {spec.k:,}, but the tree has {result.summary_rows:,} leaves. {cause}.")
+    return result
+
+
+def sweep(rows: Rows, spec: BirchSpec, seed: int, ks: Sequence[int]) -> list[Model]:
+    spec = spec.with_k(max(ks))
+    tree = _link(summarise(rows, spec))[0]
+    return [tree.cut_at_most(k) for k in ks]
+
+
+def limits_of(spec: BirchSpec) -> Limits:
+    return Limits(spec.max_leaves, 0.0 if spec.threshold == "auto" else spec.threshold, spec.branching_factor)
+
+
+def summarise(rows: Rows, spec: BirchSpec) -> Features:
+    limits = limits_of(spec)
+    if rows.n_rows > limits.max_leaves:
+        return cf_leaves(rows, limits)
+    x, w, _ = sample(rows, rows.n_rows, 0)
+    if limits.radius:
+        return cf_leaves(Rows.of(x, w, block_rows=rows.n_rows), limits)
+    return Features(np.column_stack([x, w, np.zeros(len(x))]))
+
+
+def solve(features: Features, spec: BirchSpec) -> Fit:
+    tree, leaves = _link(features)
+    model, radius = tree.cut_at_most(spec.k or len(leaves.x)), float(features.radii.max())
+    labels, weights = model.leaf_labels, leaves.w
+    centres = np.zeros((model.n_clusters, leaves.x.shape[1]))
+    np.add.at(centres, labels, (weights / np.bincount(labels, weights)[labels])[:, None] * leaves.x)
+    attributes = model.attributes() | {
+        "cluster_centers_": centres,
+        "subcluster_centers_": leaves.x,
+        "subcluster_labels_": labels,
+        "subcluster_weights_": weights,
+        "threshold_": radius,
+    }
+    details = cophenetic_details(model.linkage, leaves.x, weights, radius == 0) | {"leaf_radius": radius}
+    return Fit(model, radius == 0, len(leaves.x), attributes=attributes, details=details)
+
+
+def _link(features: Features) -> tuple[Hierarchy, Leaves]:
+    distinct, _ = merge_equal(Summary(features.means, features.weights, np.arange(len(features.table))))
+    leaves = Leaves(*distinct, Metric())
+    return Hierarchy(link_by_means(leaves, "ward"), leaves.x, leaves.w, leaves.metric), leaves
+
+
+ALGORITHM = Algorithm(fit, sweep=sweep)

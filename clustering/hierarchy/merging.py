@@ -1,0 +1,133 @@
+"""Agglomeration for any linkage: Müllner's generic algorithm ("Modern hierarchical, agglomerative clustering
+algorithms", 2011), with weights.
+
+Each cluster remembers its nearest among those that existed before it, and looks again only when that one has
+gone and its turn has come. That is about three searches a merge, so O(n²) time in practice.
+"""
+
+import heapq
+import math
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from clustering.errors import InputError
+from clustering.kernels import linkage as kernels
+from clustering.kernels.jit import Array
+
+_METHODS = {
+    "complete": kernels.COMPLETE,
+    "average": kernels.AVERAGE,
+    "centroid": kernels.CENTROID,
+    "ward": kernels.WARD,
+}
+_SLACK = 0.1  # the share of vacant slots that searches may scan before the points are packed again
+
+
+class Clusters(Protocol):
+    """Live clusters, known by their node numbers."""
+
+    def nearest(self, node: int) -> tuple[float, int] | None:
+        """The least distance and its node, over at least all the live nodes of a lower number."""
+
+    def merge(self, a: int, b: int, node: int) -> None: ...
+
+
+def merges(clusters: Clusters, n: int) -> Iterator[tuple[int, int, float]]:
+    """(node, node, height) for each merge of n leaves, the closest pair first."""
+    waiting = [(*found, node) for node in range(1, n) if (found := clusters.nearest(node))]
+    heapq.heapify(waiting)
+    gone, node = bytearray(2 * n), n
+    while node < 2 * n - 1:
+        if not waiting:
+            raise InputError("The distances between rows are too large for float64. Scale the columns down.")
+        height, b, a = heapq.heappop(waiting)
+        if gone[a]:
+            continue
+        if not gone[b]:
+            yield a, b, height
+            clusters.merge(a, b, node)
+            gone[a] = gone[b] = True
+            a, node = node, node + 1
+        if found := clusters.nearest(a):
+            heapq.heappush(waiting, (*found, a))
+
+
+class PointClusters:
+    """Clusters that stand as one or more points each. Points lie in slots, in the order of their nodes."""
+
+    def __init__(self, x: Array, most_points: int = 1) -> None:
+        n = len(x)
+        room = n + int(n * _SLACK) + most_points
+        self.columns, self.divisors = np.zeros((x.shape[1], room)), np.full(room, 0.5)
+        self.columns[:, :n] = x.T
+        self.owners = np.arange(room)
+        self.starts, self.counts = list(range(2 * n)), [1] * (2 * n)
+        self.used = self.live = n
+        self._first = self.columns[0]
+
+    def nearest(self, node: int) -> tuple[float, int] | None:
+        lo = self.starts[node]
+        slot, cost = kernels.nearest_earlier(self.columns, self.divisors, lo, lo + self.counts[node])
+        return None if slot < 0 else (math.sqrt(cost), self.owners.item(slot))
+
+    def replace(self, a: int, b: int, node: int, count: int) -> None:
+        """The `count` points just written after the used slots belong to `node`, and a and b are gone."""
+        for old in (a, b):  # a vacant slot is infinitely far from all
+            self._first[self.starts[old] : self.starts[old] + self.counts[old]] = np.inf
+        self.starts[node], self.counts[node] = self.used, count
+        self.owners[self.used : self.used + count] = node
+        self.used += count
+        self.live += count - self.counts[a] - self.counts[b]
+        if self.used - self.live > _SLACK * self.live:
+            self._pack()
+
+    def _pack(self) -> None:
+        kept = np.flatnonzero(self._first[: self.used] < np.inf)
+        self.used = len(kept)
+        for values in (self.columns, self.divisors, self.owners):
+            values[..., : self.used] = values[..., kept]
+        for slot, node in zip(range(self.used)[::-1], self.owners[: self.used][::-1].tolist(), strict=True):
+            self.starts[node] = slot
+
+
+class Centroids(PointClusters):
+    """Centroid or Ward linkage in O(n) memory. Ward's squared height is |a - b|² / (1 / 2w(a) + 1 / 2w(b))."""
+
+    def __init__(self, x: Array, w: Array, ward: bool) -> None:
+        super().__init__(x)
+        self.weights, self.ward = w.tolist(), ward
+        if ward:
+            self.divisors[: len(w)] = 0.5 / w
+
+    def merge(self, a: int, b: int, node: int) -> None:
+        weight = self.weights[a] + self.weights[b]
+        self.weights.append(weight)
+        kernels.write_mean(self.columns, self.starts[a], self.starts[b], self.weights[b] / weight, self.used)
+        if self.ward:
+            self.divisors[self.used] = 0.5 / weight
+        self.replace(a, b, node, 1)
+
+
+class MatrixClusters:
+    """Complete, average, centroid or Ward linkage on a square matrix of distances, which it overwrites."""
+
+    def __init__(self, matrix: Array, w: Array, linkage: str) -> None:
+        n = len(w)
+        if linkage == "ward":
+            for row, weight in zip(matrix, w, strict=True):
+                row *= np.sqrt(2 / (1 / weight + 1 / w))
+        self.matrix, self.weights, self.method = matrix, w.copy(), _METHODS[linkage]
+        self.live, self.slots, self.nodes = np.arange(n), list(range(n)), list(range(n))
+
+    def nearest(self, node: int) -> tuple[float, int] | None:
+        slot, distance = kernels.nearest_in_row(self.matrix, self.live, self.slots[node])
+        return None if slot < 0 else (distance, self.nodes[slot])
+
+    def merge(self, a: int, b: int, node: int) -> None:
+        slot = self.slots[a]
+        kernels.merge_rows(self.method, self.matrix, self.weights, self.live, slot, self.slots[b])
+        self.live = self.live[:-1]
+        self.slots.append(slot)
+        self.nodes[slot] = node
