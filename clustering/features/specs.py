@@ -66,7 +66,7 @@ class PrepareSpec(Spec):
     missing: Missing | None = None
     """impute: the median or the mode. drop: the row gets no cluster. error: the job stops.
     Omitted: impute, but gower leaves missing values out pair by pair."""
-    max_categories: int = Field(50, ge=2, le=10_000)
+    max_categories: int = Field(50, ge=2, le=1000)
     """The most one-hot features of a nominal column. Its rarest categories share the last."""
     min_category_share: float = Field(0.001, ge=0, lt=1)
     """Categories with a smaller share of the rows share one feature."""
