@@ -11,7 +11,9 @@ import numpy as np
 
 from clustering.kernels.jit import Array, jit
 from clustering.kernels.nearest import ALL_ROWS, NO_LABELS, frozen, search, squared_gap, squared_gaps
+from clustering.kernels.simd import CHUNK, prefetch
 
+_SOON = 8  # rows ahead to fetch
 _BELOW, _TINY, _HUGE = 1 - 2.0**-22, 1e-37, 1e38  # keep a bound true when it is rounded to float32
 
 
@@ -32,6 +34,8 @@ def first_bounds(x: Array, centres: Array, n_groups: int) -> Bounds:
 def next_bounds(x: Array, centres: Array, groups: Array, drifts: Array, old: Bounds) -> Bounds:
     """`groups` (k,) numbers each centre's group, and `drifts` has the farthest move within each group."""
     x, centres, groups = frozen(x), np.array(centres), np.array(groups)
+    if len(drifts) == 1 and _mostly_doubtful(x, centres, drifts[0], old):
+        return first_bounds(x, centres, 1)
     labels, floors = old.labels.copy(), np.empty_like(old.floors)
     gaps = squared_gaps(x, centres, labels)
     _lower(frozen(old.floors), frozen(drifts), floors)
@@ -42,6 +46,13 @@ def next_bounds(x: Array, centres: Array, groups: Array, drifts: Array, old: Bou
             search(x, rows, centres[members], found[:size], NO_LABELS, squares)
             _adopt(x, centres, groups, members, rows[:size], found, squares, labels, gaps, floors)
     return Bounds(labels, floors)
+
+
+def _mostly_doubtful(x: Array, centres: Array, drift: float, old: Bounds) -> bool:
+    """Whether a sample shows that searching every row is quicker than picking rows out."""
+    some = slice(None, None, len(x) // 256 + 1)
+    doubtful = np.sqrt(squared_gaps(x[some], centres, old.labels[some])) + drift >= old.floors[0, some]
+    return 2 * np.count_nonzero(doubtful) > len(doubtful)
 
 
 @jit(inline=True)
@@ -92,10 +103,13 @@ def _adopt(
     floors: Array,
 ) -> None:
     """Take in the search of one group: its nearest member, and a squared bound on the others."""
-    group = groups[members[0]]
+    group, d = groups[members[0]], x.shape[1]
     for p in range(len(rows)):
         i, j = np.intp(rows[p]), members[found[p]]
         square, own = squares[p], labels[i]
+        if p + _SOON < len(rows) and members[found[p + _SOON]] != labels[rows[p + _SOON]]:
+            for f in range(0, d, CHUNK):
+                prefetch(x, rows[p + _SOON] * d + f)
         if j != own:
             gap = squared_gap(x, i, centres, j)
             if gap < gaps[i] or (gap == gaps[i] and j < own):

@@ -1,32 +1,38 @@
 """The nearest centre by Euclidean distance, at the speed of a float32 matrix product and exactly.
 
 The answer is defined by `squared_gap`: float64, from uncentred differences, the earliest centre on a tie. So it
-depends on the row alone. It is found by ranking the centres in float32, as |x|² + |c|² - 2 x·c about their
-middle, a tile of rows at a time. Only a row whose ranking is within the rounding error is measured in float64.
+depends on the row alone. It is found by ranking the centres in float32, and only a row whose ranking is within
+the rounding error is measured in float64.
 """
 
 import numpy as np
 
 from clustering.kernels.jit import Array, jit
+from clustering.kernels.ranking import (
+    FIELDS,
+    FIRST,
+    FIRST_DOUBT,
+    FLOOR,
+    LARGEST,
+    SECOND,
+    SECOND_DOUBT,
+    rank,
+    tabulate,
+)
 from clustering.kernels.simd import (
+    AHEAD,
     CHUNK,
     LANES,
-    greatest,
-    least,
     load,
     load_chunk,
-    load_column,
-    multiply_add,
+    prefetch,
+    scratch,
     splat,
     store,
-    tagged,
     total,
 )
 
-_STEP = 4  # centres scored at once: with a tile of two registers, eight sums keep both multipliers busy
-_ROUNDING = 2.0**-24  # of float32
-_ABSENT = 1e37  # the score of the centres that pad the last step
-_SMALLEST, _LARGEST = 1e-30, 1e30  # scores outside this range may have underflowed or overflowed
+_STAGED_VALUES = 2000  # centred and rounded at a time: a quarter of the first-level cache
 
 ALL_ROWS = np.empty(0, np.int32)
 NO_LABELS = np.empty(0, np.int32)
@@ -70,6 +76,7 @@ def squared_gap(x: Array, i: int, centres: Array, j: int) -> float:
     d = x.shape[1]
     squares = splat(0.0)
     for f in range(0, d, CHUNK):
+        prefetch(x, i * d + f + AHEAD)
         gap = load_chunk(x, i * d + f, d - f) - load_chunk(centres, j * d + f, d - f)
         squares = squares + gap * gap
     return total(squares)
@@ -82,130 +89,60 @@ def _fill_gaps(x: Array, centres: Array, labels: Array, out: Array) -> None:
 
 
 @jit
-def _find_middle(centres: Array, middle: Array) -> float:
-    """Set middle (d,) to a mean that far centres don't pull away. Returns their greatest offset from it."""
-    k, d = centres.shape
-    offsets = np.empty(k)
-    for j in range(k):
-        offsets[j] = 0.0
-    limit = reach = 0.0
-    for _ in range(3):
-        count = 0
-        for f in range(d):
-            middle[f] = 0.0
-        for j in range(k):
-            if offsets[j] <= limit:
-                count += 1
-                for f in range(0, d, CHUNK):
-                    store(middle, f, load(middle, f) + load_chunk(centres, j * d + f, d - f))
-        for f in range(d):
-            middle[f] /= count
-        limit = reach = 0.0
-        for j in range(k):
-            offsets[j] = np.sqrt(squared_gap(centres, j, middle.reshape(1, -1), 0))
-            limit += 1.5 * offsets[j] / k
-            reach = offsets[j] if offsets[j] > reach else reach
-    return reach
-
-
-@jit
-def _rank(staged: Array, d: int, table: Array, mask: int, tile: Array, ranked: Array) -> None:
-    """ranked (4, LANES) = each staged row's three least scores, tagged with their centres, and its |x|²."""
-    norms = splat(np.float32(0))
-    for f in range(d):
-        column = load_column(staged, f // CHUNK * CHUNK * LANES + f % CHUNK)
-        store(tile, f * LANES, column)
-        norms = multiply_add(column, column, norms)
-    first = second = third = splat(np.float32(_ABSENT))
-    for step in range(len(table)):
-        a, b = norms + splat(table[step, d, 0]), norms + splat(table[step, d, 1])
-        c, e = norms + splat(table[step, d, 2]), norms + splat(table[step, d, 3])
-        for f in range(d):
-            column = load(tile, f * LANES)
-            a = multiply_add(column, splat(table[step, f, 0]), a)
-            b = multiply_add(column, splat(table[step, f, 1]), b)
-            c = multiply_add(column, splat(table[step, f, 2]), c)
-            e = multiply_add(column, splat(table[step, f, 3]), e)
-        j = step * _STEP
-        for score in (
-            tagged(a, mask, j),
-            tagged(b, mask, j + 1),
-            tagged(c, mask, j + 2),
-            tagged(e, mask, j + 3),
-        ):
-            third = least(third, greatest(second, score))
-            second = least(second, greatest(first, score))
-            first = least(first, score)
-    store(ranked, 0, first)
-    store(ranked, LANES, second)
-    store(ranked, 2 * LANES, third)
-    store(ranked, 3 * LANES, norms)
+def _measure(x: Array, row: int, centres: Array, one: int, other: int) -> tuple[int, int, float]:
+    """The nearest two centres and the second's squared distance: of `one` and `other`, or of all if equal."""
+    best, next_best, gap, next_gap = 0, 0, np.inf, np.inf
+    lo, hi = (one, other) if one < other else (other, one)
+    for j in range(len(centres)) if lo == hi else range(lo, hi + 1, hi - lo):
+        this = squared_gap(x, row, centres, j)
+        if this < gap:
+            best, next_best, gap, next_gap = j, best, this, gap
+        elif this < next_gap:
+            next_best, next_gap = j, this
+    return best, next_best, next_gap
 
 
 @jit
 def search(x: Array, rows: Array, centres: Array, labels: Array, runners_up: Array, floors: Array) -> None:
     """For x[rows] (or ALL_ROWS): the nearest of centres (k, d), and in each further output that isn't empty,
     the second nearest and a lower bound on the squared distance to it."""
-    k, d = centres.shape
-    width = (d + CHUNK - 1) // CHUNK * CHUNK
-    middle = np.empty(width)
-    for f in range(width):
-        middle[f] = 0.0
-    reach = _find_middle(centres, middle)
-    reach = reach if reach > 0 else 1.0
-    # table[step, :d, i] is -2c and table[step, d, i] is |c|², in units of the reach.
-    table = np.empty(((k + _STEP - 1) // _STEP, d + 1, _STEP), np.float32)
-    for j in range(len(table) * _STEP):
-        norm = 0.0 if j < k else _ABSENT
-        for f in range(d):
-            value = (centres[j, f] - middle[f]) / reach if j < k else 0.0
-            table[j // _STEP, f, j % _STEP] = -2 * value
-            norm += value * value
-        table[j // _STEP, d, j % _STEP] = norm
-    mask = _STEP - 1
-    while mask < k - 1:
-        mask = 2 * mask + 1
-    # A score errs by at most (d + 8) u (|x| + |c|)², and |c| <= |x| + distance. Its tag adds a relative error.
-    per_norm = 8 * (d + 8) * _ROUNDING
-    relative = (2 * (d + 8) + 4 * (mask + 1)) * _ROUNDING
-    staged, tile = np.empty((width + 1) * LANES, np.float32), np.empty(d * LANES, np.float32)
-    ranked = np.empty(4 * LANES, np.float32)
-    tags, shrink = ranked.view(np.int32), splat(1 / reach)
-    for lo in range(0, len(labels), LANES):
-        count = LANES if lo + LANES <= len(labels) else len(labels) - lo
+    n, d = len(labels), centres.shape[1]
+    middle, unit, table, mask = tabulate(centres)
+    span = LANES * (1 + _STAGED_VALUES // (LANES * len(middle)))
+    staged, tile = scratch(span * len(middle) + CHUNK, np.float32), scratch(d * LANES, np.float32)
+    ranked = scratch(FIELDS * span, np.float32).reshape(FIELDS, span)
+    tags, shrink = ranked.view(np.int32), splat(1 / unit)
+    # Unless the second nearest is wanted, a doubt about it doesn't count.
+    last_doubt = SECOND_DOUBT if len(runners_up) else FIRST_DOUBT
+    for lo in range(0, n, span):
+        count = span if lo + span <= n else n - lo
+        for f in range(0, d, CHUNK):
+            origin = load(middle, f)
+            for i in range(count):
+                row = rows[np.uint64(lo + i)] if len(rows) else lo + i
+                store(staged, f * span + i * CHUNK, (load_chunk(x, row * d + f, d - f) - origin) * shrink)
+        for first in range(0, count, LANES):
+            for i in range(lo + span + first, lo + span + first + LANES if lo + 2 * span <= n else 0):
+                row = rows[np.uint64(i)] if len(rows) else i
+                for f in range(0, d, CHUNK):
+                    prefetch(x, row * d + f)
+            rank(staged, first, table, mask, tile, ranked)
+        doubts = 0
         for i in range(count):
-            row = rows[lo + i] if len(rows) else lo + i
-            for f in range(0, d, CHUNK):
-                store(
-                    staged,
-                    f * LANES + i * CHUNK,
-                    (load_chunk(x, row * d + f, d - f) - load(middle, f)) * shrink,
-                )
-        _rank(staged, d, table, mask, tile, ranked)
-        for i in range(count):
-            best, next_best = tags[i] & mask, tags[LANES + i] & mask
-            norm = ranked[3 * LANES + i]
-            error = per_norm * norm + _SMALLEST
-            floor = (ranked[LANES + i] - error) * (1 - relative)
-            top_two = norm < _LARGEST and k > 1
-            sure = top_two and (ranked[i] + error) * (1 + relative) < floor
-            floor *= reach * reach
-            if len(runners_up) or not sure:
-                ceiling = (ranked[LANES + i] + error) * (1 + relative)
-                top_two = top_two and ceiling < (ranked[2 * LANES + i] - error) * (1 - relative)
-                if not (sure and top_two):
-                    row = rows[lo + i] if len(rows) else lo + i
-                    low, high = (best, next_best) if best < next_best else (next_best, best)
-                    best, next_best, nearest_gap, floor = 0, 0, np.inf, np.inf
-                    for turn in range(2 if top_two else k):
-                        j = (high if turn else low) if top_two else turn
-                        gap = squared_gap(x, row, centres, j)
-                        if gap < nearest_gap:
-                            best, next_best, nearest_gap, floor = j, best, gap, nearest_gap
-                        elif gap < floor:
-                            next_best, floor = j, gap
-            labels[lo + i] = best
-            if len(runners_up):
-                runners_up[lo + i] = next_best
-            if len(floors):
-                floors[lo + i] = floor
+            labels[np.uint64(lo + i)] = tags[FIRST, i] & mask
+            doubts += not ((ranked[FIRST_DOUBT, i] < 0) & (ranked[last_doubt, i] < 0))
+        for i in range(count if len(runners_up) else 0):
+            runners_up[np.uint64(lo + i)] = tags[SECOND, i] & mask
+        for i in range(count if len(floors) else 0):
+            floors[np.uint64(lo + i)] = ranked[FLOOR, i] * unit * unit
+        for i in range(count if doubts else 0):
+            if not ((ranked[FIRST_DOUBT, i] < 0) & (ranked[last_doubt, i] < 0)):
+                one, other = tags[FIRST, i] & mask, tags[SECOND, i] & mask
+                if not (ranked[SECOND_DOUBT, i] < 0 and ranked[SECOND, i] < LARGEST):
+                    other = one
+                best, next_best, floor = _measure(x, rows[lo + i] if len(rows) else lo + i, centres, one, other)
+                labels[lo + i] = best
+                if len(runners_up):
+                    runners_up[lo + i] = next_best
+                if len(floors):
+                    floors[lo + i] = floor

@@ -1,13 +1,16 @@
-"""Greedy k-means++ (Arthur and Vassilvitskii, 2007) on weighted rows in memory.
+"""Greedy k-means++ (Arthur and Vassilvitskii, 2007) on weighted rows in memory, in O(n k d).
 
-Each centre is the best of a few rows drawn in proportion to weight times squared distance. That takes
-O(n k d log k) at most; the triangle inequality skips the rows that a candidate can't win.
+Each centre is the best of a few rows drawn in proportion to weight times squared distance.
+
+Departure: the candidates are compared on a systematic sample drawn in the same proportion, and not on all rows.
 """
 
 import numpy as np
 
 from clustering.kernels.jit import Array, jit
 from clustering.kernels.nearest import frozen, squared_gap
+
+_PROBES_PER_CENTRE, _FEWEST_PROBES = 16, 256  # a cluster that lacks a centre is hit dozens of times
 
 
 def plus_plus(
@@ -28,8 +31,7 @@ def _choose(
 ) -> int:
     n, (k, trials) = len(x), draws.shape
     cumulative, gains, candidates = np.empty(n), np.empty(trials), np.empty(trials, np.int64)
-    # A row can go to a candidate only if its squared distance is above safe[its centre, candidate].
-    safe, safest = np.empty((k, trials)), np.empty(k)
+    safe = np.empty(k)  # no row of a centre within this squared distance of it is nearer to the new one
     for count in range(k):
         mass = 0.0
         for i in range(n):
@@ -43,23 +45,23 @@ def _choose(
                 middle = (lo + hi) // 2
                 lo, hi = (lo, middle) if cumulative[middle] > draws[count, t] * mass else (middle + 1, hi)
             candidates[t], gains[t] = lo, 0.0
-        for j in range(count):
-            safest[j] = np.inf
-            for t in range(trials):
-                safe[j, t] = squared_gap(x, chosen[j], x, candidates[t]) / 4
-                safest[j] = safe[j, t] if safe[j, t] < safest[j] else safest[j]
+        step = mass / (_PROBES_PER_CENTRE * k + _FEWEST_PROBES)
+        probe = step / 2
         for i in range(n if count else 0):
-            if gaps[i] > safest[labels[i]]:
+            if cumulative[i] > probe:
+                hits = np.ceil((cumulative[i] - probe) / step)
+                probe += hits * step
                 for t in range(trials):
-                    if gaps[i] > safe[labels[i], t]:
-                        saved = gaps[i] - squared_gap(x, i, x, candidates[t])
-                        gains[t] += w[i] * (saved if saved > 0 else 0.0)
+                    saved = 1 - squared_gap(x, i, x, candidates[t]) / gaps[i]
+                    gains[t] += hits * (saved if saved > 0 else 0.0)
         best = 0
         for t in range(trials):
             best = t if gains[t] > gains[best] else best
         chosen[count] = candidates[best]
+        for j in range(count):
+            safe[j] = squared_gap(x, chosen[j], x, candidates[best]) / 4
         for i in range(n):
-            if count == 0 or gaps[i] > safe[labels[i], best]:
+            if count == 0 or gaps[i] > safe[np.uint32(labels[i])]:
                 gap = squared_gap(x, i, x, candidates[best])
                 if count == 0 or gap < gaps[i]:
                     labels[i], gaps[i] = count, gap

@@ -10,10 +10,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from clustering.kernels.jit import Array, jit
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
@@ -21,7 +24,10 @@ LANES = 32 if "+avx512f" in _FEATURES else 16
 """float32 values in a tile: one for each of as many rows, filling two registers."""
 CHUNK = 8
 """float64 values in a chunk of one row. The same everywhere, so that sums round alike on every processor."""
+AHEAD = 512
+"""Values to prefetch ahead of a loop over rows: hardware alone leaves `load_chunk` waiting on memory."""
 
+_LINE = 64  # bytes
 _INT = ir.IntType(32)
 
 
@@ -135,14 +141,24 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, a, a), lambda _, builder, __, args: _call(builder, f"llvm.fmuladd.{a.suffix}", a.llvm, args)
 
 
+def _select(order: str) -> Callable[..., Any]:
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        a, b = (builder.bitcast(arg, ir.VectorType(_INT, LANES)) for arg in args)
+        return builder.bitcast(builder.select(builder.icmp_signed(order, a, b), a, b), _TILE.llvm)
+
+    return generate
+
+
 @intrinsic
 def least(_: Any, a: Any, b: Any) -> Any:
-    return a(a, a), lambda _, builder, __, args: builder.select(builder.fcmp_ordered("<", *args), *args)
+    """Of two tiles. It compares their bits, which is quicker, and wrong only where both are negative."""
+    return _TILE(_TILE, _TILE), _select("<")
 
 
 @intrinsic
 def greatest(_: Any, a: Any, b: Any) -> Any:
-    return a(a, a), lambda _, builder, __, args: builder.select(builder.fcmp_ordered(">", *args), *args)
+    """The counterpart of `least`."""
+    return _TILE(_TILE, _TILE), _select(">")
 
 
 @intrinsic
@@ -169,3 +185,24 @@ def total(_: Any, vector: Any) -> Any:
         return builder.extract_element(values, _INT(0))
 
     return vector.dtype(vector), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring a value into the cache. Any offset is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args, _CHUNK), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, _INT(0), _INT(3), _INT(1)])
+
+    return types.none(array, types.intp), generate
+
+
+@jit
+def scratch(count: int, dtype: Any) -> Array:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    values = np.empty(count + _LINE, dtype)
+    for i in range(len(values)):
+        values[i] = 0
+    skip = (_LINE - np.intp(values.ctypes.data) % _LINE) // values.itemsize
+    return values[skip : skip + count]

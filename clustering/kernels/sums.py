@@ -6,7 +6,7 @@ import numpy as np
 
 from clustering.kernels.jit import Array, jit
 from clustering.kernels.nearest import NO_VALUES, frozen
-from clustering.kernels.simd import CHUNK, load, load_chunk, splat, store, total
+from clustering.kernels.simd import AHEAD, CHUNK, load, load_chunk, prefetch, scratch, splat, store, total
 
 
 class Sums(NamedTuple):
@@ -47,12 +47,10 @@ def fill_sums(
 ) -> None:
     """The fields of `Sums`, added in row order. An empty w counts each row once."""
     k, d = anchors.shape
-    # For each cluster: chunks of offsets, a chunk of squares, a chunk that repeats the weight.
+    # For each cluster: chunks of offsets, a chunk of squares, and one that starts with the weight.
     width = (d + CHUNK - 1) // CHUNK * CHUNK
     stride = width + 2 * CHUNK
-    running = np.empty(k * stride)
-    for at in range(0, len(running), CHUNK):
-        store(running, at, splat(0.0))
+    running = scratch(k * stride, np.float64)
     for i in range(len(x)):
         j, weight = labels[i], w[i] if len(w) else 1.0
         if j < 0 or weight == 0:
@@ -60,12 +58,13 @@ def fill_sums(
         at = j * stride
         square = load(running, at + width)
         for f in range(0, d, CHUNK):
+            prefetch(x, i * d + f + AHEAD)
             gap = load_chunk(x, i * d + f, d - f) - load_chunk(anchors, j * d + f, d - f)
             weighted = splat(weight) * gap
             store(running, at + f, load(running, at + f) + weighted)
             square = square + weighted * gap
         store(running, at + width, square)
-        running[at + width + CHUNK] += weight
+        running[np.uint64(at + width + CHUNK)] += weight
     for j in range(k):
         squares[j], weights[j] = total(load(running, j * stride + width)), running[j * stride + width + CHUNK]
         for f in range(d):

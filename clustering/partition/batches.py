@@ -1,8 +1,8 @@
 """Random batches from all blocks, many for each pass over the rows.
 
 A row with a chance p for each batch, and the random number u, joins the batches (u + m) / p for m = 0, 1, ...
-So a batch depends on neither the rows' order in storage nor their split into blocks, every row has its turn before
-any has a second, and the number of batches that one pass draws changes nothing.
+So a batch depends on neither the rows' order in storage nor their split into blocks, every row has its turn
+before any has a second, and the number of batches that one pass draws changes nothing.
 """
 
 from collections.abc import Iterator
