@@ -55,7 +55,7 @@ class DBSCANSpec(NeighbourSpec):
     min_samples: PositiveInt | Auto = 5
     """The rows within `eps`, itself included, that make a row a core row. `auto` grows with the data."""
     min_cluster_size: PositiveInt | Auto = 1
-    """A cluster of fewer rows becomes noise. `auto` is twice `min_samples`."""
+    """A cluster of fewer rows becomes noise. `auto` grows with the data."""
     metric: MetricName = "euclidean"
     """The distance between rows."""
     p: Annotated[float, Field(ge=1)] | None = None

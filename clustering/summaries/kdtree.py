@@ -12,16 +12,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from clustering.blocks import parallel_map, spans
-from clustering.kernels import distance, kd_search
+from clustering.kernels import boruvka, distance, kd_search
 from clustering.kernels.jit import Array
 from clustering.kernels.kd_build import LEAF, RIGHT, arrange, boxed
+from clustering.kernels.kd_walk import SCRATCH
 from clustering.kernels.union_find import join
 from clustering.metric import Metric
 
 _CHORDS = ("euclidean", "cosine", "haversine")
 _TASKS, _FEWEST_TASK_VALUES = 16, 2**13  # a search is split this far, where each part outweighs a task's cost
 _WORTH_SORTING = 4096  # from this many queries on, searching in leaf order repays the sort
-_ROUNDING = 1 - 1e-9  # ten weights of 0.1 are one row
+ROUNDING = 1 - 1e-9  # ten weights of 0.1 are one row
 
 
 class Edges(NamedTuple):
@@ -73,9 +74,9 @@ class KDTree:
         """Each query's nearest row and its distance; -1 and infinity where none is `within`."""
         points, order = self._queries(queries)
         found, gaps = np.empty(len(points), np.int64), np.empty(len(points))
-        self._search(kd_search.find_nearest, points, self._reduce(within), found, gaps)
+        self._search(kd_search.find_nearest, points, self.reduce(within), found, gaps)
         rows = np.where(found < 0, -1, self.order[found]) if len(self) else found
-        return _unsort(rows, order), _unsort(self._expand(gaps), order)
+        return _unsort(rows, order), _unsort(self.expand(gaps), order)
 
     def weight_within(
         self, radius: float, w: Array, enough: float = np.inf, queries: Array | None = None, sort: bool = True
@@ -83,7 +84,7 @@ class KDTree:
         """The weight within `radius` of each query (by default, of each row), counted until there is enough."""
         points, order = self._queries(queries, sort)
         totals = np.empty(len(points))
-        self._search(kd_search.count_within, points, w[self.order], self._reduce(radius), float(enough), totals)
+        self._search(kd_search.count_within, points, w[self.order], self.reduce(radius), float(enough), totals)
         return _unsort(totals, order)
 
     def kth_distance(self, k: float, w: Array | None = None, queries: Array | None = None) -> Array:
@@ -92,17 +93,35 @@ class KDTree:
         weights, gaps = np.ones(len(self)) if w is None else w[self.order], np.empty(len(points))
 
         def search(*start: Any) -> None:
-            kd_search.find_kth(*start, weights, k * _ROUNDING, np.empty((len(self) + 1, 2)), gaps)
+            kd_search.find_kth(*start, weights, k * ROUNDING, np.empty((len(self) + 1, 2)), gaps)
 
         self._search(search, points)
-        return _unsort(self._expand(gaps), order)
+        return _unsort(self.expand(gaps), order)
 
     def components(self, radius: float, groups: Array | None = None) -> Array:
         """A number for each row, shared by those that steps of at most `radius`, or given groups, connect."""
-        limit, parents = self._reduce(radius), self._parents(groups)
+        limit, parents = self.reduce(radius), self._parents(groups)
         for _ in self._join_groups(parents, np.full(len(self), limit), limit):
             pass
         return _unsort(parents, self.order)
+
+    def near_other_groups(self, radius: float, groups: Array) -> Array:
+        """Whether each row has a row of another group within `radius`."""
+        parents, node_groups = self._parents(groups), np.empty(len(self.tree.nodes), np.int64)
+        boruvka.label_nodes(self.tree.nodes, parents, node_groups)
+        cores, ceilings, floors = np.full((3, len(self)), self.reduce(radius))
+        found = np.full(len(self), -1)
+        self._search(
+            boruvka.find_foreign, self.points, cores, parents, node_groups, ceilings, floors, found, True
+        )
+        return _unsort(found >= 0, self.order)
+
+    def net(self, radii: Array, ranks: Array) -> Array:
+        """Which rows to keep so that each other row has a kept one within its radius. Low ranks go first."""
+        kept, turns = np.zeros(len(self), np.bool_), np.argsort(ranks[self.order], kind="stable")
+        limits = self._reduce_roughly(radii[self.order])
+        kd_search.thin_out(self.tree, self.points, np.zeros((2, SCRATCH)), turns, limits, kept)
+        return _unsort(kept, self.order)
 
     def spanning_tree(self, cores: Array | None = None) -> Edges:
         """A minimum spanning tree, shortest edge first, by Borůvka's algorithm (March, Ram and Gray, 2010).
@@ -115,7 +134,7 @@ class KDTree:
         first, second, lengths = map(np.concatenate, zip(*rounds, strict=True))
         by_length = np.argsort(lengths, kind="stable")
         return Edges(
-            self.order[first[by_length]], self.order[second[by_length]], self._expand(lengths[by_length])
+            self.order[first[by_length]], self.order[second[by_length]], self.expand(lengths[by_length])
         )
 
     def _parents(self, groups: Array | None) -> Array:
@@ -131,17 +150,16 @@ class KDTree:
         floors, found, best, picked = cores.copy(), np.full(n, -1), np.full(n, -1), np.empty(n, np.int64)
         ceilings, node_groups = np.empty(n), np.empty(len(nodes), np.int64)
         while True:
-            kd_search.label_nodes(nodes, parents, node_groups)
-            if node_groups[0] != kd_search.MIXED:
+            boruvka.label_nodes(nodes, parents, node_groups)
+            if node_groups[0] != boruvka.MIXED:
                 return
             ceilings.fill(limit)
             state = cores, parents, node_groups, ceilings, floors, found
-            self._search(kd_search.find_foreign, self.points, *state)
-            first = picked[: kd_search.pick_edges(parents, floors, found, best, picked)]
+            self._search(boruvka.find_foreign, self.points, *state, False)
+            first = picked[: boruvka.pick_edges(parents, floors, found, best, picked)]
             if not len(first):
                 return
-            if limit == np.inf:
-                first = np.sort(first)  # which row came first in its group depends on the threads' race
+            first = np.sort(first)  # which group was met first depends on the threads' race
             second, joined = found[first], np.empty(len(first), np.bool_)
             join(parents, first, second, joined)
             yield Edges(first[joined], second[joined], floors[first[joined]])
@@ -157,7 +175,7 @@ class KDTree:
 
     def _search(self, kernel: Callable[..., None], points: Array, *args: Any) -> None:
         def search(span: tuple[int, int]) -> None:
-            kernel(self.tree, points, *span, np.zeros((2, kd_search.SCRATCH)), *args)
+            kernel(self.tree, points, *span, np.zeros((2, SCRATCH)), *args)
 
         parts = spans(len(points), max(-(-len(points) // _TASKS), _FEWEST_TASK_VALUES // points.shape[1], 1))
         if len(parts) == 1:
@@ -165,7 +183,7 @@ class KDTree:
         else:
             parallel_map(search, parts)
 
-    def _expand(self, reduced: Array) -> Array:
+    def expand(self, reduced: Array) -> Array:
         """Distances from what the kernels compare, which for three metrics is a squared chord."""
         if self.metric.name == "cosine":
             return reduced / 2
@@ -183,13 +201,12 @@ class KDTree:
         with np.errstate(over="ignore"):
             return distances**2 if self.metric.name == "euclidean" else distances
 
-    def _reduce(self, radius: float) -> float:
-        """The greatest reduced value whose distance is at most `radius`, so that both tests agree."""
-        rough = self._reduce_roughly(np.array([radius], np.float64))
-        if not 0 < rough[0] < np.inf:
-            return float(rough[0])
-        nearby = rough + np.arange(-8, 9) * np.spacing(rough)
-        return float(nearby[self._expand(nearby) <= radius].max(initial=nearby[0]))
+    def reduce(self, radii: Any) -> Any:
+        """For each radius, the greatest reduced value whose distance is within it, so that both tests agree."""
+        rough = self._reduce_roughly(np.asarray(radii, np.float64))[..., None]
+        nearby = rough + np.arange(-8, 9) * np.spacing(np.where((rough > 0) & (rough < np.inf), rough, 0))
+        fits = self.expand(np.abs(nearby)) <= np.asarray(radii)[..., None]
+        return np.where(fits, nearby, nearby[..., :1]).max(axis=-1)
 
 
 def _unsort(values: Array, order: Array | None) -> Array:

@@ -1,0 +1,114 @@
+"""A grid without bounds, sets of its cells, and the model that labels a row by its cell."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from clustering.density.models import lookup
+from clustering.density.points import Points, References, renumbered
+from clustering.kernels.equal_rows import group_equal
+from clustering.kernels.jit import Array
+from clustering.metric import Metric
+from clustering.model import NOISE, Assignment, Model
+from clustering.stored import stored
+from clustering.summaries.kdtree import KDTree
+
+NEXT_DOOR = 1.75  # in cells: takes in the neighbours across a face, an edge or a corner, and no second cell
+_TAILS = 0.001  # a column's range leaves out this share at each end, so that outliers don't stretch the cells
+_ROOM = 1 + 1e-9  # puts the top of the range in the last cell
+
+
+@stored("density.grid")
+@dataclass(frozen=True, eq=False)
+class Grid:
+    origin: Array
+    sides: Array
+
+    @classmethod
+    def spanning(cls, points: Points) -> Self:
+        """One cell over the columns' ranges."""
+        ends = [_TAILS, 1 - _TAILS]
+        low, high = np.quantile(points.x.astype(np.float64), ends, 0, method="inverted_cdf", weights=points.w)
+        sides = np.where(high > low, high - low, np.ptp(points.x, axis=0))
+        return cls(low, np.where(sides > 0, sides * _ROOM, 1.0))
+
+    def divided(self, n_bins: int) -> Self:
+        return replace(self, sides=self.sides / n_bins)
+
+    def place(self, x: Array, columns: Array | slice = slice(None)) -> Array:
+        """Rows in units of cells."""
+        return (x[:, columns] - self.origin[columns]) / self.sides[columns]
+
+    def cells(self, x: Array, columns: Array | slice = slice(None)) -> Array:
+        """Each row's cell, as whole floats, which no distance from the origin can overflow."""
+        return np.floor(self.place(x, columns))
+
+
+def adjoining(cells: Array) -> Array:
+    """A number from zero for each cell, shared by cells that touch."""
+    return np.unique(KDTree(Metric("chebyshev"), cells).components(1), return_inverse=True)[1]
+
+
+@stored("density.layer")
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Labelled cells in some of the columns."""
+
+    columns: Array
+    cells: References
+    labels: Array
+    reach: float
+    """How many cells away a row may be and still take the nearest one's label."""
+
+    @classmethod
+    def of(cls, columns: Array, cells: Array, labels: Array, reach: float) -> Self:
+        return cls(columns, References(Metric(), cells), labels.astype(np.int32), reach)
+
+    def locate(self, cells: Array) -> tuple[Array, Array]:
+        """Each cell's label, and its distance from the layer."""
+        firsts, places, _ = group_equal(cells)
+        found, gaps = self.cells.nearest(cells[firsts], self.reach)
+        return lookup(self.labels, found, NOISE)[places], gaps[places]
+
+
+@stored("density.cells")
+@dataclass(frozen=True, eq=False)
+class GridModel(Model):
+    """A row takes its label from the nearest layer, and among equals from the first."""
+
+    grid: Grid
+    layers: list[Layer]
+
+    @cached_property
+    def n_clusters(self) -> int:
+        return max((int(layer.labels.max(initial=NOISE)) for layer in self.layers), default=NOISE) + 1
+
+    def assign(self, x: Array) -> Assignment:
+        labels, least = np.full(len(x), NOISE, np.int32), np.full(len(x), np.inf)
+        for layer in self.layers:
+            found, gaps = layer.locate(self.grid.cells(x, layer.columns))
+            nearer = (gaps < least) & (found != NOISE)
+            labels, least = np.where(nearer, found, labels), np.where(nearer, gaps, least)
+        return Assignment(labels)
+
+    def keeping(self, weights: Array, least: float) -> Self:
+        """Without the clusters that weigh less, and with the heaviest first."""
+        ranks = np.argsort(np.argsort(-weights, kind="stable"))
+        numbers = np.append(renumbered(ranks, np.sort(weights)[::-1] >= least), np.int32(NOISE))
+        return replace(self, layers=[replace(layer, labels=numbers[layer.labels]) for layer in self.layers])
+
+    def ranges(self) -> list[list[tuple[int, float, float]]]:
+        """For each cluster, the (column, low, high) bounds of its dense cells."""
+        ranges: list[list[tuple[int, float, float]]] = [[] for _ in range(self.n_clusters)]
+        for layer in self.layers:
+            order = np.argsort(layer.labels)
+            labels, starts = np.unique(layer.labels[order], return_index=True)
+            origin, sides = self.grid.origin[layer.columns], self.grid.sides[layer.columns]
+            lows = origin + sides * np.minimum.reduceat(layer.cells.x[order], starts)
+            highs = origin + sides * (np.maximum.reduceat(layer.cells.x[order], starts) + 1)
+            for label, low, high in zip(labels, lows.tolist(), highs.tolist(), strict=True):
+                if label != NOISE:
+                    ranges[label] = list(zip(layer.columns.tolist(), low, high, strict=True))
+        return ranges

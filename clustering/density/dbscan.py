@@ -1,0 +1,107 @@
+"""DBSCAN (Ester et al., 1996), in memory linear in the rows.
+
+Three searches of one k-d tree replace the neighbour lists: count each row's neighbours until there are enough,
+join the core rows by Borůvka's rounds, and give every other row its nearest core row. The tree's nodes do the work
+of Gan and Tao's eps-cells, in any metric: once a node's rows are one cluster, no search from it looks inside.
+
+It departs from the paper in that a border row joins its nearest core row, and not the first to reach it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from clustering.blocks import Rows, add
+from clustering.density import automatic
+from clustering.density.models import CoreModel, lookup
+from clustering.density.points import (
+    Points,
+    References,
+    all_points,
+    cluster_weights,
+    renumbered,
+    sampled_points,
+)
+from clustering.density.sampled import find_cores
+from clustering.density.specs import DBSCANSpec
+from clustering.kernels.jit import Array
+from clustering.metric import Metric
+from clustering.model import NOISE, Algorithm, Fit
+from clustering.summaries.kdtree import ROUNDING, KDTree
+
+_CURVE_SAMPLE = 500_000  # rows that stand for all in the k-distance curve of a sampled fit
+
+
+def fit(rows: Rows, spec: DBSCANSpec, seed: int) -> Fit:
+    metric, exact = Metric.of(spec, rows), spec.is_exact(rows.n_rows, rows.n_features)
+    budget = spec.budget(rows.n_features)
+    if exact:
+        points = all_points(rows, metric)
+    else:
+        points = sampled_points(rows, metric, min(budget, _CURVE_SAMPLE), seed, "k-distances")
+    tree = points.tree(metric)
+
+    sizes = automatic.automatic_sizes(points)
+    min_samples = sizes.min_samples if spec.min_samples == "auto" else spec.min_samples
+    least = sizes.min_cluster_size if spec.min_cluster_size == "auto" else spec.min_cluster_size
+    distances = automatic.k_distances(tree, points, min_samples, seed)
+    eps = automatic.automatic_eps(tree, distances) if spec.eps == "auto" else spec.eps
+
+    if exact:
+        result = _fit_exact(rows, points, tree, eps, min_samples, least)
+    else:
+        result = _fit_sampled(rows, metric, eps, min_samples, least, budget, seed)
+    used = {"eps": eps, "min_samples": min_samples, "min_cluster_size": least}
+    return replace(
+        result,
+        attributes=result.attributes | {f"{name}_": value for name, value in used.items()},
+        details=used | result.details,
+        resolved={name: value for name, value in used.items() if getattr(spec, name) == "auto"},
+        pictures=[automatic.k_distance_curve(distances, min_samples, eps)] if len(distances) else [],
+    )
+
+
+def _fit_exact(rows: Rows, points: Points, tree: KDTree, eps: float, min_samples: int, least: int) -> Fit:
+    enough = min_samples * ROUNDING
+    is_core = tree.weight_within(eps, points.w, enough) >= enough
+    cores, others = np.flatnonzero(is_core), np.flatnonzero(~is_core)
+    tree = tree.subset(is_core)
+    x = points.x.take(cores, axis=0)
+    labels = np.empty(len(is_core), np.int32)
+    labels[cores] = core_labels = _by_first_row(tree.components(eps))
+    labels[others] = lookup(core_labels, tree.nearest(points.x.take(others, axis=0), eps)[0], NOISE)
+    if least > 1:
+        labels = renumbered(labels, np.bincount(labels + 1, points.w)[1:] >= least * ROUNDING)
+    model = CoreModel(References.of(tree.metric, x, points.numbers[cores], tree), labels[cores], eps)
+    indices = np.flatnonzero(points.per_row(is_core, False))
+    if len(indices) > len(cores) and points.places is not None:
+        x = points.x[points.places[indices]]
+    attributes = {"core_sample_indices_": indices, "components_": x}
+    row_labels = points.row_labels(rows, tree.metric, labels)
+    return Fit(model, True, rows.n_rows, row_labels, attributes, {"core_rows": len(indices)})
+
+
+def _fit_sampled(
+    rows: Rows, metric: Metric, eps: float, min_samples: int, least: int, budget: int, seed: int
+) -> Fit:
+    cores, details = find_cores(rows, metric, eps, min_samples, budget, seed)
+    references = References.of(metric, cores.x, cores.numbers)
+    model = CoreModel(references, _by_first_row(cores.groups), eps, cores.covers)
+    if least > 1:
+        keep = rows.reduce(cluster_weights, add, model)[1:] >= least * ROUNDING
+        model = replace(model, labels=renumbered(model.labels, keep))
+    attributes = {"core_sample_indices_": cores.numbers, "components_": cores.x}
+    return Fit(model, False, len(cores.x), attributes=attributes, details=details)
+
+
+def _by_first_row(groups: Array) -> Array:
+    """Groups, numbered from zero in the order in which they first appear."""
+    firsts = np.full(groups.max(initial=0) + 1, len(groups))
+    np.minimum.at(firsts, groups, np.arange(len(groups)))
+    used = np.flatnonzero(firsts < len(groups))
+    numbers = np.empty(len(firsts), np.int32)
+    numbers[used[np.argsort(firsts[used])]] = np.arange(len(used))
+    return numbers[groups]
+
+
+ALGORITHM = Algorithm(fit)

@@ -1,0 +1,102 @@
+"""Grid clustering: count the rows of each occupied cell in one pass, and join the dense cells that touch.
+
+A sparse cell next to a dense one joins it, as a border row does in DBSCAN. Time is linear in the rows and memory
+in the occupied cells. A sample, drawn in a pass before, places the grid. For many columns, see `subspaces`.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from clustering.blocks import Block, Rows, add, concatenate
+from clustering.density import automatic
+from clustering.density.cells import NEXT_DOOR, Grid, GridModel, Layer, adjoining
+from clustering.density.points import Points, cluster_weights, sampled_points
+from clustering.density.specs import GRID_SAMPLE_ROWS, GridClusteringSpec
+from clustering.density.subspaces import search
+from clustering.errors import InputError
+from clustering.kernels.equal_rows import group_equal
+from clustering.kernels.jit import Array
+from clustering.metric import Metric
+from clustering.model import Algorithm, Fit
+from clustering.pictures import Boxes
+from clustering.summaries.kdtree import ROUNDING
+
+_MOST_CELL_VALUES = 2**24  # occupied cells times columns: 128 MB in each partial count
+_SUBSPACE_BINS, _SUBSPACE_DIMENSIONS = 10, 6  # the bins are CLIQUE's; deeper cells are too empty to judge
+
+
+def fit(rows: Rows, spec: GridClusteringSpec, seed: int) -> Fit:
+    points = sampled_points(rows, Metric(), GRID_SAMPLE_ROWS, seed, "grid")
+    sizes, grid = automatic.automatic_sizes(points), Grid.spanning(points)
+    wide = spec.searches_subspaces(rows.n_features)
+    used: dict[str, int] = {}
+    if spec.cell_size:
+        grid = replace(grid, sides=np.full(rows.n_features, spec.cell_size))
+    else:
+        bins = spec.n_bins
+        if bins == "auto":
+            bins = _SUBSPACE_BINS if wide else _automatic_bins(points, grid, sizes.min_samples, seed)
+        grid, used["n_bins"] = grid.divided(bins), bins
+    least = sizes.min_cluster_size if spec.min_cluster_size == "auto" else spec.min_cluster_size
+
+    if wide:
+        dense = 1 if spec.min_samples == "auto" else spec.min_samples
+        model = GridModel(grid, search(points, grid, dense, least, spec.max_dimensions or _SUBSPACE_DIMENSIONS))
+        weights, held = rows.reduce(cluster_weights, add, model)[1:], len(points.w)
+    else:
+        cells, counts = rows.reduce(_count, _merge, grid)
+        order = np.lexsort(cells.T)  # so that no tie depends on the rows' order
+        cells, counts, held = cells[order], counts[order], len(cells)
+        dense = _automatic_density(counts, rows.n_features) if spec.min_samples == "auto" else spec.min_samples
+        chosen = cells[counts >= dense * ROUNDING]
+        layer = Layer.of(np.arange(rows.n_features), chosen, adjoining(chosen), NEXT_DOOR)
+        model, weights = GridModel(grid, [layer]), np.bincount(layer.locate(cells)[0] + 1, counts)[1:]
+    model = model.keeping(weights, least * ROUNDING)
+
+    used |= {"min_samples": dense, "min_cluster_size": least}
+    ranges = model.ranges()
+    return Fit(
+        model,
+        not (wide and points.grain),
+        held,
+        attributes={"ranges_": ranges, "cell_size_": grid.sides, "min_samples_": dense},
+        details=used | {"subspaces": wide},
+        resolved={name: value for name, value in used.items() if getattr(spec, name) == "auto"},
+        pictures=[Boxes(ranges)],
+    )
+
+
+def _automatic_bins(points: Points, whole: Grid, min_samples: int, seed: int) -> int:
+    """Cells as wide as the eps that DBSCAN would choose, with each column's range as its unit."""
+    points = points._replace(x=whole.place(points.x))
+    tree = points.tree(Metric())
+    eps = automatic.automatic_eps(tree, automatic.k_distances(tree, points, min_samples, seed))
+    return int(np.clip(1 / eps, 2, 1_000_000))
+
+
+def _automatic_density(counts: Array, n_features: int) -> int:
+    """The count at the knee of the rows' spacing, which a cell's count gives as count^(-1 / columns)."""
+    descending = np.sort(counts)[::-1]
+    totals = np.cumsum(descending)
+    typical = descending[np.searchsorted(totals, np.linspace(0, totals[-1], automatic.PROBES))]
+    return max(math.floor(automatic.knee(typical ** (-1 / n_features)) ** -n_features / ROUNDING), 1)
+
+
+def _count(block: Block, grid: Grid) -> tuple[Array, Array]:
+    cells, counts = _merge([(grid.cells(block.x), block.weights)])
+    return cells[counts > 0], counts[counts > 0]
+
+
+def _merge(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    cells, counts = parts[0] if len(parts) == 1 else concatenate(parts)
+    firsts, places, _ = group_equal(cells)
+    if len(firsts) > (most := _MOST_CELL_VALUES // cells.shape[1]):
+        raise InputError(
+            f"The rows occupy more than {most:,} cells. Lower n_bins, raise cell_size, or turn on subspaces."
+        )
+    return cells[firsts], np.bincount(places, counts)
+
+
+ALGORITHM = Algorithm(fit)

@@ -1,0 +1,84 @@
+"""The models that label a row by its nearest stored row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from clustering.density.points import References
+from clustering.kernels.jit import Array
+from clustering.model import NOISE, Assignment, Model
+from clustering.stored import stored
+
+_ROLES = np.array(["noise", "border", "core"])
+
+
+@dataclass(frozen=True, eq=False)
+class _NearestModel(Model):
+    references: References
+    labels: Array
+    """Each stored row's cluster, or NOISE."""
+
+    @cached_property
+    def n_clusters(self) -> int:
+        return int(self.labels.max(initial=NOISE)) + 1
+
+
+def lookup(values: Array, found: Array, otherwise: float) -> Array:
+    """values[found], and `otherwise` where nothing was found."""
+    if not len(values):
+        return np.full(len(found), otherwise, values.dtype)
+    return np.where(found < 0, values.dtype.type(otherwise), values[found])
+
+
+@stored("density.cores")
+@dataclass(frozen=True, eq=False)
+class CoreModel(_NearestModel):
+    """DBSCAN: a row joins its nearest core row within eps, and is noise if there is none."""
+
+    eps: float
+    covers: Array | None = None
+    """For sampled core rows: how far each stands for core rows that were not kept."""
+
+    def label(self, x: Array) -> Array:
+        return lookup(self.labels, self.references.nearest(x, self.eps)[0], NOISE)
+
+    def assign(self, x: Array) -> Assignment:
+        """`distance` is to the nearest core row, and NaN for noise."""
+        found, gaps = self.references.nearest(x, self.eps)
+        labels = lookup(self.labels, found, NOISE)
+        core = gaps <= (0 if self.covers is None else lookup(self.covers, found, 0))
+        roles = _ROLES[np.where(labels == NOISE, 0, 1 + core)]
+        return Assignment(labels, {"role": roles, "distance": np.where(labels == NOISE, np.nan, gaps)})
+
+
+@stored("density.reach")
+@dataclass(frozen=True, eq=False)
+class ReachModel(_NearestModel):
+    """OPTICS and HDBSCAN: a row takes its nearest stored row's label, if it is within that cluster's reach."""
+
+    reach: Array
+    """For each cluster: the longest step by which one of its own rows joined it."""
+    exits: Array | None = None
+    """HDBSCAN: the level at which each stored row leaves its cluster."""
+    bottoms: Array | None = None
+    """HDBSCAN: the level at which each cluster dissolves or splits."""
+
+    def assign(self, x: Array) -> Assignment:
+        found, gaps = self.references.nearest(x, self.reach.max(initial=0))
+        labels = lookup(self.labels, found, NOISE)
+        labels[gaps > lookup(self.reach, labels, 0)] = NOISE
+        if self.exits is None:
+            return Assignment(labels)
+        return Assignment(labels, {"probability": self.strength(labels, np.maximum(self.exits[found], gaps))})
+
+    def strength(self, labels: Array, levels: Array) -> Array:
+        """The density at which a row leaves its cluster, as a share of the cluster's greatest; 0 for noise."""
+        assert self.bottoms is not None
+        return np.minimum(lookup(self.bottoms, labels, 0) / levels, 1)
+
+
+def greatest_by_cluster(labels: Array, values: Array) -> Array:
+    greatest = np.zeros(labels.max(initial=NOISE) + 2)
+    np.maximum.at(greatest, labels, np.where(values < np.inf, values, 0))
+    return greatest[:-1]

@@ -1,0 +1,135 @@
+"""What the neighbour-based solvers work on: distinct weighted rows, and the stored rows that label new ones."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from clustering.blocks import Block, Blocks, Rows, add
+from clustering.kernels.equal_rows import group_equal
+from clustering.kernels.jit import Array
+from clustering.metric import Metric
+from clustering.model import Model
+from clustering.stored import stored
+from clustering.summaries.kdtree import KDTree
+from clustering.summaries.sample import Summary, sample
+
+# Below this many bubbles, a neighbourhood measures the luck of the sample and not the density.
+BUBBLES_PER_NEIGHBOURHOOD = 12
+CLUSTER_GRAINS = 5  # a cluster of fewer such neighbourhoods could be a lump in the sample
+# Under these, distinct rows can be at distance zero, so a row's nearest stored row need not be itself.
+_SEMIMETRICS = ("gower", "hamming", "jaccard", "precomputed")
+_BUILDING = threading.Lock()
+
+
+@stored("density.references")
+@dataclass(frozen=True, eq=False)
+class References:
+    """Stored rows and their tree, which is built on first use and never stored or sent."""
+
+    metric: Metric
+    x: Array
+    """The rows; with `precomputed`, one column of their numbers."""
+
+    @classmethod
+    def of(cls, metric: Metric, x: Array, numbers: Array, tree: KDTree | None = None) -> Self:
+        references = cls(metric, numbers[:, None] if metric.precomputed else x)
+        if tree is not None and not metric.precomputed:
+            references.__dict__["_tree"] = tree
+        return references
+
+    def nearest(self, x: Array, within: float = np.inf) -> tuple[Array, Array]:
+        with _BUILDING:
+            if "_tree" not in self.__dict__:
+                self.__dict__["_tree"] = KDTree(self.metric, self.x, self.x[:, 0])
+        return self.__dict__["_tree"].nearest(x, within)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"metric": self.metric, "x": self.x}
+
+
+class Points(NamedTuple):
+    """Distinct rows of positive weight."""
+
+    x: Array
+    w: Array
+    numbers: Array
+    """Where each first stands in the data."""
+    n_distinct: float
+    """The data's distinct rows: a count, or an estimate from the sample."""
+    places: Array | None = None
+    """Where the points are all the rows: each row's point, or -1 if its weight is zero."""
+    grain: float = 0.0
+    """Where they are a summary: the least weight of a neighbourhood that it resolves."""
+
+    def tree(self, metric: Metric) -> KDTree:
+        return KDTree(metric, self.x, self.numbers)
+
+    def per_row(self, values: Array, otherwise: float) -> Array:
+        """Each row's value, from each point's."""
+        return np.append(values, values.dtype.type(otherwise))[self.places]
+
+    def row_labels(self, rows: Rows, metric: Metric, labels: Array) -> Blocks[Array] | None:
+        """The rows' labels, where the points' labels are certain to be what the model would say."""
+        if self.places is None or metric.name in _SEMIMETRICS or self.places.min() < 0:
+            return None
+        return rows.split(self.per_row(labels, -1))
+
+
+def distinct(summary: Summary, metric: Metric, canonical: bool = False) -> Points:
+    """Merge the rows that the metric can't tell apart: in their order, or in one that ignores it."""
+    firsts, places, hashes = group_equal(metric.embed(summary.x))
+    if canonical and not metric.precomputed:
+        order = np.argsort(hashes[firsts])
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order))
+        firsts, places = firsts[order], ranks[places]
+    elif len(firsts) == len(places):
+        return Points(*summary, len(firsts), places)
+    x, w = summary.x.take(firsts, axis=0), np.bincount(places, summary.w)
+    return Points(x, w, summary.numbers[firsts], len(firsts), places)
+
+
+def all_points(rows: Rows, metric: Metric, canonical: bool = False) -> Points:
+    """Every row, on the driver. One pass."""
+    x, w = rows.collect()
+    if w is None or w.all():
+        return distinct(Summary(x, np.ones(len(x)) if w is None else w, np.arange(len(x))), metric, canonical)
+    numbers, places = np.flatnonzero(w), np.full(len(x), -1)
+    points = distinct(Summary(x[numbers], w[numbers], numbers), metric, canonical)
+    places[numbers] = points.places
+    return points._replace(places=places)
+
+
+def sampled_points(rows: Rows, metric: Metric, size: int, seed: int, step: str) -> Points:
+    """About `size` rows that stand for all. One pass."""
+    points = distinct(sample(rows, size, seed, step), metric)
+    if rows.n_rows <= size:
+        return points._replace(places=None)
+    # Chao's (1984) estimate of the values not drawn, from those drawn once and twice.
+    once, twice = np.bincount(np.bincount(np.asarray(points.places)), minlength=3)[1:3].tolist()
+    n_distinct = min(len(points.w) + once * (once - 1) / (2 * twice + 2), rows.n_rows)
+    grain = BUBBLES_PER_NEIGHBOURHOOD * rows.total_weight / size
+    return points._replace(n_distinct=n_distinct, places=None, grain=grain)
+
+
+def bubbles(rows: Rows, metric: Metric, size: int, seed: int) -> Points:
+    """Data bubbles (Breunig et al., 2001): sampled rows, each with the weight that is nearest to it. Two passes."""
+    points = sampled_points(rows, metric, size, seed, "bubbles")
+    w = rows.reduce(_weigh_nearest, add, References.of(metric, points.x, points.numbers))
+    return points._replace(x=points.x[w > 0], w=w[w > 0], numbers=points.numbers[w > 0])
+
+
+def cluster_weights(block: Block, model: Model) -> Array:
+    """The weight of the noise, then of each cluster."""
+    return np.bincount(model.label(block.x) + 1, block.weights, model.n_clusters + 1)
+
+
+def renumbered(labels: Array, keep: Array) -> Array:
+    """Labels in which the clusters to keep count from zero, and the others are noise."""
+    return np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1).astype(np.int32)[labels]
+
+
+def _weigh_nearest(block: Block, references: References) -> Array:
+    return np.bincount(references.nearest(block.x)[0], block.weights, len(references.x))

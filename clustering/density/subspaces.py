@@ -1,0 +1,168 @@
+"""CLIQUE (Agrawal et al., 1998): clusters that are dense in a few of many columns.
+
+Dense cells grow a column at a time, since a cell can only be dense if its face is. The search runs on a sample
+and keeps the best few subspaces of each size, so its cost is bounded. It departs from the paper in two ways:
+
+- One threshold can't serve cells of every dimension. A cell is dense if it holds significantly more rows than its
+  face and the new column's own histogram predict, so a column that says nothing about a cluster is never added.
+- A row gets one label, so overlapping clusters compete by how much of the data they explain.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clustering.density.cells import NEXT_DOOR, Grid, Layer, adjoining
+from clustering.density.points import Points
+from clustering.kernels.equal_rows import group_equal
+from clustering.kernels.jit import Array
+
+_BEAM = 24  # subspaces kept at each size
+_MOST_COLUMNS = 100  # the least even ones are searched, since pairs of columns grow with the square
+_MOST_SWEEPS = 8  # each searches the rows that the ones before left unexplained
+_LIFT, _SIGMAS = 1.2, 4.0  # a dense cell exceeds its expected count by this factor and this many deviations
+_OVERLAP = 0.3  # clusters that share more of the smaller one's rows are rivals
+_HALO = (
+    2.0  # a cell next to a cluster joins it if it is this many times as full as an even spread would make it
+)
+_FEW_STRANGERS = 0.25  # or all such cells do, if an even spread would fill them with under this share of it
+
+
+class _Histograms(NamedTuple):
+    codes: Array
+    """(columns, rows): each row's bin, counting the occupied bins from zero."""
+    chances: list[Array]
+    """For each column and bin: its share of the rows, or an even share if that is more."""
+    even: Array
+    """For each column: a bin's share under an even spread."""
+    w: Array
+    unit: float
+    """A typical row's weight, which sets the size of chance differences."""
+    least: float
+
+
+class _Dense(NamedTuple):
+    """The rows in the dense cells of one subspace."""
+
+    columns: tuple[int, ...]
+    rows: Array
+    cells: Array
+    """Each row's cell, counting from zero."""
+    surprise: Array
+    """For each row: the log of its cell's count over the count that independent columns would give."""
+    gain: float
+
+
+def search(points: Points, grid: Grid, min_samples: float, min_cluster_size: float, depth: int) -> list[Layer]:
+    """One layer for each cluster, the most surprising first."""
+    cells, w = grid.cells(points.x), points.w
+    histograms = _histograms(cells, w, np.minimum(grid.sides / Grid.spanning(points).sides, 1), min_samples)
+    layers: list[Layer] = []
+    left = np.arange(len(w))
+    for _ in range(_MOST_SWEEPS):
+        singles, deeper = _subspaces(histograms, left, depth)
+        found = _compete([c for s in deeper for c in _clusters(s, cells, w, min_cluster_size)], w)
+        if not found and not layers:  # no two columns go together: the one that splits the data best must do
+            split = [_clusters(single, cells, w, min_cluster_size) for single in singles]
+            best = max(split, key=lambda parts: (len(parts) > 1, sum(part.gain for part in parts)), default=[])
+            return [_layer(part, cells, histograms, label) for label, part in enumerate(best)]
+        for cluster in found:
+            layers.append(layer := _layer(cluster, cells, histograms, len(layers)))
+            left = left[layer.cells.nearest(cells[left][:, layer.columns], NEXT_DOOR)[0] < 0]
+        if not found or w[left].sum() < min_cluster_size:
+            break
+    return layers
+
+
+def _histograms(cells: Array, w: Array, even: Array, least: float) -> _Histograms:
+    codes = np.array([np.unique(column, return_inverse=True)[1] for column in cells.T])
+    chances = [
+        np.maximum(np.bincount(code, w) / w.sum(), share) for code, share in zip(codes, even, strict=True)
+    ]
+    return _Histograms(codes, chances, even, w, float(w.mean()), least)
+
+
+def _subspaces(histograms: _Histograms, rows: Array, depth: int) -> tuple[list[_Dense], list[_Dense]]:
+    """The subspaces of one column that have dense cells, and the best of those of more."""
+    everything = _Dense((), rows, np.zeros(len(rows), np.int64), np.zeros(len(rows)), 0.0)
+    singles = _best(_extend(histograms, everything, range(len(histograms.codes))), _MOST_COLUMNS)
+    columns, deeper = [single.columns[0] for single in singles], []
+    level = [single._replace(surprise=np.zeros(len(single.rows))) for single in singles]
+    for _ in range(1, depth):
+        grown: list[_Dense] = []
+        for face in level:
+            grown = _best(
+                grown + _extend(histograms, face, [c for c in columns if c not in face.columns]), _BEAM
+            )
+        level = grown
+        deeper += level
+    return singles, deeper
+
+
+def _extend(histograms: _Histograms, face: _Dense, columns: range | list[int]) -> list[_Dense]:
+    """The dense cells that each further column makes of a subspace's dense cells."""
+    w, grown = histograms.w[face.rows], []
+    totals = np.bincount(face.cells, w)
+    for column in columns:
+        chances = histograms.chances[column]
+        keys = face.cells * len(chances) + histograms.codes[column].take(face.rows)
+        if len(totals) * len(chances) > 4 * len(keys):  # too many possible cells to count them all
+            occupied, keys = np.unique(keys, return_inverse=True)
+            counts = np.bincount(keys, w)
+        else:
+            counts = np.bincount(keys, w)
+            occupied = np.arange(len(counts))
+        chance = chances[occupied % len(chances)] if face.columns else histograms.even[column]
+        expected = totals[occupied // len(chances)] * chance
+        # On the square-root scale a count's deviation is a half, whatever its mean.
+        margin = (np.sqrt(expected) + _SIGMAS / 2 * np.sqrt(histograms.unit)) ** 2
+        dense = counts >= np.maximum(np.maximum(_LIFT * expected, margin), histograms.least)
+        if dense.any():
+            inside = np.flatnonzero(dense[keys])
+            cells = (np.cumsum(dense) - 1)[keys[inside]]
+            surprise = face.surprise[inside] + np.log(counts[dense] / expected[dense])[cells]
+            subspace = tuple(sorted((*face.columns, column)))
+            grown.append(_Dense(subspace, face.rows[inside], cells, surprise, float(w[inside] @ surprise)))
+    return grown
+
+
+def _best(subspaces: list[_Dense], most: int) -> list[_Dense]:
+    by_columns = {subspace.columns: subspace for subspace in sorted(subspaces, key=lambda s: s.gain)}
+    return sorted(by_columns.values(), key=lambda s: -s.gain)[:most]
+
+
+def _clusters(subspace: _Dense, cells: Array, w: Array, least: float) -> list[_Dense]:
+    """A subspace's sets of touching dense cells."""
+    firsts = np.unique(subspace.cells, return_index=True)[1]
+    groups = adjoining(cells[np.ix_(subspace.rows[firsts], subspace.columns)])[subspace.cells]
+    clusters = []
+    for group in np.flatnonzero(np.bincount(groups, w[subspace.rows]) >= least):
+        rows, places, surprise = (values[groups == group] for values in subspace[1:4])
+        clusters.append(_Dense(subspace.columns, rows, places, surprise, float(w[rows] @ surprise)))
+    return clusters
+
+
+def _compete(clusters: list[_Dense], w: Array) -> list[_Dense]:
+    """From the tightest on, a cluster takes the place of its rivals if it explains more than they do together."""
+    chosen: list[_Dense] = []
+    for cluster in sorted(clusters, key=lambda c: -c.gain / w[c.rows].sum()):
+        member = np.zeros(len(w), np.bool_)
+        member[cluster.rows] = True
+        rivals = [member[c.rows].sum() > _OVERLAP * min(len(c.rows), len(cluster.rows)) for c in chosen]
+        if cluster.gain > sum(c.gain for c, rival in zip(chosen, rivals, strict=True) if rival):
+            chosen = [c for c, rival in zip(chosen, rivals, strict=True) if not rival] + [cluster]
+    return chosen
+
+
+def _layer(cluster: _Dense, all_cells: Array, histograms: _Histograms, label: int) -> Layer:
+    """A cluster's dense cells, with as much of their surroundings as is mostly its own."""
+    columns, w = np.array(cluster.columns), histograms.w
+    firsts, places, _ = group_equal(all_cells[:, columns])
+    cells, counts = all_cells[firsts][:, columns], np.bincount(places, w)
+    inside = np.isin(np.arange(len(cells)), places[cluster.rows])
+    per_cell = w.sum() * histograms.even[columns].prod()
+    near = Layer.of(columns, cells[inside], np.full(inside.sum(), label), NEXT_DOOR)
+    if per_cell * (np.ptp(cells[inside], axis=0) + 3).prod() <= _FEW_STRANGERS * w[cluster.rows].sum():
+        return near
+    inside |= (near.locate(cells)[0] == label) & (counts >= _HALO * per_cell)
+    return Layer.of(columns, cells[inside], np.full(inside.sum(), label), 0.0)
