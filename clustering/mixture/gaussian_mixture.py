@@ -9,12 +9,12 @@ from clustering.blocks import Rows
 from clustering.errors import InputError
 from clustering.kernels.jit import Array
 from clustering.mixture.em import EM, log_likelihood
-from clustering.mixture.floor import find_floor
+from clustering.mixture.floor import find_floors
 from clustering.mixture.specs import GaussianMixtureSpec
 from clustering.mixture.starts import Search, given_start
 from clustering.model import Algorithm, Fit, Model
 from clustering.summaries.coreset import coreset
-from clustering.summaries.sample import Summary, sample
+from clustering.summaries.sample import sample
 
 MOST_COVARIANCES = 2**25  # values in all components' matrices: 268 MB, and each block sums as many
 
@@ -26,13 +26,14 @@ def fit(rows: Rows, spec: GaussianMixtureSpec, seed: int, previous: Array | None
         summary = coreset(rows, spec.summary_rows, seed, spec.n_components)
     else:
         summary = sample(rows, spec.summary_rows, seed)
-    em = EM(rows, kind, find_floor(summary, spec, small, rows.n_rows))
+    floor, search_floor = find_floors(summary, spec, rows.n_rows)
+    em = EM(rows, kind, floor)
     if spec.means_init is None:
-        start = _search(summary, em, small, seed).best(spec.n_components, spec.n_init, previous)
+        start = Search(summary, kind, search_floor, seed).best(spec.n_components, spec.n_init, previous)
         run = em.finish(start, spec.tol, spec.max_iter)
         total, weight = run.score * rows.total_weight, rows.total_weight
     else:
-        run = em.run(given_start(spec, EM(summary.as_rows(rows), kind, em.floor)), spec.tol, spec.max_iter)
+        run = em.run(given_start(spec, EM(summary.as_rows(rows), kind, floor)), spec.tol, spec.max_iter)
         total, weight = log_likelihood(rows, run.model)
 
     model, exact = run.model, small or spec.means_init is not None
@@ -58,16 +59,10 @@ def sweep(rows: Rows, spec: GaussianMixtureSpec, seed: int, ks: Sequence[int]) -
     largest = spec.with_k(ks[-1])
     _check_size(largest, rows.n_features)
     summary = coreset(rows, largest.summary_rows, seed, ks[-1])
-    # Weighted rows are a summary already, and hold less than their weights claim.
-    small = rows.n_rows <= largest.summary_rows and not rows.weighted
-    em = EM(rows, spec.covariance_type, find_floor(summary, spec, small, rows.n_rows))
-    return [*_search(summary, em, small, seed).sweep(ks)]
-
-
-def _search(summary: Summary, em: EM, whole: bool, seed: int) -> Search:
-    """On a sample, matrices are shrunk by the rows that it has, so that they also fit those it left out."""
-    floor = em.floor if whole else em.floor._replace(rows=len(summary.x))
-    return Search(summary, em.covariance_type, floor, seed)
+    _, floor = find_floors(summary, largest, rows.n_rows)
+    if floor.rows is not None:  # the rows may be a sample already, which holds less than its weights claim
+        floor = floor._replace(rows=len(summary.x))
+    return [*Search(summary, spec.covariance_type, floor, seed).sweep(ks)]
 
 
 def _check_size(spec: GaussianMixtureSpec, n_features: int) -> None:

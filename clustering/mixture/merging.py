@@ -2,8 +2,8 @@
 
 EM can't move a component from a cluster that has two to a pair of clusters that share one. Starting with too
 many and merging leaves no such pair. The loss of a merge is Runnalls's bound (2007), less the entropy of
-choosing between the two components, plus the part of that entropy which remains once a row is known. So
-the halves of one Gaussian merge at no loss, whereas the bound alone would sooner absorb a small, distinct cluster.
+choosing between the two components, plus the part of that entropy which remains once a row is known. So the
+halves of one Gaussian merge at no loss, whereas the bound alone would sooner absorb a small, distinct cluster.
 """
 
 import numpy as np

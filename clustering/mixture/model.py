@@ -81,7 +81,7 @@ class MixtureModel(Model):
 
     @cached_property
     def factors(self) -> Array:
-        """U, shaped like `spreads`, such that (x - mean) U is standard normal. Matrices are upper triangular."""
+        """U, shaped like `spreads`, so that (x - mean) U is standard normal. A matrix is upper triangular."""
         if self.has_matrices:
             return np.linalg.inv(np.linalg.cholesky(self.spreads, upper=True))
         return 1 / np.sqrt(self.spreads)

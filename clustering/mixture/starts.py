@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -24,60 +25,95 @@ _BETWEEN_MERGES = 3e-4, 6
 _TO_COMPARE = 1e-4, 30
 _TO_SETTLE = 1e-5, 100
 _CLEARLY_LIKELIER = 0.02  # nats for each row that a cold start must gain to displace a warm one
+_CHANCE_GAIN = 2.0  # nats for each parameter of a component: what splitting one Gaussian gains on its own rows
+_PLAIN, _RICH = 1, 2  # the first turn of each kind of merge
 _FEWEST_SPARES = 4  # components beyond k, or k of them if that is more, from which merging starts
 _BLOCKS, _FEWEST_BLOCK_ROWS = 4, 4_096  # a summary's passes are short, so more tasks would not pay
 
+_score = attrgetter("score")
+
 
 class Search:
-    """Mixtures fitted to a summary."""
+    """Mixtures fitted to a summary.
+
+    Starts take turns at being covey's k-means, a merge of too many components with diagonal covariances,
+    and one with full covariances. The last finds slanted clusters, but its many parameters can make half of
+    a large cluster seem more distinct than a small cluster is. So it must win by more than chance would.
+    """
 
     def __init__(self, summary: Summary, covariance_type: str, floor: Floor, seed: int) -> None:
         self.summary, self.seed, self.width = summary, seed, summary.x.shape[1]
         rows = Rows.of(summary.x, summary.w, max(-(-len(summary.x) // _BLOCKS), _FEWEST_BLOCK_ROWS))
-        self.em = self.merging = EM(rows, covariance_type, floor)
+        self.em = self.plain = self.rich = EM(rows, covariance_type, floor)
+        self.handicap = 0.0
         if covariance_type in MATRIX_TYPES:
-            self.merging = replace(self.em, covariance_type="full" if self.width <= WIDE else "diag")
+            self.plain = self.rich = replace(self.em, covariance_type="diag")
+            if self.width <= WIDE:
+                self.rich = replace(self.em, covariance_type="full")
+            if self.width <= WIDE and covariance_type == "full":
+                parameters = (self.width + 1) * (self.width + 2) / 2
+                self.handicap = _CHANCE_GAIN * parameters / len(summary.x)
 
     def best(self, k: int, n_init: int, previous: Array | None) -> MixtureModel:
         """A start from `previous` centres is kept unless another is clearly likelier."""
-        runs = parallel_map(lambda turn: self._run(self.em, self._start(k, turn), _TO_COMPARE), range(n_init))
-        best = max(runs, key=lambda run: run.score)
+        best = max(parallel_map(self._start, range(n_init), k), key=_score)
         if previous is not None:
-            warm = self._run(self.em, self.em.from_centres(np.array(previous, np.float64)), _TO_COMPARE)
+            start = self.em.from_centres(np.array(previous, np.float64))
+            warm = self._judged(0, self._run(self.em, start, _TO_COMPARE))
             best = warm if warm.score + _CLEARLY_LIKELIER >= best.score else best
         return self._run(self.em, best.model, _TO_SETTLE).model
 
     def sweep(self, ks: Sequence[int]) -> list[MixtureModel]:
-        """A mixture for each of the ascending ks, each merged from the next. Wide full ones stay diagonal."""
-        model, models = self._too_many(ks[-1], 0), []
-        for k in reversed(ks):
-            model = self._reduced(model, k)
-            tied = self.em.covariance_type == "tied"
-            models.append(self._run(self.em, model, _BETWEEN_MERGES).model if tied else model)
-        return models[::-1]
+        """A mixture for each of the ascending ks, each merged from the next.
 
-    def _start(self, k: int, turn: int) -> MixtureModel:
+        Full mixtures of wide rows stay diagonal, as matrices for every k would not fit in memory.
+        """
+        target = self.plain if self.em.covariance_type == "full" and self.width > WIDE else self.em
+
+        def descend(turn: int) -> list[Run]:
+            model, runs = self._too_many(turn, ks[-1]), []
+            for k in reversed(ks):
+                model = self._reduced(turn, model, k)
+                runs.append(self._judged(turn, self._run(target, model, _BETWEEN_MERGES)))
+            return runs[::-1]
+
+        paths = parallel_map(descend, (_PLAIN, _RICH))
+        return [max(runs, key=_score).model for runs in zip(*paths, strict=True)]
+
+    def _start(self, turn: int, k: int) -> Run:
         if turn == 0:
-            problem = Problem.of(self.summary, False)
-            return self.em.from_centres(search(problem, k, generator(self.seed, "mixture start")).centres)
-        return self._reduced(self._too_many(k, turn), k)
+            found = search(Problem.of(self.summary, False), k, generator(self.seed, "mixture start"))
+            model = self.em.from_centres(found.centres)
+        else:
+            model = self._reduced(turn, self._too_many(turn, k), k)
+        return self._judged(turn, self._run(self.em, model, _TO_COMPARE))
 
-    def _too_many(self, k: int, turn: int) -> MixtureModel:
-        """From k-means. On every other turn it sees z-scores, in case large units hide the clusters."""
+    def _too_many(self, turn: int, k: int) -> MixtureModel:
+        """From k-means. On even turns it sees z-scores, in case a column's large unit hides the clusters."""
         x, w, scales = self.summary.x, self.summary.w, np.ones(self.width)
-        if turn and turn % 2 == 0:
+        if turn % 2 == 0:
             variances = np.average((x - np.average(x, axis=0, weights=w)) ** 2, axis=0, weights=w)
             scales = np.sqrt(variances + self.em.floor.variances)
         problem = Problem.of(self.summary._replace(x=x / scales.astype(x.dtype)), False)
-        seeds = problem.seeded(k + max(k, _FEWEST_SPARES), generator(self.seed, "mixture start", turn))
-        model = self.merging.from_centres(problem.settled(seeds).centres * scales, scales**2)
-        return self._run(self.merging, model, _BETWEEN_MERGES).model
+        found = search(problem, k + max(k, _FEWEST_SPARES), generator(self.seed, "mixture start", turn))
+        em = self._merging(turn)
+        return self._run(em, em.from_centres(found.centres * scales, scales**2), _BETWEEN_MERGES).model
 
-    def _reduced(self, model: MixtureModel, k: int) -> MixtureModel:
+    def _reduced(self, turn: int, model: MixtureModel, k: int) -> MixtureModel:
         while model.n_clusters > k:
-            model = merged(self.merging.rows, model, model.n_clusters - k)
-            model = self._run(self.merging, model, _BETWEEN_MERGES).model
+            model = merged(self.em.rows, model, model.n_clusters - k)
+            model = self._run(self._merging(turn), model, _BETWEEN_MERGES).model
         return model
+
+    def _merging(self, turn: int) -> EM:
+        return self.plain if turn % 2 else self.rich
+
+    def _judged(self, turn: int, run: Run) -> Run:
+        """With the score that the rows would have if blurred by the floor, which no component can fit better."""
+        model = run.model
+        precisions = (model.factors**2).sum(axis=2) if model.has_matrices else model.factors**2
+        blur = (model.weights * (precisions @ self.em.floor.variances)).sum() / 2
+        return run._replace(score=run.score - blur - (self.handicap if turn and turn % 2 == 0 else 0))
 
     def _run(self, em: EM, model: MixtureModel, effort: tuple[float, int]) -> Run:
         return em.run(model, effort[0] * self.width, effort[1])
