@@ -1,0 +1,121 @@
+"""Users' arrays and labels of any type, as the rows and integer labels that evaluation works on."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from dask.base import is_dask_collection
+from pydantic import Field, ValidationError
+
+from clustering.blocks import Block, Blocks, Rows
+from clustering.blocks.arrays import aligned, as_rows, to_dask_array
+from clustering.errors import InputError
+from clustering.evaluation.external import Agreement, Contingency, contingency, merge_contingencies
+from clustering.evaluation.moments import Moments, block_moments, merge_moments
+from clustering.evaluation.names import UndefinedScore
+from clustering.evaluation.tally import Tally, merge_tallies, tally
+from clustering.kernels.jit import Array
+from clustering.metric import Metric
+from clustering.spec import AlgorithmSpec, MetricName
+
+
+class _MetricSpec(AlgorithmSpec):
+    metric: MetricName
+    p: float | None = Field(None, ge=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    rows: Rows
+    labels: Blocks[Array]
+    """0 to n_clusters - 1, or -1 for noise and missing labels."""
+    n_clusters: int
+    metric: Metric
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        labels: Any,
+        sample_weight: Any = None,
+        noise: Any = -1,
+        metric: str = "euclidean",
+        p: float | None = None,
+        columns: Any = None,
+    ) -> Self:
+        try:
+            spec = _MetricSpec.model_validate({"metric": metric, "p": p})
+        except ValidationError as error:
+            raise InputError(f"metric={metric!r}, p={p!r}: {error.errors()[0]['msg']}") from None
+        if metric == "gower":
+            from clustering.features.gower import gower_rows
+
+            rows = gower_rows(X, sample_weight, columns, None)[0]
+        elif columns is not None:
+            raise InputError(f"columns applies to the gower metric, but metric is {metric}.")
+        else:
+            rows = as_rows(X, sample_weight)
+        if metric == "precomputed" and rows.n_rows != rows.n_features:
+            raise InputError(f"A precomputed matrix must be square, not {rows.n_rows} x {rows.n_features}.")
+        return cls(rows, *_number(aligned(labels, rows, "labels"), noise), Metric.of(spec, rows))
+
+    def clusters(self) -> Moments:
+        found = self.rows.reduce(block_moments, merge_moments, self.labels, self.n_clusters, self.metric)
+        if not len(found.clusters().labels):
+            raise UndefinedScore("Every row is noise or has no weight.")
+        return found.clusters()
+
+    def tally(self, seed: int = 0, sample_rows: int | None = None) -> Tally:
+        arguments = self.labels, self.n_clusters, seed, self.metric, None, None, sample_rows
+        return self.rows.reduce(tally, merge_tallies, *arguments)
+
+
+def agreement(labels_true: Any, labels_pred: Any, sample_weight: Any) -> Agreement:
+    lazy = [to_dask_array(v) for v in (labels_true, labels_pred, sample_weight) if is_dask_collection(v)]
+    shape = lazy[0].shape if lazy else np.shape(labels_true)
+    if len(shape) != 1:
+        raise InputError(f"Expected one label for each row, but the shape is {shape}.")
+    # Rows without features, which carry the blocks and the checked weights.
+    blank = np.zeros_like(lazy[0], np.float32) if lazy else np.zeros(shape, np.float32)
+    rows = as_rows(blank[:, None], sample_weight)
+    labels = _number(aligned(labels_pred, rows, "labels_pred"), None)[0]
+    truth = aligned(labels_true, rows, "labels_true")
+    return Agreement(rows.reduce(_contingency, merge_contingencies, labels, truth))
+
+
+def _contingency(block: Block, labels: Array, truth: Array) -> Contingency:
+    return contingency(labels, _arrow(truth), block.weights)
+
+
+def _arrow(values: Array) -> pa.Array:
+    """Objects become their text, so that every block has one type."""
+    if values.dtype != object:
+        return pa.array(values, from_pandas=True)
+    import pandas as pd
+
+    return pa.array(
+        [None if gap else str(v) for v, gap in zip(values, pd.isna(values), strict=True)], pa.string()
+    )
+
+
+def _number(values: Blocks[Array], noise: Any) -> tuple[Blocks[Array], int]:
+    """Labels numbered in sorted order, and how many there are."""
+    names = values.reduce(_distinct, _merge_distinct).drop_null().sort()
+    if noise is not None:
+        names = names.filter(pa.array([n not in (noise, str(noise)) for n in names.to_pylist()], pa.bool_()))
+    numbered = values.map(_positions, names)
+    return numbered.persist() if values.local else numbered, len(names)
+
+
+def _distinct(values: Array) -> pa.Array:
+    return pc.unique(_arrow(values))
+
+
+def _merge_distinct(parts: list[pa.Array]) -> pa.Array:
+    return pc.unique(pa.chunked_array(parts))
+
+
+def _positions(values: Array, names: pa.Array) -> Array:
+    return pc.index_in(_arrow(values), names).fill_null(-1).to_numpy()

@@ -1,0 +1,29 @@
+"""Every score by its name in `metrics.json`, and whether higher is better. Imports nothing heavy."""
+
+from clustering.errors import InputError
+
+INTERNAL: dict[str, bool] = {
+    "sse": False,
+    "mean_squared_distance": False,
+    "between": True,
+    "between_weighted": True,
+    "silhouette": True,
+    "squared_silhouette": True,
+    "davies_bouldin": False,
+    "calinski_harabasz": True,
+    "dunn": True,
+    "dbcv": True,
+}
+EXTERNAL: dict[str, bool] = dict.fromkeys(
+    ("ari", "nmi", "ami", "purity", "v_measure", "fowlkes_mallows", "matched_accuracy"), True
+)
+
+# The rules that can choose k, and the curve that each reads.
+CHOICE_RULES: dict[str, str] = {
+    **{name: name for name in ("silhouette", "calinski_harabasz", "gap", "stability", "bic")},
+    **{f"elbow_{name}": name for name in ("sse", "max_variance", "max_diameter")},
+}
+
+
+class UndefinedScore(InputError):
+    """A score has no value for these clusters. A run records null, with this message as the reason."""

@@ -1,0 +1,36 @@
+"""What k-means makes of made-up rows: the yardstick of the verdict and of the gap statistic."""
+
+from typing import Any
+
+import numpy as np
+
+from clustering.blocks import Block
+from clustering.evaluation import criteria
+from clustering.evaluation.moments import block_moments
+from clustering.kernels.jit import Array
+from clustering.metric import Metric
+from clustering.partition.solution import Problem
+from clustering.summaries.distinct import merge_equal
+from clustering.summaries.sample import Summary
+
+_STARTS = 2
+_LOOSE = 1e-2  # of a cluster's SSE
+_MANY_CLUSTERS = 100  # from here, starts differ little, and seeding would cost more than the iterations
+
+
+def kmeans_labels(x: Array, k: int, random: np.random.Generator, dtype: Any, starts: int = _STARTS) -> Array:
+    """Rows take the data's `dtype`, for which the kernels are compiled already."""
+    x = (x - x.mean(axis=0)).astype(dtype)
+    rows = Summary(x, np.ones(len(x)), np.arange(len(x)))
+    problem = Problem.of(rows, False)
+    if k > _MANY_CLUSTERS:
+        centres = random.permutation(merge_equal(rows)[0].x)[:k].astype(np.float64)
+        return problem.settled(problem.at(centres), tol=_LOOSE).labels
+    return min((problem.settled(problem.seeded(k, random)) for _ in range(starts)), key=lambda s: s.sse).labels
+
+
+def explained_variance(x: Array, labels: Array, w: Array | None = None) -> float:
+    """The share of the variance of x that lies between its clusters."""
+    clusters = block_moments(Block(x, w, 0), labels, labels.max() + 1, Metric()).clusters()
+    between = criteria.between_weighted(clusters) * clusters.weights.sum()
+    return float(between / (between + criteria.sse(clusters) or 1))

@@ -1,0 +1,96 @@
+"""How well each cluster comes back when the rows are resampled: bootstrap Jaccard (Hennig, 2007).
+
+Above 0.85 a cluster is highly stable; under 0.6 it should not be trusted. As the paper suggests for methods that
+repeats would mislead, a row drawn twice is used once. Weights are scaled back up, so `min_samples` keeps its meaning.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clustering.blocks import Rows, generator, parallel_map
+from clustering.errors import InputError
+from clustering.evaluation.external import sum_cells
+from clustering.evaluation.tally import Tally
+from clustering.kernels.jit import Array
+from clustering.metric import Metric
+from clustering.model import Algorithm
+from clustering.spec import AlgorithmSpec
+from clustering.summaries.sample import Summary
+
+_ROWS, _ROWS_PER_CLUSTER, _FEWEST_PER_CLUSTER = 1_000, 60, 15
+_MOST_CLUSTERS = 200  # refitting more would cost more than the job's own fit
+_REFITTED_ROWS, _FEWEST_REPEATS, _MOST_REPEATS = 10_000, 5, 20
+_REPRODUCED = 0.75  # the Jaccard at which a sample is taken to show the clusters of all rows
+
+
+@dataclass
+class Stability:
+    clusters: list[float | None] | None = None
+    """By label: the mean Jaccard similarity to the best match in each refit."""
+    mean: float | None = None
+    """Weighted by the clusters' sizes."""
+    repeats: int = 0
+    rows: int = 0
+    reason: str | None = None
+    """Why there are no figures."""
+
+
+def stability(tally: Tally, algorithm: Algorithm, spec: AlgorithmSpec, seed: int) -> Stability:
+    k = len(tally.moments.clusters().labels)
+    if not 2 <= k <= _MOST_CLUSTERS:
+        return Stability(
+            reason=f"Stability is measured for 2 to {_MOST_CLUSTERS} clusters, and there are {k:,}."
+        )
+    # Given k, an algorithm finds much the same in a small sample. Density needs all the rows that it can get.
+    size = max(_ROWS, _ROWS_PER_CLUSTER * k) if spec.k else tally.sample_rows
+    rows = tally.sample.without_table().thin(size, _FEWEST_PER_CLUSTER)
+    summary = Summary(rows.x, rows.w, rows.numbers)
+    repeats = min(max(_REFITTED_ROWS // len(rows), _FEWEST_REPEATS), _MOST_REPEATS)
+
+    def refit(kept: Array, number: int) -> Array:
+        part = subset(summary, kept, tally.metric)
+        fit = algorithm.fit(part, spec, seed + number)
+        labels = np.concatenate([fit.model.label(block.x) for block in part.blocks.collect()])
+        return best_jaccard(rows.labels[kept], labels, rows.w[kept], tally.n_clusters)
+
+    weights = rows.sums(rows.w)[:-1]
+    try:
+        whole = len(rows) == tally.moments.members.sum()
+        if not spec.k and not whole and weighted_mean(refit(np.arange(len(rows)), 0), weights) < _REPRODUCED:
+            return Stability(
+                reason=f"These settings don't find the same clusters in a sample of {len(rows):,} rows."
+            )
+        found = np.array(parallel_map(lambda i: refit(resample(len(rows), seed, i), i), range(1, repeats + 1)))
+    except InputError as error:
+        return Stability(reason=f"A resample could not be clustered: {error}")
+    seen = np.isfinite(found).sum(axis=0)
+    means = np.where(seen > 0, np.nansum(found, axis=0) / np.maximum(seen, 1), np.nan)
+    clusters = [float(mean) if count else None for mean, count in zip(means, seen, strict=True)]
+    return Stability(clusters, weighted_mean(means, weights), repeats, len(rows))
+
+
+def resample(n: int, seed: int, number: int) -> Array:
+    """The distinct rows of a bootstrap draw: about 63% of them."""
+    return np.unique(generator(seed, "bootstrap", number).integers(n, size=n))
+
+
+def subset(summary: Summary, kept: Array, metric: Metric) -> Rows:
+    """Some rows of a summary, weighted to stand for all of it. A distance matrix stays square."""
+    x = summary.x[np.ix_(kept, summary.numbers[kept])] if metric.precomputed else summary.x[kept]
+    w = summary.w[kept] * (summary.w.sum() / summary.w[kept].sum())
+    return Rows.of(x, w, len(x), metric.geometry)
+
+
+def best_jaccard(ours: Array, theirs: Array, w: Array, n_clusters: int) -> Array:
+    """For each of our clusters, the greatest overlap over union with one of theirs. NaN if it has no rows here."""
+    i, j, shared = sum_cells(ours, theirs + 1, w)
+    our_sizes, their_sizes = np.bincount(i + 1, shared, n_clusters + 1), np.bincount(j, shared)
+    best = np.where(our_sizes > 0, 0.0, np.nan)
+    np.maximum.at(best, i + 1, (j > 0) * shared / (our_sizes[i + 1] + their_sizes[j] - shared))
+    return best[1:]
+
+
+def weighted_mean(values: Array, weights: Array) -> float:
+    known = np.isfinite(values)
+    return float(np.average(values[known], weights=weights[known])) if known.any() else 0.0
