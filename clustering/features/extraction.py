@@ -88,7 +88,7 @@ def _randomised(rows: Rows, mean: Array, total: float, wanted: float, seed: int)
         if rank >= MAX_COMPONENTS:
             raise InputError(
                 f"features.extract.n_components is {wanted}, but {MAX_COMPONENTS:,} components, the limit, "
-                f"hold only {variances[:rank].sum() / total:.2f} of the variance. Ask for less, or give a count."
+                f"hold only {variances[:rank].sum() / total:.2f} of the variance. Ask for less."
             )
         # No later component holds more than the last one found, which bounds how many more are needed.
         needed = (wanted * total - variances[:rank].sum()) / max(variances[rank - 1], _NO_VARIANCE * total)

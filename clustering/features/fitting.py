@@ -102,7 +102,7 @@ def _logarithm(column: ColumnProfile) -> Logarithm:
     if column.statistics.low > 0:
         return Logarithm(0.0, column.statistics.low / 2)
     offset, sample = column.statistics.mean, column.distribution
-    if sample is not None and (sample.points == np.rint(sample.points)).all():
+    if sample is not None and sample.whole:
         offset = 1.0
     elif sample is not None:  # the 5% point of the positive values: their least may be a speck
         zeros = float(sample.share_up_to(np.zeros(1))[0])

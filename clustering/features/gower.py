@@ -1,4 +1,4 @@
-"""Gower's distance (Gower, 1971, with the ordinal ranks of Kaufman and Rousseeuw, 1990) for arrays and frames."""
+"""Gower's (1971) distance for arrays and frames, with the ordinal ranks of Kaufman and Rousseeuw (1990)."""
 
 from collections.abc import Mapping
 from dataclasses import replace

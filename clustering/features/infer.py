@@ -102,7 +102,7 @@ def _decide_number(name: str, column: ColumnProfile, profile: Profile, metric: s
     statistics, sample = column.statistics, column.distribution
     assert statistics is not None
     reason, hint = f"numbers from {statistics.low:.6g} to {statistics.high:.6g}", None
-    if sample is not None and (sample.points == np.rint(sample.points)).all():
+    if sample is not None and sample.whole:
         words, rows = name_words(name), profile.n_rows - column.missing
         named = bool(words) and (words[-1] in _KEY_WORDS or words[0] in ("id", "unnamed"))
         dense = _FEWEST_KEYED_ROWS <= rows <= statistics.high - statistics.low + 1 <= _KEY_SLACK * rows

@@ -55,6 +55,10 @@ class Distribution:
     unique_share: float
     """Distinct values per row, among the rows that it was made from."""
 
+    @property
+    def whole(self) -> bool:
+        return bool((self.points == np.rint(self.points)).all())
+
     def share_up_to(self, values: Array) -> Array:
         cumulative = np.append(0, np.cumsum(self.weights))
         return cumulative[np.searchsorted(self.points, values, "right")] / cumulative[-1]
