@@ -10,7 +10,7 @@ import numpy as np
 from clustering.kernels.jit import Array, jit
 from clustering.kernels.nearest import frozen, squared_gap
 
-_PROBES_PER_CENTRE, _FEWEST_PROBES = 16, 256  # a cluster that lacks a centre is hit dozens of times
+_PROBES_PER_CENTRE, _FEWEST_PROBES = 4, 768  # a cluster that lacks a centre is hit dozens of times
 
 
 def plus_plus(

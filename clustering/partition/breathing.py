@@ -18,7 +18,7 @@ from clustering.partition.splitting import best_of, far_rows, two_means
 DEPTH = 5  # centres added and dropped in a breath: the paper's default
 _CENTRES_PER_DEPTH = 8  # with many centres, k-means++ misplaces up to one in this many
 _TRIAL_ITERATIONS = 3
-_WORTHWHILE = 0.01  # of an average cluster's SSE: a smaller gain moved no centre to another cluster
+_WORTHWHILE = 0.01  # of an average cluster's SSE, for each centre: less, and none moved to another cluster
 
 
 def search(problem: Problem, k: int, random: np.random.Generator) -> Solution:
@@ -32,7 +32,7 @@ def breathe(problem: Problem, best: Solution, depth: int, random: np.random.Gene
     current, depth = best, min(depth, k - 1)
     while depth and not problem.is_solved(best):
         current = _breathe_out(problem, breathe_in(problem, current, depth, random), k)
-        if current.sse >= best.sse * (1 - _WORTHWHILE / k):
+        if current.sse >= best.sse * (1 - _WORTHWHILE * depth / k):
             depth = max(depth // 2, DEPTH) if depth > DEPTH else depth - 1
         best = least_sse([best, current])
     return refilled(problem, best, k, random)

@@ -47,6 +47,8 @@ class CentreModel(Model):
 def unit_rows(x: Array) -> Array:
     """Rows scaled to length 1, in their own type. Zeros stay zeros."""
     lengths = np.sqrt(squared_gaps(x, np.zeros((1, x.shape[1])), np.zeros(len(x), np.int32)))
+    extreme = ~((lengths > 1e-150) & (lengths < 1e150))  # their squares underflow or overflow
+    lengths[extreme] = np.hypot.reduce(x[extreme], axis=1, initial=0, dtype=np.float64)
     return np.divide(x, np.where(lengths > 0, lengths, 1)[:, None], out=np.empty(x.shape, x.dtype))
 
 

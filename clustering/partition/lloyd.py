@@ -6,7 +6,7 @@ are exact either way, and the sums are taken afresh in each pass.
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,16 +37,12 @@ class _Labeller:
     def __init__(self, rows: Rows, centres: Array) -> None:
         self.rows, self.last = rows, centres
         self.bounds: Blocks[Bounds] | None = None
-        self.groups = _group(centres) if centres.size >= _LEAST_WORK else None
-        if self.groups is not None:
-            nbytes = 2 * rows.n_rows * 4 * (int(self.groups.max()) + 2)  # the old and the new
-            if runtime().fits(nbytes):
-                runtime().reserve(self, nbytes)
-            else:
-                self.groups = None
+        self.groups = _group(centres)
+        self.nbytes = rows.n_rows * 4 * (int(self.groups.max()) + 2)
+        self.bounded = centres.size >= _LEAST_WORK and runtime().fits(2 * self.nbytes)  # the old and the new
 
     def sums(self, centres: Array) -> Sums:
-        if self.groups is None:
+        if not self.bounded:
             return self.rows.reduce(block_sums, add, centres)
         sums, self.bounds = self.rows.blocks.scan(_bounded_sums, add, centres, *self._moves(centres))
         self.last = centres
@@ -55,10 +51,11 @@ class _Labeller:
     def labels(self, centres: Array) -> Blocks[Array]:
         if self.bounds is None or len(centres) != len(self.last):
             return self.rows.blocks.map(_labels, centres)
-        return self.rows.blocks.map(_bounded_labels, centres, *self._moves(centres))
+        labels = self.rows.blocks.map(_bounded_labels, centres, *self._moves(centres))
+        runtime().reserve(labels, self.nbytes)
+        return labels
 
     def _moves(self, centres: Array) -> tuple[Array, Array, Blocks[Bounds] | None]:
-        assert self.groups is not None
         drifts = np.zeros(self.groups.max() + 1)
         np.maximum.at(drifts, self.groups, np.linalg.norm(centres - self.last, axis=1))
         return self.groups, drifts, self.bounds
@@ -106,12 +103,12 @@ def _bounds(x: Array, centres: Array, groups: Array, drifts: Array, old: Bounds 
     )
 
 
-def _bounded_sums(block: Block, centres: Array, *moves: Array) -> tuple[Sums, Bounds]:
+def _bounded_sums(block: Block, centres: Array, *moves: Any) -> tuple[Sums, Bounds]:
     bounds = _bounds(block.x, centres, *moves)
     return cluster_sums(block.x, block.w, bounds.labels, centres), bounds
 
 
-def _bounded_labels(block: Block, centres: Array, *moves: Array) -> Array:
+def _bounded_labels(block: Block, centres: Array, *moves: Any) -> Array:
     return _bounds(block.x, centres, *moves).labels
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from clustering.blocks import Rows, add, generator
 from clustering.kernels.jit import Array
 from clustering.kernels.nearest import frozen, nearest_two
-from clustering.kernels.sums import Sums
+from clustering.kernels.sums import Sums, cluster_sums
 from clustering.model import Algorithm, Fit
 from clustering.partition import breathing
 from clustering.partition.batches import batches
@@ -121,10 +121,13 @@ def _relocated(
     used = state.weights > 0
     x, w = np.concatenate([state.centres[used], batch.x]), np.concatenate([state.weights[used], batch.w])
     problem = Problem(frozen(x), frozen(w), spec.spherical)
-    plain = problem.settled(problem.at(state.centres))
-    grown = breathing.refilled(problem, plain, spec.n_clusters, random)
+    before = problem.at(state.centres)
+    step_gains = moved_centres(state.centres, cluster_sums(x, w, before.labels, state.centres), spec.spherical)[
+        1
+    ]
+    grown = breathing.refilled(problem, problem.settled(before), spec.n_clusters, random)
     best = breathing.breathe(problem, grown, breathing.DEPTH, random)
-    if len(best.centres) < len(state.centres) or plain.sse <= CLEARLY_WORSE * best.sse:
+    if len(best.centres) < len(state.centres) or before.sse - step_gains.sum() <= CLEARLY_WORSE * best.sse:
         return None
     kept = linear_sum_assignment(cdist(state.centres, best.centres))[1]  # clusters keep their numbers
     order = np.append(kept, np.setdiff1d(np.arange(len(best.centres)), kept))

@@ -13,7 +13,7 @@ from clustering.kernels.settle import settle
 from clustering.partition.centres import resolution
 from clustering.summaries.sample import Summary
 
-_SEARCH_TOL = 1e-4  # of a cluster's SSE: its centre is within 1% of its radius from its mean
+_SEARCH_TOL = 1e-3  # of a cluster's SSE: its centre is within 3% of its radius from its mean
 _MOST_ITERATIONS = 300
 
 

@@ -20,6 +20,7 @@ from clustering.summaries.sample import Summary
 
 # SSE ratio. Two searches of the same rows differ by less, so it isn't worth redrawing clusters that people use.
 CLEARLY_WORSE = 1.01
+_POLISH_TOL = 1e-4  # of a cluster's SSE: well below a summary's own error
 _SWEEP_DEPTH = 2  # each k starts from the solution for the one before, so few centres can be misplaced
 
 
@@ -47,10 +48,11 @@ def find_starts(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None
     if not isinstance(spec.init, str):
         return Starts([_checked(spec.init, rows, spec, "init")], np.zeros(k), rows.n_rows, True, {})
     problem, exact = summarise(rows, spec, seed)
-    solutions = sorted(parallel_map(_start, range(spec.starts), problem, spec, seed), key=attrgetter("sse"))
+    solutions = parallel_map(_start, range(spec.starts), problem, exact, spec, seed)
+    solutions.sort(key=attrgetter("sse"))
     searched, details = spec.init == "breathing", {}
     if searched:
-        solutions = [problem.settled(solutions[0], tol=0.0) if exact else solutions[0]]
+        solutions = solutions[:1]
     if previous is not None:
         warm = _warm(problem, _checked(previous, rows, spec, "The previous model"), solutions, spec, seed)
         details["warm_start"] = warm is not None
@@ -68,7 +70,7 @@ def find_starts(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None
 
 
 def sweep(rows: Rows, spec: StartedSpec, seed: int, ks: Sequence[int]) -> list[Model]:
-    """A model for each k. Each grows out of the one before, so the SSE never rises."""
+    """A model for each k. Whatever `init` names, each grows out of the one before, so the SSE never rises."""
     if not isinstance(spec.init, str):
         raise InputError("init gives the centres, and so their number. Drop it, or give one n_clusters.")
     problem, _ = summarise(embedded(rows, spec.spherical), spec.with_k(max(ks)), seed)
@@ -81,10 +83,12 @@ def sweep(rows: Rows, spec: StartedSpec, seed: int, ks: Sequence[int]) -> list[M
     return [CentreModel(solution.centres, spec.spherical) for solution in solutions]
 
 
-def _start(number: int, problem: Problem, spec: StartedSpec, seed: int) -> Solution:
+def _start(number: int, problem: Problem, exact: bool, spec: StartedSpec, seed: int) -> Solution:
     random = generator(seed, "start", number)
     if spec.init == "breathing":
-        return breathing.search(problem, spec.n_clusters, random)
+        return problem.settled(
+            breathing.search(problem, spec.n_clusters, random), tol=0.0 if exact else _POLISH_TOL
+        )
     if spec.init == "k-means++":
         return problem.seeded(spec.n_clusters, random)
     distinct, _ = merge_equal(Summary(problem.x, problem.w, np.arange(len(problem.x))))

@@ -78,7 +78,10 @@ class BisectingModel(CentreModel, TreeModel):
             labels[leaf] = labels[self.parents[leaf - 1]]
         anchors = self.leaf_means[:n_clusters]
         sums = cluster_sums(self.leaf_means, self.leaf_weights, labels, anchors)
-        return replace(self, centres=moved_centres(anchors, sums, self.spherical)[0], leaf_labels=labels)
+        centres = moved_centres(anchors, sums, self.spherical)[0]
+        if self.spherical:
+            centres[~centres.any(axis=1), 0] = 1  # rows that cancel are served alike by any direction
+        return replace(self, centres=centres, leaf_labels=labels)
 
     def label(self, x: Array) -> Array:
         x = self.embed(x)
