@@ -5,33 +5,28 @@ complete and average from a matrix of distances.
 """
 
 from clustering.hierarchy.fitting import tree_algorithm
+from clustering.hierarchy.gaps import narrowed
 from clustering.hierarchy.genie import link_edges
 from clustering.hierarchy.leaves import Leaves
-from clustering.hierarchy.merging import Centroids, Clusters, MatrixClusters, merges
-from clustering.hierarchy.specs import AgglomerativeClusteringSpec, matrix_pays
-from clustering.hierarchy.tree import as_linkage
+from clustering.hierarchy.merging import Centroids, MatrixClusters, agglomerate
+from clustering.hierarchy.specs import AgglomerativeClusteringSpec
+from clustering.hierarchy.ward import ward
 from clustering.kernels.jit import Array
 from clustering.summaries.kdtree import KDTree
 
 
-def link_by_means(leaves: Leaves, linkage: str) -> Array:
-    """The matrix of Ward or centroid linkage."""
-    if matrix_pays(*leaves.x.shape):
-        return _link(MatrixClusters(leaves.matrix(), leaves.w, linkage), leaves)
-    return _link(Centroids(leaves.x, leaves.w, linkage == "ward"), leaves)
+def _link(leaves: Leaves, spec: AgglomerativeClusteringSpec) -> Array:
+    x, w, _, metric, sampled_from = leaves
+    if spec.linkage == "ward":
+        return ward(x, w)
+    if spec.linkage in ("single", "genie"):
+        tree = KDTree(metric, leaves.matrix() if metric.precomputed else x).spanning_tree()
+        if sampled_from and spec.linkage == "single" and spec.distance_threshold is not None:
+            tree = narrowed(tree, leaves, sampled_from)
+        return link_edges(tree, w, spec.gini_threshold if spec.linkage == "genie" else 1)
+    if spec.stores_matrix(*x.shape):
+        return agglomerate(MatrixClusters(leaves.matrix(), w, spec.linkage), len(x))
+    return agglomerate(Centroids(x, w), len(x))
 
 
-def _link(clusters: Clusters, leaves: Leaves) -> Array:
-    return as_linkage(list(merges(clusters, len(leaves.x))))
-
-
-def _grow(leaves: Leaves, spec: AgglomerativeClusteringSpec) -> tuple[Array, Leaves]:
-    if spec.linkage in ("ward", "centroid"):
-        return link_by_means(leaves, spec.linkage), leaves
-    if spec.linkage in ("complete", "average"):
-        return _link(MatrixClusters(leaves.matrix(), leaves.w, spec.linkage), leaves), leaves
-    tree = KDTree(leaves.metric, leaves.matrix() if leaves.metric.precomputed else leaves.x).spanning_tree()
-    return link_edges(tree, leaves.w, spec.gini_threshold if spec.linkage == "genie" else 1), leaves
-
-
-ALGORITHM = tree_algorithm(_grow)
+ALGORITHM = tree_algorithm(lambda leaves, spec: (_link(leaves, spec), leaves))

@@ -10,21 +10,20 @@ import numpy as np
 
 from clustering.blocks import Rows
 from clustering.errors import InputError
-from clustering.hierarchy.agglomerative import link_by_means
-from clustering.hierarchy.leaves import Leaves
 from clustering.hierarchy.model import Hierarchy
 from clustering.hierarchy.specs import BirchSpec
 from clustering.hierarchy.tree import cophenetic_details
+from clustering.hierarchy.ward import ward
 from clustering.metric import Metric
 from clustering.model import Algorithm, Fit, Model
-from clustering.summaries.cf import Features, Limits, cf_leaves
+from clustering.summaries.cf import Features, Limits, cf_leaves, merge_features
 from clustering.summaries.distinct import merge_equal
 from clustering.summaries.sample import Summary, sample
 
 
 def fit(rows: Rows, spec: BirchSpec, seed: int) -> Fit:
-    features = summarise(rows, spec)
-    result = solve(features, spec)
+    features = _summarise(rows, spec)
+    result = _solve(features, spec)
     if not result.exact and result.model.n_clusters < (spec.k or 1):
         cause = "Raise summary_size" if features.allowance else f"Lower threshold, which is {spec.threshold}"
         raise InputError(f"n_clusters is {spec.k:,}, but the tree has {result.summary_rows:,} leaves. {cause}.")
@@ -33,16 +32,23 @@ def fit(rows: Rows, spec: BirchSpec, seed: int) -> Fit:
 
 def sweep(rows: Rows, spec: BirchSpec, seed: int, ks: Sequence[int]) -> list[Model]:
     spec = spec.with_k(max(ks))
-    tree = _link(summarise(rows, spec))[0]
+    tree = _link(_summarise(rows, spec))
     return [tree.cut_at_most(k) for k in ks]
 
 
-def limits_of(spec: BirchSpec) -> Limits:
-    return Limits(spec.max_leaves, 0.0 if spec.threshold == "auto" else spec.threshold, spec.branching_factor)
+def extend(features: Features, rows: Rows, spec: BirchSpec) -> Fit:
+    """The fit of earlier leaves and further rows together."""
+    more = _summarise(rows, spec)
+    return _solve(merge_features([features, more], _limits(spec, len(features.table) + rows.n_rows)), spec)
 
 
-def summarise(rows: Rows, spec: BirchSpec) -> Features:
-    limits = limits_of(spec)
+def _limits(spec: BirchSpec, n_rows: int) -> Limits:
+    radius = 0.0 if spec.threshold == "auto" else spec.threshold
+    return Limits(spec.max_leaves(n_rows), radius, spec.branching_factor)
+
+
+def _summarise(rows: Rows, spec: BirchSpec) -> Features:
+    limits = _limits(spec, rows.n_rows)
     if rows.n_rows > limits.max_leaves:
         return cf_leaves(rows, limits)
     x, w, _ = sample(rows, rows.n_rows, 0)
@@ -51,27 +57,27 @@ def summarise(rows: Rows, spec: BirchSpec) -> Features:
     return Features(np.column_stack([x, w, np.zeros(len(x))]))
 
 
-def solve(features: Features, spec: BirchSpec) -> Fit:
-    tree, leaves = _link(features)
-    model, radius = tree.cut_at_most(spec.k or len(leaves.x)), float(features.radii.max())
-    labels, weights = model.leaf_labels, leaves.w
-    centres = np.zeros((model.n_clusters, leaves.x.shape[1]))
-    np.add.at(centres, labels, (weights / np.bincount(labels, weights)[labels])[:, None] * leaves.x)
+def _solve(features: Features, spec: BirchSpec) -> Fit:
+    tree = _link(features)
+    model, radius = tree.cut_at_most(spec.k or len(tree.leaves)), float(features.radii.max())
+    labels, weights = model.leaf_labels, tree.leaf_weights
+    centres = np.zeros((model.n_clusters, tree.leaves.shape[1]))
+    np.add.at(centres, labels, (weights / np.bincount(labels, weights)[labels])[:, None] * tree.leaves)
     attributes = model.attributes() | {
         "cluster_centers_": centres,
-        "subcluster_centers_": leaves.x,
+        "subcluster_centers_": tree.leaves,
         "subcluster_labels_": labels,
         "subcluster_weights_": weights,
+        "cluster_features_": features,
         "threshold_": radius,
     }
-    details = cophenetic_details(model.linkage, leaves.x, weights, radius == 0) | {"leaf_radius": radius}
-    return Fit(model, radius == 0, len(leaves.x), attributes=attributes, details=details)
+    details = cophenetic_details(model.linkage, tree.leaves, weights, radius == 0) | {"leaf_radius": radius}
+    return Fit(model, radius == 0, len(tree.leaves), attributes=attributes, details=details)
 
 
-def _link(features: Features) -> tuple[Hierarchy, Leaves]:
-    distinct, _ = merge_equal(Summary(features.means, features.weights, np.arange(len(features.table))))
-    leaves = Leaves(*distinct, Metric())
-    return Hierarchy(link_by_means(leaves, "ward"), leaves.x, leaves.w, leaves.metric), leaves
+def _link(features: Features) -> Hierarchy:
+    (x, w, _), _ = merge_equal(Summary(features.means, features.weights, np.arange(len(features.table))))
+    return Hierarchy(ward(x, w), x, w, Metric())
 
 
 ALGORITHM = Algorithm(fit, sweep=sweep)

@@ -8,10 +8,9 @@ import numpy as np
 
 from clustering.hierarchy.fitting import tree_algorithm
 from clustering.hierarchy.leaves import Leaves
-from clustering.hierarchy.merging import PointClusters, merges
+from clustering.hierarchy.merging import PointClusters, agglomerate
 from clustering.hierarchy.outliers import Branches
 from clustering.hierarchy.specs import CURESpec
-from clustering.hierarchy.tree import as_linkage
 from clustering.kernels.jit import Array
 from clustering.kernels.linkage import write_scattered
 
@@ -35,7 +34,7 @@ class Representatives(PointClusters):
 
 def _link(leaves: Leaves, spec: CURESpec) -> Array:
     clusters = Representatives(leaves.x, leaves.w, spec.n_representatives, spec.shrink)
-    return as_linkage(list(merges(clusters, len(leaves.x))))
+    return agglomerate(clusters, len(leaves.x))
 
 
 def _grow(leaves: Leaves, spec: CURESpec) -> tuple[Array, Leaves]:

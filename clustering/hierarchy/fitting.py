@@ -25,8 +25,8 @@ def tree_algorithm(grow: Grow) -> Algorithm:
 
 
 def _fit(grow: Grow, rows: Rows, spec: TreeSpec, seed: int) -> Fit:
-    exact = spec.summary_rows(rows.n_rows, rows.n_features) == rows.n_rows
     leaves, drawn = draw_leaves(rows, spec, seed)
+    exact = leaves.sampled_from is None
     if not exact and drawn < (spec.k or 1):
         raise InputError(
             f"n_clusters is {spec.k or 1:,}, but the sample has only {drawn:,} rows. Raise summary_size."

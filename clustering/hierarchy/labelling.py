@@ -14,7 +14,7 @@ from clustering.metric import Metric
 ANCHORS = 128
 _ON_SPHERE = ("cosine", "haversine")  # these rank leaves as the chords between embedded rows do
 _ROUNDING = 1 + 1e-9  # widens a bound past float64's error
-_FEWEST_PER_ANCHOR = 32  # rows that repay the setting up of a search of their own
+_FEWEST_VALUES = 2**21  # rows x leaves x columns that repay a search of their own for one anchor's rows
 
 
 class Labeller:
@@ -30,24 +30,26 @@ class Labeller:
             self.clearance = np.where(labels == self.anchor_labels[:, None], np.inf, self.gaps).min(axis=1)
 
     def __call__(self, x: Array) -> Array:
+        if not len(x):
+            return self.labels[:0]
         x = self._placed(x)
         if not self.prunes:
             return self.labels[self._nearest(x, self.leaves)]
         anchor, reach = self._reach(x)
         labels = self.anchor_labels[anchor]
-        unsure = np.flatnonzero(~(reach < self.clearance[anchor]))
-        unsure = unsure[np.argsort(anchor[unsure].astype(np.uint8), kind="stable")]
-        leftovers = [unsure[:0]]
-        for gaps, group in zip(
-            self.gaps, np.split(unsure, np.cumsum(np.bincount(anchor[unsure]))), strict=False
-        ):
-            near = np.flatnonzero(gaps <= reach[group].max()) if len(group) >= _FEWEST_PER_ANCHOR else None
-            if near is None or 2 * len(near) > len(gaps):
-                leftovers.append(group)
-            else:
+        unsure = ~(reach < self.clearance[anchor])
+        doubted = np.flatnonzero(unsure)
+        doubted = doubted[np.argsort(anchor[doubted].astype(np.uint8), kind="stable")]
+        counts = np.bincount(anchor[doubted])
+        stops = np.cumsum(counts)
+        for busy in np.flatnonzero(counts * self.leaves.size >= _FEWEST_VALUES):
+            group = doubted[stops[busy] - counts[busy] : stops[busy]]
+            near = np.flatnonzero(self.gaps[busy] <= reach[group].max())
+            if 2 * len(near) < len(self.leaves):
                 labels[group] = self.labels[near[self._nearest(x[group], self.leaves[near])]]
-        if len(group := np.concatenate(leftovers)):
-            labels[group] = self.labels[self._nearest(x[group], self.leaves)]
+                unsure[group] = False
+        if unsure.any():
+            labels[unsure] = self.labels[self._nearest(x[unsure], self.leaves)]
         return labels
 
     def _placed(self, x: Array) -> Array:

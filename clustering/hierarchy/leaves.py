@@ -25,6 +25,8 @@ class Leaves(NamedTuple):
     w: Array
     numbers: Array
     metric: Metric
+    sampled_from: Rows | None = None
+    """All the rows, where the leaves are only some of them."""
 
     @property
     def references(self) -> Array:
@@ -40,12 +42,10 @@ class Leaves(NamedTuple):
         strips = [slice(*span) for span in spans(len(matrix), _STRIP)]
         parallel_map(lambda strip: self.metric.pairwise(self.x[strip], references, matrix[strip]).shape, strips)
         np.fill_diagonal(matrix, 0)
-        largest = matrix.max()
-        if not np.isfinite(largest):
-            raise InputError("The distances between rows are too large for float64. Scale the columns down.")
         if self.metric.precomputed:
+            slack = _ASYMMETRY * matrix.max()
             for strip in strips:
-                self._symmetrise(matrix, strip, _ASYMMETRY * largest)
+                self._symmetrise(matrix, strip, slack)
         return matrix
 
     def _symmetrise(self, matrix: Array, strip: slice, slack: float) -> None:
@@ -70,7 +70,7 @@ def draw_leaves(rows: Rows, spec: TreeSpec, seed: int) -> tuple[Leaves, int]:
     else:
         drawn = coreset(rows, size, seed)
     summary = drawn if metric.precomputed else merge_equal(drawn)[0]
-    return Leaves(*summary, metric), len(drawn.x)
+    return Leaves(*summary, metric, rows if rows.n_rows > size else None), len(drawn.x)
 
 
 def _directions(block: Block, metric: Metric) -> Block:

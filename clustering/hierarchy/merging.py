@@ -6,22 +6,18 @@ gone and its turn has come. That is about three searches a merge, so O(n²) time
 """
 
 import heapq
-import math
-from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
 
 from clustering.errors import InputError
+from clustering.hierarchy.tree import OVERFLOW, as_linkage
 from clustering.kernels import linkage as kernels
 from clustering.kernels.jit import Array
+from clustering.kernels.lanes import STEP
+from clustering.kernels.simd import scratch
 
-_METHODS = {
-    "complete": kernels.COMPLETE,
-    "average": kernels.AVERAGE,
-    "centroid": kernels.CENTROID,
-    "ward": kernels.WARD,
-}
+_METHODS = {"complete": kernels.COMPLETE, "average": kernels.AVERAGE, "centroid": kernels.CENTROID}
 _SLACK = 0.1  # the share of vacant slots that searches may scan before the points are packed again
 
 
@@ -34,24 +30,26 @@ class Clusters(Protocol):
     def merge(self, a: int, b: int, node: int) -> None: ...
 
 
-def merges(clusters: Clusters, n: int) -> Iterator[tuple[int, int, float]]:
-    """(node, node, height) for each merge of n leaves, the closest pair first."""
+def agglomerate(clusters: Clusters, n: int) -> Array:
+    """The linkage matrix of n leaves, merging the closest pair each time."""
+    merges = []
     waiting = [(*found, node) for node in range(1, n) if (found := clusters.nearest(node))]
     heapq.heapify(waiting)
     gone, node = bytearray(2 * n), n
     while node < 2 * n - 1:
         if not waiting:
-            raise InputError("The distances between rows are too large for float64. Scale the columns down.")
+            raise InputError(OVERFLOW)
         height, b, a = heapq.heappop(waiting)
         if gone[a]:
             continue
         if not gone[b]:
-            yield a, b, height
+            merges.append((a, b, height))
             clusters.merge(a, b, node)
             gone[a] = gone[b] = True
             a, node = node, node + 1
         if found := clusters.nearest(a):
             heapq.heappush(waiting, (*found, a))
+    return as_linkage(merges)
 
 
 class PointClusters:
@@ -59,18 +57,19 @@ class PointClusters:
 
     def __init__(self, x: Array, most_points: int = 1) -> None:
         n = len(x)
-        room = n + int(n * _SLACK) + most_points
-        self.columns, self.divisors = np.zeros((x.shape[1], room)), np.full(room, 0.5)
+        # An odd number of steps keeps the columns from competing for the same lines of the cache.
+        room = ((n + int(n * _SLACK) + most_points) // STEP + 1 | 1) * STEP
+        self.columns = scratch(x.shape[1] * room, np.float64).reshape(-1, room)
         self.columns[:, :n] = x.T
         self.owners = np.arange(room)
         self.starts, self.counts = list(range(2 * n)), [1] * (2 * n)
         self.used = self.live = n
-        self._first = self.columns[0]
+        self._first, self._gaps = self.columns[0], np.empty(STEP)
 
     def nearest(self, node: int) -> tuple[float, int] | None:
         lo = self.starts[node]
-        slot, cost = kernels.nearest_earlier(self.columns, self.divisors, lo, lo + self.counts[node])
-        return None if slot < 0 else (math.sqrt(cost), self.owners.item(slot))
+        slot, distance = kernels.nearest_earlier(self.columns, lo, lo + self.counts[node], self._gaps)
+        return None if slot < 0 else (distance, self.owners.item(slot))
 
     def replace(self, a: int, b: int, node: int, count: int) -> None:
         """The `count` points just written after the used slots belong to `node`, and a and b are gone."""
@@ -86,38 +85,31 @@ class PointClusters:
     def _pack(self) -> None:
         kept = np.flatnonzero(self._first[: self.used] < np.inf)
         self.used = len(kept)
-        for values in (self.columns, self.divisors, self.owners):
+        for values in (self.columns, self.owners):
             values[..., : self.used] = values[..., kept]
         for slot, node in zip(range(self.used)[::-1], self.owners[: self.used][::-1].tolist(), strict=True):
             self.starts[node] = slot
 
 
 class Centroids(PointClusters):
-    """Centroid or Ward linkage in O(n) memory. Ward's squared height is |a - b|² / (1 / 2w(a) + 1 / 2w(b))."""
+    """Centroid linkage in O(n) memory."""
 
-    def __init__(self, x: Array, w: Array, ward: bool) -> None:
+    def __init__(self, x: Array, w: Array) -> None:
         super().__init__(x)
-        self.weights, self.ward = w.tolist(), ward
-        if ward:
-            self.divisors[: len(w)] = 0.5 / w
+        self.weights = w.tolist()
 
     def merge(self, a: int, b: int, node: int) -> None:
-        weight = self.weights[a] + self.weights[b]
-        self.weights.append(weight)
-        kernels.write_mean(self.columns, self.starts[a], self.starts[b], self.weights[b] / weight, self.used)
-        if self.ward:
-            self.divisors[self.used] = 0.5 / weight
+        self.weights.append(self.weights[a] + self.weights[b])
+        share = self.weights[b] / self.weights[node]
+        kernels.write_mean(self.columns, self.starts[a], self.starts[b], share, self.used)
         self.replace(a, b, node, 1)
 
 
 class MatrixClusters:
-    """Complete, average, centroid or Ward linkage on a square matrix of distances, which it overwrites."""
+    """Complete, average or centroid linkage on a square matrix of distances, which it overwrites."""
 
     def __init__(self, matrix: Array, w: Array, linkage: str) -> None:
         n = len(w)
-        if linkage == "ward":
-            for row, weight in zip(matrix, w, strict=True):
-                row *= np.sqrt(2 / (1 / weight + 1 / w))
         self.matrix, self.weights, self.method = matrix, w.copy(), _METHODS[linkage]
         self.live, self.slots, self.nodes = np.arange(n), list(range(n)), list(range(n))
 

@@ -48,7 +48,7 @@ class Hierarchy(TreeModel):
         return self.cut(min(n_clusters, most_clusters(self.linkage)))
 
     def assign(self, x: Array) -> Assignment:
-        return Assignment(self._labeller(x) if len(x) and self.count > 1 else np.zeros(len(x), np.int32))
+        return Assignment(self._labeller(x) if self.count > 1 else np.zeros(len(x), np.int32))
 
     def attributes(self) -> dict[str, Any]:
         """The tree under scikit-learn's names, and SciPy's matrix."""

@@ -14,18 +14,15 @@ SAMPLED_ROWS = 5_000
 MOST_ROWS, MOST_MATRIX_ROWS = 250_000, 40_000
 # Above this many columns, reading a stored distance beats computing it again.
 WIDE = 48
-# BIRCH's default cap: its tree stays in a core's cache, and each cluster gets several leaves.
-LEAVES, LEAVES_PER_CLUSTER = 2_000, 8
+# BIRCH's cap where it picks its own threshold: its tree stays in a core's cache.
+LEAVES = 1_000
+# A default summary grows with the count, so that each cluster has several leaves.
+LEAVES_PER_CLUSTER = 8
 
 _BYTES_PER_NODE = 600  # the Python objects of a merge in waiting
 
 Count = Annotated[int, Field(ge=1)]
 SummarySize = Annotated[int, Field(ge=2, le=MOST_ROWS)]
-
-
-def matrix_pays(n_leaves: int, n_features: int) -> bool:
-    """Whether a solver that could work from coordinates should store the distances all the same."""
-    return n_features > WIDE and n_leaves <= EXACT_MATRIX_ROWS
 
 
 class TreeSpec(AlgorithmSpec):
@@ -40,7 +37,8 @@ class TreeSpec(AlgorithmSpec):
     """Cut by distance and not by count: clusters this far apart, or farther, stay apart."""
     summary_size: SummarySize | None = None
     """Data of up to this many rows is solved exactly, and larger data on a weighted sample of this size.
-    By default up to 30,000 rows are exact (10,000 where all distances are stored), and a sample has 5,000."""
+    By default up to 30,000 rows are exact (10,000 for wide rows, CURE, and methods that store
+    all distances), and a sample has 5,000."""
 
     @property
     def k(self) -> int | None:
@@ -53,11 +51,14 @@ class TreeSpec(AlgorithmSpec):
         """Whether the solver can't do without all distances between its rows."""
         return True
 
+    def stores_matrix(self, n_leaves: int, n_features: int) -> bool:
+        return self.needs_matrix()
+
     def exact_rows(self, n_features: int) -> int:
         return EXACT_MATRIX_ROWS if self.needs_matrix() or n_features > WIDE else EXACT_ROWS
 
     def favours_rare_rows(self) -> bool:
-        """Whether the sample is a coreset, which keeps small far clusters, or uniform, which keeps densities."""
+        """Whether the sample is a coreset, which keeps small far clusters, and not a uniform one."""
         return self.metric_name in ("euclidean", "manhattan", "minkowski", "chebyshev", "haversine", "cosine")
 
     def summary_rows(self, n_rows: int, n_features: int) -> int:
@@ -70,7 +71,7 @@ class TreeSpec(AlgorithmSpec):
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
         size = self.summary_rows(n_rows, n_features)
-        matrix = 8 * size**2 if self.needs_matrix() or matrix_pays(size, n_features) else 0
+        matrix = 8 * size**2 if self.stores_matrix(size, n_features) else 0
         return Cost(1 if size == n_rows else 3, size, matrix + size * (32 * n_features + _BYTES_PER_NODE))
 
     @model_validator(mode="after")
@@ -100,6 +101,10 @@ class AgglomerativeClusteringSpec(TreeSpec):
 
     def needs_matrix(self) -> bool:
         return self.linkage in ("complete", "average") or self.metric == "precomputed"
+
+    def stores_matrix(self, n_leaves: int, n_features: int) -> bool:
+        pays = self.linkage == "centroid" and n_features > WIDE and n_leaves <= EXACT_MATRIX_ROWS
+        return pays or self.needs_matrix()
 
     @model_validator(mode="after")
     def _suits_linkage(self) -> Self:
@@ -160,16 +165,16 @@ class BirchSpec(AlgorithmSpec):
     branching_factor: int = Field(50, ge=3, le=1_024)
     """The most entries in a node of the tree."""
     summary_size: SummarySize | None = None
-    """The cap on leaves. By default 2,000, or 8 for each cluster if that is more."""
+    """The cap on leaves. By default it is 10,000 for that many rows or fewer, or with a given threshold, and
+    otherwise 1,000; but at least 8 for each cluster."""
     metric: Literal["euclidean"] = "euclidean"
     """The distance between rows."""
 
-    @property
-    def max_leaves(self) -> int:
-        return self.summary_size or min(max(LEAVES, LEAVES_PER_CLUSTER * (self.k or 1)), MOST_ROWS)
+    def max_leaves(self, n_rows: int) -> int:
+        usual = LEAVES if self.threshold == "auto" and n_rows > EXACT_MATRIX_ROWS else EXACT_MATRIX_ROWS
+        return self.summary_size or min(max(usual, LEAVES_PER_CLUSTER * (self.k or 1)), MOST_ROWS)
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
-        size = min(n_rows, self.max_leaves)
-        matrix = 8 * size**2 if matrix_pays(size, n_features) else 0
+        size = min(n_rows, self.max_leaves(n_rows))
         # A combine step holds eight summaries, their concatenation and a tree.
-        return Cost(1, size, matrix + size * (20 * 8 * (n_features + 2) + _BYTES_PER_NODE))
+        return Cost(1, size, size * (20 * 8 * (n_features + 2) + _BYTES_PER_NODE))

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from clustering.errors import InputError
 from clustering.kernels.dendrogram import cophenetic_moments, lay_out
 from clustering.kernels.jit import Array
 from clustering.metric import Metric
 
+OVERFLOW = "The distances between rows are too large for float64. Scale the columns down."
 COPHENETIC_LEAVES = 2_000  # two million pairs: milliseconds, and an error in the third digit
 
 
@@ -20,6 +22,8 @@ def as_linkage(merges: list[tuple[int, int, float]]) -> Array:
     for a, b, _ in merges:
         sizes.append(sizes[a] + sizes[b])
     table = np.array(merges, np.float64).reshape(-1, 3)
+    if not np.isfinite(table).all():
+        raise InputError(OVERFLOW)
     return np.column_stack([np.sort(table[:, :2]), table[:, 2], sizes[len(merges) + 1 :]])
 
 
@@ -83,7 +87,7 @@ def cophenetic_details(
 
 
 def _layout(linkage: Array) -> tuple[Array, Array]:
-    """Each leaf's position in the dendrogram, and for each pair of adjacent positions the merge between them."""
+    """Each leaf's position in the dendrogram, and the merge between each two adjacent positions."""
     n = len(linkage) + 1
     sizes = np.append(np.ones(n), linkage[:, 3]).astype(np.int64)
     positions, seams = np.empty(2 * n - 1, np.int64), np.empty(n - 1, np.int64)

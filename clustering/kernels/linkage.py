@@ -3,44 +3,77 @@
 import numpy as np
 
 from clustering.kernels.jit import Array, jit
+from clustering.kernels.lanes import STEP, any_negative, load_step, squared_gaps, store_step
+from clustering.kernels.simd import scratch, splat
 
-COMPLETE, AVERAGE, CENTROID, WARD = range(4)
-_TILE = 512  # slots whose running sums stay in the L1 cache
+COMPLETE, AVERAGE, CENTROID = range(3)
 
 
-@jit(fast=True)
-def nearest_earlier(columns: Array, divisors: Array, lo: int, hi: int) -> tuple[int, float]:
-    """Of the slots before `lo` in columns (d, slots), the one that costs least from any of lo..hi, or -1.
+@jit
+def find_ward_nearest(
+    means: Array, divisors: Array, live: Array, queries: Array, nearest: Array, costs: Array
+) -> None:
+    """For each of `queries`: the other of `live` that costs least (the earliest, on a tie), and its cost.
 
-    The cost is the squared distance over the sum of the two slots' divisors.
+    All are rows of means (n, d). The cost is the squared distance over the sum of the two divisors.
     """
-    width = len(columns)
-    nearest, least = -1, np.inf
-    costs = np.empty(_TILE)
-    for start in range(0, lo, _TILE):
-        m = min(_TILE, lo - start)
-        others = divisors[start : start + m]
+    width = means.shape[1]
+    tile, others, gaps = scratch(width * STEP, np.float64), np.ones(STEP), np.empty(STEP)
+    for query in queries:
+        costs[query] = np.inf
+    for start in range(0, len(live), STEP):
+        step = live[start : start + STEP]
+        for i in range(len(step)):
+            others[i] = divisors[step[i]]
+            for f in range(width):
+                tile[f * STEP + i] = means[step[i], f]
+        _improve(means, divisors, step, tile, others, queries, nearest, costs, gaps)
+
+
+@jit(borrow=True)
+def _improve(
+    means: Array,
+    divisors: Array,
+    step: Array,
+    tile: Array,
+    others: Array,
+    queries: Array,
+    nearest: Array,
+    costs: Array,
+    gaps: Array,
+) -> None:
+    a, b, c, d = load_step(others, 0)
+    for signed in queries:
+        query = np.uint64(signed)
+        p, q, r, s = chunks = squared_gaps(tile, 0, STEP, means[query])
+        own, bound = splat(divisors[query]), splat(costs[query])
+        if any_negative(
+            p - bound * (a + own), q - bound * (b + own), r - bound * (c + own), s - bound * (d + own)
+        ):
+            store_step(gaps, 0, chunks)
+            for i in range(len(step)):
+                cost = gaps[i] / (divisors[query] + others[i])
+                if cost < costs[query] and step[i] != signed:
+                    nearest[query], costs[query] = step[i], cost
+
+
+@jit(borrow=True)
+def nearest_earlier(columns: Array, lo: int, hi: int, gaps: Array) -> tuple[int, float]:
+    """Of the slots before `lo` in columns (d, slots), the nearest to any of lo..hi, or -1, and the distance.
+
+    The slots are padded to a multiple of STEP, and gaps (STEP,) is scratch.
+    """
+    nearest, lowest = -1, np.inf
+    for start in range(0, lo, STEP):
         for slot in range(lo, hi):
-            for i in range(m):
-                costs[i] = 0.0
-            for f in range(0, width - 3, 4):  # four columns for each load and store of a sum
-                a, b = columns[f, start:], columns[f + 1, start:]
-                c, d = columns[f + 2, start:], columns[f + 3, start:]
-                p, q, r, s = columns[f, slot], columns[f + 1, slot], columns[f + 2, slot], columns[f + 3, slot]
-                for i in range(m):
-                    costs[i] += (a[i] - p) ** 2 + (b[i] - q) ** 2 + (c[i] - r) ** 2 + (d[i] - s) ** 2
-            for f in range(width - width % 4, width):
-                a, p = columns[f, start:], columns[f, slot]
-                for i in range(m):
-                    costs[i] += (a[i] - p) ** 2
-            own, better = divisors[slot], 0
-            for i in range(m):
-                better += costs[i] < least * (own + others[i])
-            if better:  # rare, and the only loop that isn't vectorised
-                for i in range(m):
-                    if costs[i] < least * (own + others[i]):
-                        nearest, least = start + i, costs[i] / (own + others[i])
-    return nearest, least
+            p, q, r, s = chunks = squared_gaps(columns, start, columns.shape[1], columns[:, slot])
+            bound = splat(lowest)
+            if any_negative(p - bound, q - bound, r - bound, s - bound):
+                store_step(gaps, 0, chunks)
+                for i in range(min(STEP, lo - start)):
+                    if gaps[i] < lowest:
+                        nearest, lowest = start + i, gaps[i]
+    return nearest, np.sqrt(lowest)
 
 
 @jit
@@ -56,11 +89,11 @@ def write_scattered(
 ) -> None:
     """Slots lo..hi = members of x (n, d) by farthest-first traversal from their mean, shrunk toward it."""
     width = x.shape[1]
-    mean, total = np.zeros(width), 0.0
+    mean, weight = np.zeros(width), 0.0
     for i in members:
-        total += w[i]
+        weight += w[i]
         for f in range(width):
-            mean[f] += w[i] / total * (x[i, f] - mean[f])
+            mean[f] += w[i] / weight * (x[i, f] - mean[f])
     gaps, latest = np.empty(len(members)), mean
     for slot in range(lo, hi):
         farthest = 0
@@ -79,11 +112,11 @@ def write_scattered(
 @jit
 def nearest_in_row(matrix: Array, live: Array, slot: int) -> tuple[int, float]:
     """Of the slots `live`, the one nearest to `slot`, or -1."""
-    nearest, least, row = -1, np.inf, matrix[slot]
+    nearest, lowest, row = -1, np.inf, matrix[slot]
     for other in live:
-        if row[other] < least and other != slot:
-            nearest, least = other, row[other]
-    return nearest, least
+        if row[other] < lowest and other != slot:
+            nearest, lowest = other, row[other]
+    return nearest, lowest
 
 
 @jit
@@ -101,11 +134,8 @@ def merge_rows(method: int, matrix: Array, w: Array, live: Array, a: int, b: int
             merged = max(to_a, to_b)
         elif method == AVERAGE:
             merged = share_a * to_a + share_b * to_b
-        elif method == CENTROID:
-            merged = np.sqrt(max(share_a * to_a**2 + share_b * to_b**2 - share_a * share_b * between, 0.0))
         else:
-            spread = (w[a] + w[other]) * to_a**2 + (w[b] + w[other]) * to_b**2 - w[other] * between
-            merged = np.sqrt(max(spread, 0.0) / (both + w[other]))
+            merged = np.sqrt(max(share_a * to_a**2 + share_b * to_b**2 - share_a * share_b * between, 0.0))
         matrix[a, other] = matrix[other, a] = merged
     w[a] = both
 

@@ -9,6 +9,7 @@ distance D4) is raised, which counts a leaf's weight: scattered noise then can't
 """
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from clustering.blocks import Block, Rows, spans
 from clustering.errors import InputError
 from clustering.kernels import cf_tree
 from clustering.kernels.jit import Array
+from clustering.kernels.lanes import STEP
+from clustering.kernels.simd import scratch
 
 _CHUNK_VALUES = 2**16  # rows are widened to float64 a cache-sized piece at a time
 _LEAST_GROWTH = 1.2  # of the allowance at each rebuild, which bounds the number of rebuilds
@@ -49,45 +52,51 @@ class Limits(NamedTuple):
 
 def cf_leaves(rows: Rows, limits: Limits) -> Features:
     """At most `max_leaves` leaves that sum up all rows of positive weight."""
-    return rows.reduce(_summarise_block, functools.partial(_merge, limits=limits), limits)
+    return rows.reduce(_summarise_block, functools.partial(merge_features, limits=limits), limits)
 
 
 class _Tree:
     def __init__(self, n_features: int, most_points: int, limits: Limits, allowance: float) -> None:
         self.limits, self.allowance = limits, allowance
         room, most_leaves = limits.branching + 1, min(most_points, limits.max_leaves + 1)
-        nodes = most_leaves // (max(2, room // 4) - 1) + 2  # a geometric series of the emptiest nodes
-        self.features = np.empty((nodes, n_features + 2, room))
-        self.children = np.empty((nodes, room), np.int64)
-        self.counts, self.costs = np.zeros(nodes, np.int64), np.empty(most_leaves)
-        self.state = np.empty(4, np.int64)
+        count = most_leaves // (max(2, room // 4) - 1) + 2  # a geometric series of the emptiest nodes
+        shape = count, n_features + 2, -(-room // STEP) * STEP
+        self.nodes = cf_tree.Nodes(
+            features=scratch(math.prod(shape), np.float64).reshape(shape),
+            children=np.empty((count, room), np.int64),
+            counts=np.empty(count, np.int64),
+            state=np.empty(4, np.int64),
+            costs=np.empty(most_leaves),
+            path=np.empty((cf_tree.MOST_DEPTH, 2), np.int64),
+            gaps=scratch(shape[2], np.float64),
+            vacancy=np.repeat([0, np.inf], [shape[2], STEP]),
+            point=np.empty(shape[1]),
+        )
         self._clear()
 
     def insert(self, points: Array) -> None:
         while len(points):
             points = points[self._take(points) :]
-            while self.state[cf_tree.LEAVES] > self.limits.max_leaves:
+            while self.nodes.state[cf_tree.LEAVES] > self.limits.max_leaves:
                 self._rebuild()
 
     def leaves(self) -> Features:
-        used = np.arange(self.children.shape[1]) < self.counts[:, None]
-        nodes, entries = np.nonzero(used & (self.children < 0))
-        return Features(np.ascontiguousarray(self.features[nodes, :, entries]), self.allowance)
+        features, children, counts = self.nodes[:3]
+        bottom = np.flatnonzero((children[:, 0] < 0) & (counts > 0))
+        used = np.arange(features.shape[2]) < counts[bottom, None]
+        return Features(features[bottom].transpose(0, 2, 1)[used], self.allowance)
 
     def _clear(self) -> None:
-        self.state[:] = self.counts[:] = 0
-        self.state[cf_tree.NODES] = 1
+        self.nodes.state[:] = self.nodes.counts[:] = 0
+        self.nodes.state[cf_tree.NODES] = 1
 
     def _take(self, points: Array) -> int:
-        tree = self.features, self.children, self.counts, self.state
-        return cf_tree.insert(
-            *tree, points, self.limits.radius, self.allowance, self.limits.max_leaves, self.costs
-        )
+        return cf_tree.insert(self.nodes, points, self.limits.radius, self.allowance, self.limits.max_leaves)
 
     def _rebuild(self) -> None:
         """Allow the median of the refused rises, so that about half of the leaves go."""
-        points = self.leaves().table
-        self.allowance = max(float(np.median(self.costs[1:])), self.allowance * _LEAST_GROWTH)
+        points, refused = self.leaves().table, np.sort(self.nodes.costs[1:])
+        self.allowance = max(refused.item(len(refused) // 2), self.allowance * _LEAST_GROWTH)
         if not 0 < self.allowance < np.inf:
             raise InputError("The distances between rows are too large for float64. Scale the columns down.")
         self._clear()
@@ -105,7 +114,8 @@ def _summarise_block(block: Block, limits: Limits) -> Features:
     return tree.leaves()
 
 
-def _merge(parts: list[Features], limits: Limits) -> Features:
+def merge_features(parts: list[Features], limits: Limits) -> Features:
+    """The leaves of one tree over the leaves of several, taken in order."""
     points = np.concatenate([part.table for part in parts])
     tree = _Tree(points.shape[1] - 2, len(points), limits, min(part.allowance for part in parts))
     tree.insert(points)
