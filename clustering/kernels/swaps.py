@@ -51,14 +51,13 @@ def make_swaps(
     nearest: Array,
     first: Array,
     second: Array,
-    changes: Array,
 ) -> bool:
     """Make the best swap with candidates offset..offset + b until none gains. Returns whether any did.
 
-    strip (n, b) holds the rows' distances to those candidates. The other arrays are kept up to date, and
-    changes (k + 1, b) ends as the module's docstring describes it.
+    strip (n, b) holds the rows' distances to those candidates. The other arrays are kept up to date.
     """
     n, k = to_medoids.shape
+    changes = np.empty((k + 1, strip.shape[1]))
     for j in range(k + 1):
         for c in range(strip.shape[1]):
             changes[j, c] = 0.0

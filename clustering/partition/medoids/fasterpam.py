@@ -19,37 +19,27 @@ NO_MEDOIDS = np.empty(0, np.int64)
 
 class Solution(NamedTuple):
     medoids: Array
-    """Places among the candidates."""
+    """Places in the summary."""
     cost: float
     sweeps: int
-    replaces: Array
-    """For each candidate, the medoid that it would best replace."""
-    loss: Array
-    """For each candidate, what that swap would add to the cost."""
 
 
 def solve(
     distances: Distances, k: int, max_iter: int, rng: np.random.Generator, start: Array = NO_MEDOIDS
 ) -> Solution:
-    """A local optimum from `start`, which is first filled up to k medoids if there are that many."""
-    medoids, w = _seed(distances, k, rng, start), distances.summary.w
+    """A local optimum from the candidates at the places `start`, filled up to k if that many differ."""
+    medoids, w = _seed(distances, k, rng, np.searchsorted(distances.homes, start)), distances.summary.w
     to_medoids = distances.columns(medoids)
     nearest, first, second = np.empty(len(w), np.uint32), np.empty(len(w)), np.empty(len(w))
     rank_medoids(to_medoids, nearest, first, second)
-    changes = np.empty((len(medoids) + 1, distances.width))
-    replaces = np.empty(distances.n_strips * distances.width, np.int64)
-    loss = np.empty(len(replaces))
     steps = unchanged = 0
     strips = distances.cycle()
     while unchanged < distances.n_strips and steps < max_iter * distances.n_strips:
         offset, strip = next(strips)
-        swapped = make_swaps(strip, offset, w, medoids, to_medoids, nearest, first, second, changes)
+        swapped = make_swaps(strip, offset, w, medoids, to_medoids, nearest, first, second)
         steps, unchanged = steps + 1, 0 if swapped else unchanged + 1
-        here = slice(offset, offset + distances.width)
-        replaces[here], loss[here] = changes[:-1].argmin(axis=0), changes[:-1].min(axis=0) + changes[-1]
-    n = len(distances.homes)
-    sweeps = -(-steps // distances.n_strips)
-    return Solution(np.minimum(medoids, n - 1), float((w * first).sum()), sweeps, replaces[:n], loss[:n])
+    medoids = np.minimum(medoids, len(distances.homes) - 1)  # the last strip ends in copies
+    return Solution(distances.homes[medoids], float((w * first).sum()), -(-steps // distances.n_strips))
 
 
 def _seed(distances: Distances, k: int, rng: np.random.Generator, start: Array) -> Array:

@@ -1,13 +1,13 @@
 """k-medoids at any size: FasterPAM on data that fits the summary, and CLARA beyond.
 
 CLARA (Kaufman and Rousseeuw, 1990) solves several samples and scores them on all rows. Its weakness is that
-each medoid is only the best row of one small sample. So between the two steps, the rows that came nearest to
-being medoids in any sample form a shortlist, and each solution is improved by swaps with that shortlist,
-judged on all the samples together. Three passes: two to sample, and one to score.
+each medoid is only the best row of one small sample. So between the two steps, each solution is improved
+on all the samples together, by swaps with a shortlist: every solution's medoids and the rows nearest to them.
+Three passes: two to sample, and one to score.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 
@@ -22,15 +22,11 @@ from clustering.partition.medoids.pool import Pool, draw_pool, whole
 from clustering.partition.medoids.specs import KMedoidsSpec
 from clustering.summaries.sample import Summary
 
-_SHORTLIST = 800  # rows, over all samples: their distances to a default pool are still few enough to keep
+_SHORTLIST = 640  # rows: their distances to a default pool take less memory than a sample's own
+_FEWEST_NEIGHBOURS = 3  # of each medoid, itself included, however many medoids there are
+_MOST_SHORTLISTS = 5
+_WORTHWHILE = 1e-4  # the share of the cost that a shortlist must save for another to follow
 _CLEARLY_BETTER = 0.01  # the share of the cost that a cold start must save to displace a warm one
-
-
-class _Found(NamedTuple):
-    """A solution in terms of the summary that it was solved on."""
-
-    places: Array
-    sweeps: int
 
 
 def fit(rows: Rows, spec: KMedoidsSpec, seed: int, centres: Array | None = None) -> Fit:
@@ -43,22 +39,22 @@ def fit(rows: Rows, spec: KMedoidsSpec, seed: int, centres: Array | None = None)
     else:
         pool = draw_pool(rows, metric, spec.n_clusters, spec.n_init * spec.sample_rows, seed)
         summary = pool.summary
+    warm = [] if centres is None else [metric.nearest_two(centres, summary.x)[0]]
     if len(summary.x) <= spec.sample_rows:
-        homes, starts = None, [NO_MEDOIDS] * spec.n_init
-        if centres is not None:
-            starts.append(_nearest_rows(metric, centres, summary))
+        found = _improve(Distances(rows, metric, summary), [NO_MEDOIDS] * spec.n_init + warm, spec, seed)
     else:
-        homes, starts = _solve_samples(rows, metric, pool, spec, seed, centres)
-    found = _improve(Distances(rows, metric, summary, homes), starts, spec, seed)
+        found = _improve_nearby(
+            rows, metric, summary, _solve_samples(rows, metric, pool, spec, seed) + warm, spec, seed
+        )
 
-    models = [MedoidModel(summary.x[solution.places], metric) for solution in found]
+    models = [MedoidModel(summary.x[solution.medoids], metric) for solution in found]
     scores = _score(rows, models)
     costs = np.array([cost for cost, _ in scores])
     best = int(costs.argmin())
     if centres is not None and costs[best] >= (1 - _CLEARLY_BETTER) * costs[-1]:
         best = len(found) - 1
     # Where missing values put unequal rows at distance 0, a medoid may be left with no rows.
-    places = found[best].places[scores[best][1] > 0]
+    places = found[best].medoids[scores[best][1] > 0]
     model, numbers = MedoidModel(summary.x[places], metric), summary.numbers[places]
     attributes = {
         "medoid_indices_": numbers,
@@ -84,41 +80,46 @@ def sweep(rows: Rows, spec: KMedoidsSpec, seed: int, ks: Sequence[int]) -> list[
     return models
 
 
-def _solve_samples(
-    rows: Rows, metric: Metric, pool: Pool, spec: KMedoidsSpec, seed: int, centres: Array | None
-) -> tuple[Array, list[Array]]:
-    """The shortlist, as places in the pool, and each sample's medoids, as places in the shortlist."""
-    medoids, shortlist = [], []
+def _solve_samples(rows: Rows, metric: Metric, pool: Pool, spec: KMedoidsSpec, seed: int) -> list[Array]:
+    """Each sample's medoids, as places in the pool."""
+    starts = []
     for turn, (places, summary) in enumerate(pool.samples(spec.sample_rows, spec.n_init, seed)):
         rng = generator(seed, "medoid sample", turn)
-        solution = solve(Distances(rows, metric, summary), spec.n_clusters, spec.max_iter, rng)
-        medoids.append(places[solution.medoids])
-        shortlist.append(places[_runners_up(solution, max(_SHORTLIST // spec.n_init, 2 * spec.n_clusters))])
-    if centres is not None:
-        medoids.append(_nearest_rows(metric, centres, pool.summary))
-    homes = np.unique(np.concatenate(medoids + shortlist))
-    return homes, [np.searchsorted(homes, places) for places in medoids]
+        starts.append(
+            places[solve(Distances(rows, metric, summary), spec.n_clusters, spec.max_iter, rng).medoids]
+        )
+    return starts
 
 
-def _runners_up(solution: Solution, count: int) -> Array:
-    """The candidates that would do least harm in a medoid's place, equally many for each medoid."""
-    order = np.lexsort((solution.loss, solution.replaces))
-    owners = solution.replaces[order]
-    rank = np.arange(len(order)) - np.searchsorted(owners, owners)
-    return order[rank < count // len(solution.medoids)]
+def _improve_nearby(
+    rows: Rows, metric: Metric, summary: Summary, starts: list[Array], spec: KMedoidsSpec, seed: int
+) -> list[Solution]:
+    """Swaps with a shortlist, which is drawn up anew around the medoids for as long as that pays."""
+    cost = np.inf
+    for _ in range(_MOST_SHORTLISTS):
+        shortlist = _neighbours(Distances(rows, metric, summary, np.unique(np.concatenate(starts))))
+        found = _improve(Distances(rows, metric, summary, shortlist), starts, spec, seed)
+        starts = [solution.medoids for solution in found]
+        previous, cost = cost, min(solution.cost for solution in found)
+        if cost >= (1 - _WORTHWHILE) * previous:
+            break
+    return found
 
 
-def _nearest_rows(metric: Metric, centres: Array, summary: Summary) -> Array:
-    return metric.nearest_two(centres, summary.x)[0]
+def _neighbours(distances: Distances) -> Array:
+    """The places of the candidates, and of the rows nearest to each."""
+    count = min(max(_SHORTLIST // len(distances.homes), _FEWEST_NEIGHBOURS), len(distances.summary.x))
+    strips = islice(distances.cycle(), distances.n_strips)
+    nearest = [np.argpartition(strip.T, count - 1)[:, :count].flatten() for _, strip in strips]
+    return np.unique(np.concatenate([distances.homes, *nearest]))
 
 
-def _improve(distances: Distances, starts: list[Array], spec: KMedoidsSpec, seed: int) -> list[_Found]:
-    def improve(turn: int) -> _Found:
+def _improve(distances: Distances, starts: list[Array], spec: KMedoidsSpec, seed: int) -> list[Solution]:
+    def improve(turn: int) -> Solution:
         rng = generator(seed, "medoids", turn)
         solution = solve(distances, spec.n_clusters, spec.max_iter, rng, starts[turn])
-        places = distances.homes[solution.medoids]
         # Cold starts are put in row order, so that equal solutions are equal arrays. A warm one keeps its own.
-        return _Found(np.sort(places) if turn < spec.n_init else places, solution.sweeps)
+        return solution._replace(medoids=np.sort(solution.medoids)) if turn < spec.n_init else solution
 
     return parallel_map(improve, range(len(starts)))
 
