@@ -26,6 +26,7 @@ _TAIL, _OUTSIDE = 0.005, 0.3  # the share of values beyond either tail of the tr
 _STUCK, _MANY_VALUES = 0.9, 64  # the rise in one value's share, in a column that had many values
 # The least factor that counts as a change of unit. A column around zero, such as a delay, swings more.
 _UNIT, _SIGNED_UNIT, _UNIT_GAP = 1.4, 3.0, 0.05
+_UNIT_SPREAD = 0.6  # how far the deciles' log factors may differ, as a share of their median
 _NORM_ROUNDING = 0.01  # vectors of unit length differ by rounding alone
 _CALENDAR_WORDS = {
     *("year", "quarter", "month", "week", "day", "hour", "date", "season", "period"),
@@ -196,8 +197,8 @@ def _change_of_unit(old: Distribution, new: Distribution) -> float | None:
     low, middle, high = np.quantile(np.log(deciles[1] / deciles[0]), [0.125, 0.5, 0.875])
     signed = old.quantiles([0.1])[0] < 0 < old.quantiles([0.9])[0]
     large = abs(middle) > np.log(_SIGNED_UNIT if signed else _UNIT)
-    varied = len(new.points) > 1 or len(old.points) == 1
-    return float(np.exp(middle)) if large and varied and high - low < 0.6 * abs(middle) else None
+    alike = high - low < min(_UNIT_SPREAD * abs(middle), 1) and (len(new.points) > 1 or len(old.points) == 1)
+    return float(np.exp(middle)) if large and alike else None
 
 
 def _moved_components(before: ColumnProfile, after: ColumnProfile) -> str | None:

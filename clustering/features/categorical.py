@@ -115,6 +115,12 @@ def _ranks(name: str, spec: ColumnSpec, kind: str, seen: dict[Any, float], metri
 
 def _flags(name: str, spec: ColumnSpec, kind: str, seen: dict[Any, float]) -> tuple[list, Array]:
     categories = sorted(seen)
+    if spec.positive is None and kind == "text":
+        present, absent = (
+            [text.lower() in _SPELLINGS[truth] for text in categories] for truth in (True, False)
+        )
+        if sum(present) + sum(absent) == len(categories):
+            return categories, np.array(present, float)
     if spec.positive is None and len(seen) > 2:
         raise InputError(
             f'Column "{name}" is {spec.type}, but holds {len(seen):,} values: {_some(seen)}. '
@@ -122,7 +128,7 @@ def _flags(name: str, spec: ColumnSpec, kind: str, seen: dict[Any, float]) -> tu
         )
     if kind != "text" and set(seen) <= {0, 1}:
         categories = [False, True] if kind == "bool" else [0, 1]
-    positive = _as_held(True if spec.positive is None else spec.positive, kind, seen)
+    positive = 1 if spec.positive is None else _as_held(spec.positive, kind, seen)
     if positive not in categories:
         if len(categories) < 2:
             categories += [] if spec.positive is None else [positive]

@@ -1,6 +1,7 @@
-"""Fitting a `Preparation`. The profile is enough for most jobs; two further passes are made only as needed.
+"""Fitting a `Preparation`. The profile is enough for most jobs.
 
-One profiles again, for dropped rows, logarithms and long lists of categories. One makes quantiles exact.
+Three further passes are made only as needed: to profile the rows that `missing: drop` keeps; to profile
+logarithms and long lists of categories; and to make quantiles exact.
 """
 
 from collections.abc import Mapping
@@ -52,13 +53,15 @@ def fit_preparation(
     gaps = [(c.first_missing, name) for name, c in profile.columns.items() if c.first_missing is not None]
     if gaps and prepare.missing == "error":
         raise missing_value_error(*min(gaps))
-    drop = bool(gaps) and prepare.missing == "drop"
-    logarithms = {name: _logarithm(profile.columns[name]) for name in columns if columns[name].type == "ratio"}
     categorical = [name for name, spec in columns.items() if spec.type in CATEGORICAL_TYPES]
+    if gaps and prepare.missing == "drop":
+        table, weight = _derived(table, list(columns), {}, weight, drop=True), _WEIGHT
+        profile = _profile_again(table, list(columns), categorical, profile)
+    logarithms = {name: _logarithm(profile.columns[name]) for name in columns if columns[name].type == "ratio"}
     uncounted = [name for name in categorical if not _all_counted(profile.columns[name])]
-    if again := list(columns) if drop else [*logarithms, *uncounted]:
-        table, weight = _derived(table, list(columns), logarithms, weight, drop), _WEIGHT
-        profile = replace(profile, columns=profile.columns | _profile_again(table, again, categorical, profile))
+    if logarithms or uncounted:
+        table, weight = _derived(table, list(columns), logarithms, weight, drop=False), _WEIGHT
+        profile = _profile_again(table, [*logarithms, *uncounted], categorical, profile)
     profile = _with_exact_quartiles(table, profile, columns, prepare, weight)
 
     encoders: list[Encoder] = []
@@ -135,9 +138,7 @@ def _derive_block(
     return pa.Table.from_arrays([*columns, arrow.wrap(w)], names=[*names, _WEIGHT])
 
 
-def _profile_again(
-    table: Table, names: list[str], categorical: list[str], before: Profile
-) -> dict[str, ColumnProfile]:
+def _profile_again(table: Table, names: list[str], categorical: list[str], before: Profile) -> Profile:
     profile = profile_table(table, names, _WEIGHT, categorical)
     if profile.total_weight == 0:
         name = max(names, key=lambda name: before.columns[name].missing)
@@ -145,7 +146,7 @@ def _profile_again(
             f'prepare.missing is drop, and no row is left: column "{name}" alone is missing in '
             f"{before.columns[name].missing:,} of {before.n_rows:,} rows. Leave it out, or use impute."
         )
-    return {name: replace(column, kind=before.columns[name].kind) for name, column in profile.columns.items()}
+    return replace(before, columns=before.columns | profile.columns)
 
 
 def _with_exact_quartiles(

@@ -1,0 +1,170 @@
+import datetime
+import decimal
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clustering.blocks.table import Table
+from clustering.errors import InputError
+from clustering.features import profile as profiles
+from clustering.features.infer import infer_columns
+from clustering.features.profile import profile_table
+from clustering.features.quantiles import exact_quantiles
+from clustering.features.tally import quantiles, tally_of
+
+
+def profile_of(data, weight=None, block_rows=None, **options):
+    table = Table.of(pa.table(data), block_rows)
+    return profile_table(table, [name for name in table.schema.names if name != weight], weight, **options)
+
+
+def decide(data, metric="euclidean"):
+    return {d.name: d.spec and d.spec.type for d in infer_columns(profile_of(data), metric)}
+
+
+@given(
+    st.lists(st.tuples(st.none() | st.floats(-1e6, 1e6, width=32), st.integers(0, 3)), min_size=1, max_size=40),
+    st.integers(1, 20),
+)
+def test_statistics_are_those_of_the_repeated_values(pairs, block_rows):
+    values, weights = zip(*pairs, strict=True)
+    column = profile_of({"a": pa.array(values, pa.float32()), "w": weights}, "w", block_rows).columns["a"]
+    repeated = np.array([value for value, times in pairs for _ in range(times) if value is not None])
+    assert (column.missing, column.weight) == (values.count(None), len(repeated))
+    if len(repeated):
+        found = column.statistics
+        assert (found.low, found.high) == (repeated.min(), repeated.max())
+        expected = [repeated.mean(), repeated.std(), *np.quantile(repeated, [0.25, 0.5, 0.75])]
+        np.testing.assert_allclose([found.mean, found.std, *found.quartiles], expected, rtol=1e-9, atol=1e-8)
+
+
+def test_fractional_weights_give_the_plain_median_at_any_scale():
+    tally = tally_of(np.array([1.0, 2, 3, 10]), np.full(4, 0.1))
+    assert quantiles(tally.values, tally.weights, [0.5]) == 2.5
+
+
+def test_an_offset_does_not_cancel_the_spread():
+    values = np.random.default_rng(0).normal(0, 0.5, 5000)
+    found = profile_of({"a": values + 1e8}, block_rows=300).columns["a"].statistics
+    assert found.std == pytest.approx(values.std(), rel=1e-7)
+
+
+def test_every_scalar_type_keeps_its_value_beside_narrower_ones():
+    columns = {
+        "small": pa.array([1, 2], pa.int8()),
+        "half": pa.array(np.float16([0, 1.5])),
+        "wide": pa.array([0, 2**24 + 1], pa.int32()),
+        "unsigned": pa.array([0, 2**63], pa.uint64()),
+        "money": pa.array([decimal.Decimal("0.25"), None]),
+        "flag": [True, None],
+        "date": [datetime.date(1970, 1, 11), None],
+        "stamp": pa.array([43_200_000, None], pa.timestamp("ms")),
+        "clock": pa.array([21_600, None], pa.time32("s")),
+        "wait": [datetime.timedelta(minutes=2), None],
+        "coded": pa.array([5, 7]).dictionary_encode(),
+    }
+    highs = [column.statistics.high for column in profile_of(columns).columns.values()]
+    assert highs == [2, 1.5, 2**24 + 1, 2**63, 0.25, 1, 10, 0.5, 0.25, 120, 7]
+
+
+def test_nan_is_missing_and_columns_that_go_missing_together_are_named():
+    data = {"a": [1, None, 3, None], "b": [1, np.nan, 3, np.nan], "c": [None, 1, None, 2], "d": ["x", None] * 2}
+    profile = profile_of(data, block_rows=3)
+    assert [column.missing for column in profile.columns.values()] == [2] * 4
+    assert profile.missing_together == [["a", "b", "d"]]
+    assert profile.only(["a", "c"]).missing_together == []
+
+
+@pytest.mark.parametrize("column", [[1, 2, 3, 4, -np.inf], [[1, 2]] * 4 + [[1, np.inf]]])
+def test_infinity_is_refused_by_row_and_column(column):
+    with pytest.raises(InputError, match=r'Row 4, column "b" is -?inf'):
+        profile_of({"a": range(5), "b": column}, block_rows=3)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [([1, 1, -2], "Row 2.* is -2"), ([1, None, 1], "Row 1.* missing"), (["a"] * 3, "text")],
+)
+def test_bad_weights_are_refused(weights, message):
+    with pytest.raises(InputError, match=message):
+        profile_of({"a": [1, 2, 3], "w": weights}, "w", 2)
+
+
+def test_unknown_and_too_many_columns_are_refused():
+    table = Table.of(pa.table({"height": [1]}))
+    with pytest.raises(InputError, match='Did you mean "height"'):
+        profile_table(table, ["hieght"])
+    with pytest.raises(InputError, match="limit is 50,000"):
+        profile_table(table, map(str, range(50_001)))
+
+
+def test_free_text_is_remembered_in_bounded_space():
+    texts = ["none" if i % 2 else f"note {i}" for i in range(3 * profiles.TEXT_VALUES)]
+    found = profile_of({"a": texts}, block_rows=4000).columns["a"].categories
+    assert (found.complete, len(found.values), found.values[0], found.rows[0]) == (False, 1000, "none", 15_000)
+
+
+@pytest.mark.parametrize("heavy", [1, 10**6])
+def test_quantiles_beyond_the_sample_are_exact(heavy):
+    random = np.random.default_rng(0)
+    values, weights = random.lognormal(size=200_000), random.integers(0, 3, 200_000)
+    weights[values.argmax()] = heavy
+    table = Table.of(pa.table({"a": values, "w": weights}))
+    profile = profile_table(table, ["a"], "w")
+    assert not profile.columns["a"].statistics.exact_quartiles
+    found = exact_quantiles(table, profile, [("a", 0.25), ("a", 0.5)], "w")
+    np.testing.assert_allclose(
+        list(found.values()), np.quantile(np.repeat(values, weights), [0.25, 0.5]), 1e-12
+    )
+
+
+def test_inference_drops_keys_and_keeps_measurements():
+    random, n = np.random.default_rng(0), 500
+    data = {
+        "order_id": random.choice(10**9, n, replace=False),
+        "serial": random.permutation(n) + 1000,
+        "salary": random.choice(10**6, n, replace=False),
+        "paid": random.normal(size=n),
+        "valid": random.integers(0, 2, n),
+        "stars": random.integers(1, 6, n),
+        "store_id": random.integers(1, 6, n),
+        "email": [f"{i}@example.org" for i in range(n)],
+        "colour": random.choice(["red", "green", "blue"], n),
+        "constant": [0.1] * n,
+        "blank": pa.nulls(n),
+        "when": pa.array(range(n), pa.timestamp("s")),
+        "embedding": list(random.normal(size=(n, 3))),
+        "basket": [[1] * (1 + i % 3) for i in range(n)],
+        "nested": [{"a": 1}] * n,
+    }
+    assert {name: type_ for name, type_ in decide(data).items() if type_} == {
+        **dict.fromkeys(["salary", "paid", "stars", "store_id"], "interval"),
+        **{"valid": "binary", "colour": "nominal", "embedding": "vector"},
+    }
+
+
+def test_inference_leaves_a_lone_column_or_row_usable():
+    assert decide({"x": range(100)}) == {"x": "interval"}
+    assert decide({"x": [1.5], "name": ["a"]}) == {"x": "interval", "name": None}
+
+
+def test_inference_follows_the_metric():
+    places = {"pickup_lon": [1.5, 2.5], "fare": [3.5, 9.5], "pickupLat": [50.5, 51.5]}
+    assert decide(places, "haversine") == {"pickup_lon": "interval", "fare": None, "pickupLat": "interval"}
+    baskets = {"milk": [0, 1], "eggs": ["yes", "no"], "total": [3.5, 9.5]}
+    assert decide(baskets, "jaccard") == {
+        "milk": "asymmetric_binary",
+        "eggs": "asymmetric_binary",
+        "total": None,
+    }
+
+
+def test_a_skewed_positive_column_gets_a_hint_and_no_logarithm():
+    random = np.random.default_rng(0)
+    skewed, plain = infer_columns(
+        profile_of({"a": random.lognormal(size=2000), "b": random.uniform(size=2000)})
+    )
+    assert (skewed.spec.type, "ratio" in skewed.hint, plain.hint) == ("interval", True, None)
