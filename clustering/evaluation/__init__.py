@@ -1,6 +1,6 @@
 """How good a clustering is, and what its clusters are.
 
-The scores take NumPy, pandas or Dask input. They load on first use, so that reading a job imports none of those.
+The scores take NumPy, pandas or Dask input. They load on first use, so reading a job imports none of those.
 """
 
 from importlib import import_module

@@ -37,7 +37,7 @@ class Baseline:
         self.factor = np.linalg.qr(scores.T - scores.mean(axis=1), mode="r")
 
     def draw(self, count: int, random: np.random.Generator) -> Array:
-        """Rows with exactly the sample's quantiles, and nearly exactly its correlations, so that few draws do."""
+        """Rows with exactly those quantiles, and very nearly those correlations, so that a few draws do."""
         out = np.empty((count, self.x.shape[1]))
         steps = np.linspace(0, len(self.x) - 1, count).round().astype(int)
         noise = random.standard_normal((count, len(self.factor)))

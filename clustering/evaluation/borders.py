@@ -28,7 +28,7 @@ class Borders(NamedTuple):
 
 
 def count_borders(x: Array, labels: Array, sizes: Array, real: Array, baseline: Array) -> Borders:
-    """Distinct rows x mark out the clusters, those of tiny `sizes` aside. `real` and `baseline` rows are counted."""
+    """Count `real` and `baseline` rows. Distinct rows x mark out the clusters, those of tiny `sizes` aside."""
     neighbours = int(min(NEIGHBOURS, np.sort(np.append(sizes, [0, 0]))[-2] - 1))
     marks = np.append(sizes > neighbours, False)[labels]
     if neighbours < 1 or len(np.unique(labels[marks])) < 2:

@@ -24,6 +24,7 @@ from clustering.summaries.sample import Summary, sample
 _ROWS, _ROWS_PER_CLUSTER = 4_000, 40
 MOST_KS, LARGEST_K = 200, 2_000  # each k is a fit; and the summary, whose pairs are all scored, grows with k
 _RUNNERS_UP = 2
+_ELBOW_SPAN = 0.4  # in log k: slopes are taken over half as many clusters again, which smooths single steps
 
 
 @dataclass
@@ -57,7 +58,8 @@ def choose_k(
     ks = [k for k in asked if k <= distinct]
     if not ks:
         raise InputError(
-            f"n_clusters starts at {asked[0]}, but the input has only {distinct} distinct rows. Use {distinct} or fewer."
+            f"n_clusters starts at {asked[0]}, but the input has only {distinct} distinct rows. "
+            f"Use {distinct} or fewer."
         )
 
     def models_of(part: Rows, seed: int) -> list[Model]:
@@ -136,7 +138,7 @@ def _rank(rule: str, ks: Array, found: dict[str, Array]) -> list[int]:
         return []
     values = found[name]
     if rule.startswith("elbow"):
-        values = _sag(ks, values)
+        values = _bend(ks, values)
     elif rule == "bic":
         values = -values
     order = np.argsort(-values, kind="stable")[: np.isfinite(values).sum()]
@@ -147,13 +149,16 @@ def _rank(rule: str, ks: Array, found: dict[str, Array]) -> list[int]:
     return ks[order].tolist()
 
 
-def _sag(ks: Array, values: Array) -> Array:
-    """How far a falling curve lies under the line between its ends, on log scales, where no clusters give a line."""
-    sag, known = np.full(len(ks), np.nan), np.flatnonzero(values > 0)
+def _bend(ks: Array, values: Array) -> Array:
+    """How much a falling curve flattens at each k, on log scales, where data without clusters gives a line."""
+    bend, known = np.full(len(ks), np.nan), np.flatnonzero(values > 0)
     if len(known) > 2:
         x, y = np.log(ks[known]), np.log(values[known])
-        sag[known[1:-1]] = (np.interp(x, x[[0, -1]], y[[0, -1]]) - y)[1:-1]
-    return sag
+        before, after = np.clip([x - _ELBOW_SPAN, x + _ELBOW_SPAN], x[0], x[-1])
+        inner = np.minimum(x - before, after - x) > _ELBOW_SPAN / 3
+        left, right = ((np.interp(end, x, y) - y)[inner] / (end - x)[inner] for end in (before, after))
+        bend[known[inner]] = right - left
+    return bend
 
 
 def _sentence(best: int, runners_up: list[int], by: str, ks: list[int], at_edge: bool) -> str:

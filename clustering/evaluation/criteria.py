@@ -21,7 +21,7 @@ def sse(clusters: Moments) -> float:
 
 
 def mean_squared_distance(clusters: Moments) -> float:
-    """The sum of P_j times the mean squared distance between distinct rows of cluster j, which is 2 S / (n - 1)."""
+    """The sum of P_j times the mean squared distance between distinct rows of cluster j: 2 S / (n - 1)."""
     others = clusters.weights - np.minimum(1, clusters.weights / clusters.members)
     means = np.divide(2 * clusters.scatter, others, out=np.zeros(len(others)), where=others > 0)
     return float(np.average(means, weights=clusters.weights))

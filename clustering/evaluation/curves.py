@@ -53,7 +53,7 @@ def pair_curves(rows: Sample, labelings: Sequence[Array], metric: Metric) -> dic
 
 
 def bic_curve(rows: Sample, models: Sequence[Model], evidence: float) -> dict[str, Array]:
-    """For mixtures. The rows count as `evidence` observations: a summary can't vouch for all that it stands for."""
+    """For mixtures. The rows count as `evidence` observations: a summary can't vouch for all the data."""
     if not hasattr(models[0], "log_density"):
         return {}
     fits = np.array([np.average(model.log_density(rows.x), weights=rows.w) for model in models])  # type: ignore[attr-defined]
@@ -71,8 +71,8 @@ def resampled_curves(
 ) -> dict[str, Array]:
     """Stability, and the gap (Tibshirani, Walther and Hastie, 2001) with its standard error.
 
-    `relabel(rows, seed)` clusters a resample for every k. The gap's reference is as many rows, uniform in the box
-    of the main axes, and clustered by k-means.
+    `relabel(rows, seed)` clusters a resample for every k. The gap's reference is as many rows, uniform in
+    the box of the main axes, and clustered by k-means.
     """
     at = _some(rows, max(_SIDE_ROWS, _SIDE_ROWS_PER_CLUSTER * max(ks)))
     few = Summary(rows.x[at], rows.w[at], rows.numbers[at])
@@ -102,7 +102,7 @@ def resampled_curves(
     return {
         "stability": np.where(np.array(ks) > 1, stable.mean(axis=0), np.nan),
         "gap": (usual - real).mean(axis=0),
-        "gap_error": usual.std(axis=0) * np.sqrt(1 + 1 / _REPEATS),
+        "gap_error": np.hypot(usual.std(axis=0, ddof=1), real.std(axis=0, ddof=1)) * np.sqrt(1 + 1 / _REPEATS),
     }
 
 

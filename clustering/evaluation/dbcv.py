@@ -1,7 +1,8 @@
 """Density-based clustering validation (Moulavi, Jaskowiak, Campello, Zimek and Sander, 2014).
 
-Quadratic in the rows. Two departures: noise is left out, as in every internal score, where the paper scales the
-score by the share of rows in clusters; and equal rows add nothing to each other's density, which would be infinite.
+Quadratic in the rows. Two departures: noise is left out, as in every internal score, where the paper scales
+the score by the share of rows in clusters; and equal rows add nothing to each other's density, which would
+be infinite.
 """
 
 import numpy as np
@@ -60,7 +61,7 @@ def _describe(own: Array, rows: Sample, metric: Metric) -> tuple[Array, Array, f
 
 
 def _core_distances(gaps: Array, w: Array, dimension: int) -> Array:
-    """The power mean, of order -dimension, of each row's distances. Scaled by the least so as not to overflow."""
+    """The power mean, of order -dimension, of each row's distances. Scaling by the least avoids overflow."""
     gaps = np.where(gaps > 0, gaps, np.inf)
     least = gaps.min(axis=1)
     if np.isinf(least).all():

@@ -19,7 +19,7 @@ from clustering.kernels.jit import Array
 
 _PROBE_SHARE = 5  # one sampled row in this many is scored, against all of the sample
 _PROBES_PER_CLUSTER = 40
-# Beyond this many values in all means, or operations in all, comparing each row with each mean outweighs the pass.
+# Beyond these (values in all means; operations), comparing each row with each mean outweighs the pass.
 _MEAN_VALUES, _SQUARED_WORK = 2**12, 2 * 10**10
 _MEAN_PAIR_WORK = 10**11  # clusters² x features: a few seconds
 

@@ -23,7 +23,7 @@ def choose_n_clusters(
     by: str = "silhouette",
     sample_weight: Any = None,
 ) -> Choice:
-    """The best of `ks` for an estimator's other settings, with every rule's curve. The estimator is left as it is."""
+    """The best of `ks` for an estimator's other settings, with every rule's curve. It is left unchanged."""
     own = clone(_checked(estimator))
     rows = own._rows(X, sample_weight, reset=True).cached()
     with single_threaded_blas():
@@ -48,7 +48,7 @@ def cluster_verdict(
     noise: Any = -1,
     **metric_options: Any,
 ) -> Verdict:
-    """Whether labels from any source mark clear clusters, weak ones or none. Arguments are as for the scores."""
+    """Whether labels from any source mark clear clusters, weak ones or none. Arguments as for the scores."""
     data = Labelled.of(X, labels, sample_weight, noise, metric, **metric_options)
     with single_threaded_blas():
         return verdict(data.tally(random_state), random_state)
@@ -56,7 +56,5 @@ def cluster_verdict(
 
 def _checked(estimator: Any) -> Clusterer:
     if not isinstance(estimator, Clusterer):
-        raise InputError(
-            f"Expected an estimator from `clustering`, not {type(estimator).__module__}.{type(estimator).__name__}."
-        )
+        raise InputError(f"Expected an estimator from `clustering`, not {type(estimator)}.")
     return estimator

@@ -86,7 +86,7 @@ def _word(column: str, value: Any) -> str:
 
 
 def distinct_names(ranked: list[list[Trait]]) -> list[str]:
-    """From each cluster's traits, strongest first. Clusters that would share a name get more, then their number."""
+    """From each cluster's traits, strongest first. Namesakes get more of them, and then their number."""
     notable = [
         [trait.text for trait in traits[:_MOST_TRAITS] if trait.strength >= _NOTABLE] for traits in ranked
     ]

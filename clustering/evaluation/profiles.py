@@ -31,7 +31,7 @@ class Description:
     overall: dict[str, Any]
     """numbers and categories of all rows, noise included."""
     drivers: list[dict[str, Any]]
-    """column, role (feature or describe) and strength, the share of its variance between clusters; descending."""
+    """column, role (feature or describe) and strength: the share of its variance between clusters."""
     estimated: bool
     """Whether these figures come from a sample."""
 

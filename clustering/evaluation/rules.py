@@ -1,6 +1,6 @@
 """A short rule for each cluster: up to three conditions, added greedily while they raise the F1 score.
 
-A conjunction reads better than a decision tree's many paths, and needs no library that takes a second to import.
+A conjunction reads better than a tree's many paths, and needs no library that takes a second to import.
 """
 
 import math
@@ -13,6 +13,7 @@ from clustering.kernels.jit import Array
 
 _CONDITIONS = 3
 _LEAST_GAIN = 0.01  # of F1: less isn't worth the reader's time
+_ROUNDING_LOSS = 0.002  # of F1, given up for a rounder threshold
 _MOST_VALUES = 3  # categories named in one condition
 
 
@@ -46,7 +47,7 @@ def spell(value: Any) -> str:
 def find_rule(
     inside: Array, w: Array, columns: list[Numbers | Categories], searched: Array
 ) -> dict[str, Any] | None:
-    """The rule for the rows `inside`, sought with the weights `searched` (zero for most) and scored with `w`."""
+    """The rule for the rows `inside`, sought with the weights `searched` (mostly zero) and scored with `w`."""
     conditions: list[Condition] = []
     covered, hits, total = np.ones(len(w), bool), searched * inside, searched @ inside
     score = 2 * total / (total + searched.sum())
@@ -83,8 +84,12 @@ def _best_condition(
         return None
     scores = 2 * np.array([hits[cuts] / (w[cuts] + total), (hits[-1] - hits[cuts]) / (w[-1] - w[cuts] + total)])
     above, at = np.unravel_index(scores.argmax(), scores.shape)
-    low, high = values[cuts[at] : cuts[at] + 2]
-    threshold = low if column.temporal else _roundest(float(low), float(high))
+    worse = np.flatnonzero(scores[above] < scores[above, at] - _ROUNDING_LOSS)
+    first, last = worse[worse < at].max(initial=-1) + 1, worse[worse > at].min(initial=len(cuts)) - 1
+    low, high = float(values[cuts[first]]), float(values[cuts[last] + 1])
+    threshold = (
+        values[cuts[at]] if column.temporal else _roundest(low, high, values[cuts[at] : cuts[at] + 2].mean())
+    )
     return Condition(scores[above, at], column, ">" if above else "<=", threshold)
 
 
@@ -103,9 +108,9 @@ def _best_categories(column: Categories, codes: Array, hits: Array, w: Array, to
     return max(found, key=lambda condition: condition.score, default=None)
 
 
-def _roundest(low: float, high: float) -> float:
-    """The number of fewest digits from `low` up to, but not, `high`."""
+def _roundest(low: float, high: float, best: float) -> float:
+    """`best` at the fewest digits that leave it from `low` up to, but not, `high`."""
     coarsest = -math.floor(math.log10(high - low)) - 2
-    candidates = (round(low / 2 + high / 2, digits) for digits in range(coarsest, coarsest + 4))
-    inside = next((value + 0.0 for value in candidates if low <= value < high), low)
-    return low if low.is_integer() and not inside.is_integer() else inside
+    candidates = (round(float(best), digits) + 0.0 for digits in range(coarsest, coarsest + 6))
+    inside = next((value for value in candidates if low <= value < high), low)
+    return math.floor(inside) if low <= math.floor(inside) else inside

@@ -1,7 +1,7 @@
 """The scores as functions of arrays, with scikit-learn's names where it has them.
 
 `X` is a NumPy array, a pandas frame or a Dask collection, and labels are of any type. Weights count as repeats.
-Internal scores leave out rows whose label is `noise` or missing; `noise=None` makes -1 a cluster like any other.
+Internal scores leave out rows whose label is `noise` or missing; with `noise=None`, -1 is a cluster too.
 Where they take a `metric`, they also take minkowski's `p` and gower's `columns`. A score that has no value
 raises `UndefinedScore`, which is a `ValueError`.
 """
@@ -131,7 +131,7 @@ def davies_bouldin_score(X: Any, labels: Any, *, sample_weight: Any = None, nois
 
 
 def squared_silhouette_score(X: Any, labels: Any, *, sample_weight: Any = None, noise: Any = -1) -> float:
-    """The exact silhouette under squared Euclidean distance, in linear time. It runs higher than the usual one."""
+    """The exact silhouette under squared Euclidean distance, in linear time. It exceeds the usual one."""
     data = Labelled.of(X, labels, sample_weight, noise)
     clusters = data.clusters()
     require_two(len(clusters.labels))

@@ -12,10 +12,10 @@ from clustering.blocks import concatenate, parallel_map, spans
 from clustering.evaluation.names import UndefinedScore
 from clustering.evaluation.strata import Sample
 from clustering.kernels.jit import Array
-from clustering.kernels.validation import add_distances, take_roots
+from clustering.kernels.validation import add_distances
 from clustering.metric import Metric
 
-_PROBES, _REFERENCES = 128, 512  # a tile of float64 distances is half a megabyte, and stays in cache
+_PROBES, _REFERENCES = 256, 192  # a tile stays in cache, and BLAS has a quicker path for products this small
 _MOST_SUMS = 2**21  # per thread: with very many clusters, a tile takes fewer probes
 _DOT_PRODUCTS_FROM = 5  # features, from which BLAS beats differences
 # Dot products lose the digits of a distance this much smaller than the rows' own length.
@@ -72,6 +72,7 @@ class _Tiles:
             x = x - x.mean(axis=0)
             self.squares = np.einsum("ij,ij->i", x, x)
             self.left = np.column_stack([x, self.squares, np.ones(len(x))])
+        self.squared = self.left is not None and metric.name == "euclidean"
 
     def __call__(self, probes: Array) -> Iterator[tuple[slice, Array]]:
         parts = [slice(lo, hi) for lo, hi in spans(len(self.rows), _REFERENCES)]
@@ -84,16 +85,13 @@ class _Tiles:
         right = np.ascontiguousarray(right * (0.5 if self.metric.name == "cosine" else 1))
         room = np.empty((_REFERENCES, len(probes)))
         for part in parts:
-            tile = np.matmul(self.left[part], right, out=room[: part.stop - part.start])
-            if self.metric.name == "euclidean":
-                take_roots(tile.ravel())
-            yield part, tile
+            yield part, np.matmul(self.left[part], right, out=room[: part.stop - part.start])
 
     def inexact(self, probes: Array, gaps: Array) -> Array:
         """Which probes have a distance too small for dot products to measure."""
         if self.left is None:
             return np.zeros(len(probes), bool)
-        squares = gaps**2 if self.metric.name == "euclidean" else 2 * gaps
+        squares = gaps**2 if self.squared else 2 * gaps
         return squares < _CANCELLATION**2 * self.squares[probes]
 
 
@@ -127,8 +125,8 @@ def _score(probes: Array, tiles: _Tiles, labelings: list[Array], totals: list[Ar
         for labels, total in zip(labelings, totals, strict=True)
     ]
     for part, tile in tiles(probes):
-        for labels, state in zip(labelings, states, strict=True):
-            add_distances(tile, rows.w[part], labels[part], *state)
+        for i, (labels, state) in enumerate(zip(labelings, states, strict=True)):
+            add_distances(tile, tiles.squared and i == 0, rows.w[part], labels[part], *state)
     # A probe is no neighbour of itself, nor of the rows that it stands for, but its repeats are.
     itself = rows.w[probes] - np.maximum(rows.own[probes] - 1, 0)
     found = [

@@ -1,7 +1,7 @@
 """How well each cluster comes back when the rows are resampled: bootstrap Jaccard (Hennig, 2007).
 
-Above 0.85 a cluster is highly stable; under 0.6 it should not be trusted. As the paper suggests for methods that
-repeats would mislead, a row drawn twice is used once. Weights are scaled back up, so `min_samples` keeps its meaning.
+Above 0.85 a cluster is highly stable; under 0.6 it should not be trusted. A row drawn twice is used once,
+since repeats would look like dense spots. Weights are scaled back up, so `min_samples` keeps its meaning.
 """
 
 from dataclasses import dataclass
@@ -83,7 +83,7 @@ def subset(summary: Summary, kept: Array, metric: Metric) -> Rows:
 
 
 def best_jaccard(ours: Array, theirs: Array, w: Array, n_clusters: int) -> Array:
-    """For each of our clusters, the greatest overlap over union with one of theirs. NaN if it has no rows here."""
+    """For each of our clusters, its greatest overlap over union with one of theirs; NaN if it is absent."""
     i, j, shared = sum_cells(ours, theirs + 1, w)
     our_sizes, their_sizes = np.bincount(i + 1, shared, n_clusters + 1), np.bincount(j, shared)
     best = np.where(our_sizes > 0, 0.0, np.nan)

@@ -105,7 +105,7 @@ def _take(table: pa.Table | None, index: Array) -> pa.Table | None:
 
 
 def _least(keys: Array, labels: Array, n_clusters: int, size: int, per_cluster: int) -> Array:
-    """The rows among the `size` least keys, or the `per_cluster` least of their cluster; none that is infinite."""
+    """The rows of finite key among the `size` least, or among the `per_cluster` least of their cluster."""
     largest = np.finfo(float).max
     if len(keys) <= size:
         return np.flatnonzero(keys <= largest)

@@ -55,7 +55,7 @@ def tally(
     truth: pa.Array | pa.ChunkedArray | None = None,
     sample_rows: int | None = None,
 ) -> Tally:
-    """One block's share. `table` holds the same rows in the data's own units, and `truth` their known classes."""
+    """One block's share. `table` holds the same rows in the data's own units, and `truth` their classes."""
     size = sample_rows or default_sample_rows(block.x.shape[1])
     return Tally(
         metric,

@@ -47,8 +47,9 @@ class _Evidence(NamedTuple):
     apart_share: float = 0.0
 
 
-# Each lies beyond what k-means, linkages and density methods reach on Gaussian, uniform, skewed and independent
-# categorical data. Algorithms seek out chance gaps, so borders alone must be far emptier than chance would allow.
+# Each lies beyond what k-means, linkages and density methods reach on Gaussian, uniform, skewed and
+# independent categorical data. Algorithms seek out chance gaps, so borders alone must be far emptier than
+# chance would allow.
 _TIGHT, _SOMEWHAT_TIGHT = 1.55, 1.15
 _EVIDENCE = (
     _Evidence("clear", border_ratio=0.12, border_chance=3e-4),
@@ -71,7 +72,7 @@ class Verdict:
     sentence: str
     figures: dict[str, float] = field(default_factory=dict)
     """explained_variance and baseline_explained_variance; tightness; border_share, baseline_border_share and
-    border_ratio, with the border_chance of so low a count; apart_share; sample_rows. Empty if none were needed."""
+    border_ratio, with the border_chance of so low a count; apart_share; sample_rows. Or none."""
 
 
 def verdict(tally: Tally, seed: int) -> Verdict:

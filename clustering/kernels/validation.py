@@ -18,25 +18,21 @@ def keep_least_keys(keys: Array, labels: Array, least: Array) -> None:
             least[label, at] = keys[i]
 
 
-@jit
-def take_roots(tile: Array) -> None:
-    """Squared distances, perhaps rounded below zero, become distances."""
-    for i in range(len(tile)):
-        square = tile[i]
-        tile[i] = np.sqrt(square if square > 0 else 0.0)
-
-
 @jit(fast=True)
-def add_distances(tile: Array, w: Array, theirs: Array, ours: Array, sums: Array, extremes: Array) -> None:
+def add_distances(
+    tile: Array, squared: bool, w: Array, theirs: Array, ours: Array, sums: Array, extremes: Array
+) -> None:
     """Add tile (m, p), the distances from m rows of clusters `theirs` to p probes of clusters `ours`.
 
     sums (k, p) gains the weighted distances. extremes (2, p) holds each probe's least distance to another
-    cluster and its greatest within its own.
+    cluster and its greatest within its own. A tile that is `squared`, perhaps to below zero, is left as roots.
     """
     for j in range(len(tile)):
         label, weight = theirs[j], w[j]
         for i in range(np.uint64(tile.shape[1])):
             gap, near, far = tile[j, i], extremes[0, i], extremes[1, i]
+            if squared:
+                gap = tile[j, i] = np.sqrt(gap if gap > 0 else 0.0)
             sums[label, i] += weight * gap
             same = ours[i] == label
             extremes[0, i] = gap if (gap < near) & (not same) else near

@@ -144,5 +144,5 @@ def test_every_metric_has_a_map_and_cards(metric):
     found = gathered(np.where(X > 12, np.nan, x) if metric == "gower" else x, metric=metric)
     drawn = cluster_map(found, FEATURES)
     points = np.column_stack([drawn.x, drawn.y])
-    assert pdist([points[LABELS == j].mean(axis=0) for j in range(3)]).min() > 0.3
+    assert pdist([points[j == LABELS].mean(axis=0) for j in range(3)]).min() > 0.3
     assert all(len(card["typical"]) == 3 for card in described(found).clusters)
