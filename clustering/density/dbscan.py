@@ -45,11 +45,17 @@ def fit(rows: Rows, spec: DBSCANSpec, seed: int) -> Fit:
     min_samples = sizes.min_samples if spec.min_samples == "auto" else spec.min_samples
     least = sizes.min_cluster_size if spec.min_cluster_size == "auto" else spec.min_cluster_size
     distances = automatic.k_distances(tree, points, min_samples, seed)
-    eps = automatic.automatic_eps(tree, distances) if spec.eps == "auto" else spec.eps
+    eps = spec.eps
+    if eps == "auto":
+        sizes = automatic.Sizes(min_samples, max(least, sizes.min_cluster_size))
+        eps = automatic.automatic_eps(tree, points, distances, sizes, seed)
 
     if exact:
-        result = _fit_exact(rows, points, tree, eps, min_samples, least)
+        is_core = tree.weight_within(eps, points.w, min_samples * ROUNDING) >= min_samples * ROUNDING
+        tree = tree.subset(is_core)  # frees the tree of all rows
+        result = _join_cores(rows, points, is_core, tree, eps, least)
     else:
+        del points, tree
         result = _fit_sampled(rows, metric, eps, min_samples, least, budget, seed)
     used = {"eps": eps, "min_samples": min_samples, "min_cluster_size": least}
     return replace(
@@ -61,14 +67,11 @@ def fit(rows: Rows, spec: DBSCANSpec, seed: int) -> Fit:
     )
 
 
-def _fit_exact(rows: Rows, points: Points, tree: KDTree, eps: float, min_samples: int, least: int) -> Fit:
-    enough = min_samples * ROUNDING
-    is_core = tree.weight_within(eps, points.w, enough) >= enough
+def _join_cores(rows: Rows, points: Points, is_core: Array, tree: KDTree, eps: float, least: int) -> Fit:
+    core_labels = _by_first_row(tree.components(eps))
     cores, others = np.flatnonzero(is_core), np.flatnonzero(~is_core)
-    tree = tree.subset(is_core)
-    x = points.x.take(cores, axis=0)
-    labels = np.empty(len(is_core), np.int32)
-    labels[cores] = core_labels = _by_first_row(tree.components(eps))
+    x, labels = points.x.take(cores, axis=0), np.empty(len(is_core), np.int32)
+    labels[cores] = core_labels
     labels[others] = lookup(core_labels, tree.nearest(points.x.take(others, axis=0), eps)[0], NOISE)
     if least > 1:
         labels = renumbered(labels, np.bincount(labels + 1, points.w)[1:] >= least * ROUNDING)

@@ -37,7 +37,7 @@ def fit(rows: Rows, spec: GridClusteringSpec, seed: int) -> Fit:
     else:
         bins = spec.n_bins
         if bins == "auto":
-            bins = _SUBSPACE_BINS if wide else _automatic_bins(points, grid, sizes.min_samples, seed)
+            bins = _SUBSPACE_BINS if wide else _automatic_bins(points, grid, sizes, seed)
         grid, used["n_bins"] = grid.divided(bins), bins
     least = sizes.min_cluster_size if spec.min_cluster_size == "auto" else spec.min_cluster_size
 
@@ -68,11 +68,12 @@ def fit(rows: Rows, spec: GridClusteringSpec, seed: int) -> Fit:
     )
 
 
-def _automatic_bins(points: Points, whole: Grid, min_samples: int, seed: int) -> int:
+def _automatic_bins(points: Points, whole: Grid, sizes: automatic.Sizes, seed: int) -> int:
     """Cells as wide as the eps that DBSCAN would choose, with each column's range as its unit."""
     points = points._replace(x=whole.place(points.x))
     tree = points.tree(Metric())
-    eps = automatic.automatic_eps(tree, automatic.k_distances(tree, points, min_samples, seed))
+    distances = automatic.k_distances(tree, points, sizes.min_samples, seed)
+    eps = automatic.automatic_eps(tree, points, distances, sizes, seed)
     return int(np.clip(1 / eps, 2, 1_000_000))
 
 

@@ -36,7 +36,7 @@ class NeighbourSpec(AlgorithmSpec):
     def cost(self, n_rows: int, n_features: int) -> Cost:
         exact = self.is_exact(n_rows, n_features)
         held = n_rows if exact else self.bubbles(n_features)
-        return Cost(1 if exact else 3, held, held * (32 * n_features + 140))
+        return Cost(1 if exact else 3, held, held * (48 * n_features + 200))
 
     @model_validator(mode="after")
     def _a_matrix_is_not_summarised(self) -> Self:
@@ -74,7 +74,7 @@ class DBSCANSpec(NeighbourSpec):
     def cost(self, n_rows: int, n_features: int) -> Cost:
         exact = self.is_exact(n_rows, n_features)
         held = n_rows if exact else min(n_rows, self.budget(n_features))
-        return Cost(1 if exact else 9, held, held * (32 * n_features + 80))
+        return Cost(1 if exact else 9, held, held * (48 * n_features + 110))
 
     @model_validator(mode="after")
     def _method_fits(self) -> Self:

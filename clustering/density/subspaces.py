@@ -18,10 +18,13 @@ from clustering.kernels.equal_rows import group_equal
 from clustering.kernels.jit import Array
 
 _BEAM = 24  # subspaces kept at each size
-_MOST_COLUMNS = 100  # the least even ones are searched, since pairs of columns grow with the square
+_MOST_COLUMNS = 250  # the least typical ones are searched, since pairs of columns grow with the square
 _MOST_SWEEPS = 8  # each searches the rows that the ones before left unexplained
 _LIFT, _SIGMAS = 1.2, 4.0  # a dense cell exceeds its expected count by this factor and this many deviations
 _OVERLAP = 0.3  # clusters that share more of the smaller one's rows are rivals
+# Clusters bend the histograms, which makes the rest look faintly clustered. A cluster is such an echo if it has
+# under this share of the best one's gain, and its rows are less than twice as dense as expected.
+_ECHO_GAIN, _ECHO_SURPRISE = 0.1, 0.7
 _HALO = (
     2.0  # a cell next to a cluster joins it if it is this many times as full as an even spread would make it
 )
@@ -58,10 +61,12 @@ def search(points: Points, grid: Grid, min_samples: float, min_cluster_size: flo
     cells, w = grid.cells(points.x), points.w
     histograms = _histograms(cells, w, np.minimum(grid.sides / Grid.spanning(points).sides, 1), min_samples)
     layers: list[Layer] = []
-    left = np.arange(len(w))
+    left, top_gain = np.arange(len(w)), 0.0
     for _ in range(_MOST_SWEEPS):
         singles, deeper = _subspaces(histograms, left, depth)
         found = _compete([c for s in deeper for c in _clusters(s, cells, w, min_cluster_size)], w)
+        top_gain = max([top_gain, *(cluster.gain for cluster in found)])
+        found = [c for c in found if c.gain >= min(_ECHO_GAIN * top_gain, _ECHO_SURPRISE * w[c.rows].sum())]
         if not found and not layers:  # no two columns go together: the one that splits the data best must do
             split = [_clusters(single, cells, w, min_cluster_size) for single in singles]
             best = max(split, key=lambda parts: (len(parts) > 1, sum(part.gain for part in parts)), default=[])
@@ -85,7 +90,10 @@ def _histograms(cells: Array, w: Array, even: Array, least: float) -> _Histogram
 def _subspaces(histograms: _Histograms, rows: Array, depth: int) -> tuple[list[_Dense], list[_Dense]]:
     """The subspaces of one column that have dense cells, and the best of those of more."""
     everything = _Dense((), rows, np.zeros(len(rows), np.int64), np.zeros(len(rows)), 0.0)
-    singles = _best(_extend(histograms, everything, range(len(histograms.codes))), _MOST_COLUMNS)
+    singles = _extend(histograms, everything, range(len(histograms.codes)))
+    if len(singles) > _MOST_COLUMNS:
+        typical = np.median([single.gain for single in singles])
+        singles = sorted(singles, key=lambda single: -abs(single.gain - typical))[:_MOST_COLUMNS]
     columns, deeper = [single.columns[0] for single in singles], []
     level = [single._replace(surprise=np.zeros(len(single.rows))) for single in singles]
     for _ in range(1, depth):

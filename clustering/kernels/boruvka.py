@@ -6,8 +6,34 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from clustering.kernels.jit import Array, jit
 from clustering.kernels.kd_build import RIGHT, START, STOP, Tree
 from clustering.kernels.kd_walk import begin, borrowing, next_leaf, scan
+from clustering.kernels.union_find import find
 
+_NEARBY_LEAVES = 8  # about all that a ball touches in two columns, and a small part of them in many
 MIXED, EMPTY = -1, -2  # the group of a node whose rows are of several groups, and of one with no rows
+
+
+@borrowing
+@jit
+def join_nearby(
+    tree: Tree, points: Array, scratch: Array, limit: float, parents: Array, reached: Array
+) -> None:
+    """A head start that saves most rounds: each row not yet reached joins the rows around it."""
+    for i in range(len(parents)):
+        if reached[i]:
+            continue
+        point, top, root = points[i], begin(scratch), find(parents, i)
+        for _ in range(_NEARBY_LEAVES):
+            leaf, top = next_leaf(tree, point, limit, scratch, top, tree.nodes[0], np.int64(-1))
+            if leaf < 0:
+                break
+            within, start = scan(tree, point, leaf, limit, scratch), tree.nodes[leaf, START]
+            while within:
+                row, within = start + trailing_zeros(within), within & (within - 1)
+                other, reached[row] = find(parents, row), True
+                root, other = (root, other) if root < other else (other, root)
+                parents[other] = root
+    for i in range(len(parents)):
+        parents[i] = parents[parents[i]]
 
 
 @borrowing
@@ -56,7 +82,7 @@ def find_foreign(
         if found[i] >= 0 and groups[found[i]] == own:
             found[i] = -1
         if found[i] < 0:
-            point, top, best, floor, nearest = points[i], begin(scratch), ceilings[own], floors[i], -1
+            point, top, best, floor, nearest = points[i - lo], begin(scratch), ceilings[own], floors[i], -1
             if floor > best or (own == last_group and floor >= last_best and not every_row):
                 continue
             while nearest < 0 or best > floor:

@@ -35,7 +35,7 @@ def _fill_groups(x: Array, table: Array, hashes: Array, firsts: Array, places: A
 def group_equal(x: Array) -> tuple[Array, Array, Array]:
     """The first row of each distinct value, each row's place among those, and each row's hash."""
     n = len(x)
-    table = np.zeros(1 << (3 * n).bit_length(), np.uint32)
+    table = np.zeros(1 << (2 * n).bit_length(), np.uint32)
     hashes, firsts, places = np.empty(n, np.uint64), np.empty(n, np.int64), np.empty(n, np.int64)
     count = _fill_groups(np.require(x, np.float64, "CW"), table, hashes, firsts, places)
     return firsts[:count], places, hashes

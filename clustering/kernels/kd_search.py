@@ -1,11 +1,12 @@
-"""Searches of a k-d tree. Each answers for points[lo:hi], and none keeps a list of neighbours."""
+"""Searches of a k-d tree. Each answers for rows lo to hi, whose points it is given, and none keeps a list of neighbours."""
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from clustering.kernels.jit import Array, jit
 from clustering.kernels.kd_build import LEAF, START, Tree
-from clustering.kernels.kd_walk import begin, borrowing, next_leaf, scan
+from clustering.kernels.kd_walk import begin, borrowing, next_leaf, scan, where_set
+from clustering.kernels.simd import CHUNK, load, splat, total
 
 _WIDER = 1.3  # a row's k-th distance is first sought within this multiple of the previous row's
 
@@ -23,18 +24,18 @@ def count_within(
     enough: float,
     out: Array,
 ) -> None:
-    """The weight of the rows within the limit of each point. Counting stops once there is enough."""
+    """The weight of the rows within the limit of each point, until there is enough. w is padded by LEAF."""
     for i in range(lo, hi):
-        point, top, total = points[i], begin(scratch), 0.0
-        while total < enough:
+        point, top, weight = points[i - lo], begin(scratch), 0.0
+        while weight < enough:
             leaf, top = next_leaf(tree, point, limit, scratch, top, tree.nodes[0], np.int64(-1))
             if leaf < 0:
                 break
-            within, start = scan(tree, point, leaf, limit, scratch), tree.nodes[leaf, START]
-            while within:
-                total += w[np.uint64(start + trailing_zeros(within))]
-                within &= within - 1
-        out[i] = total
+            within, start, sums = scan(tree, point, leaf, limit, scratch), tree.nodes[leaf, START], splat(0.0)
+            for at in range(0, LEAF, CHUNK):
+                sums = sums + where_set(within >> at, load(w, start + at))
+            weight += total(sums)
+        out[i] = weight
 
 
 @borrowing
@@ -53,7 +54,7 @@ def find_nearest(
 ) -> None:
     """Each point's nearest row within the limit, or -1. A tie goes to the row with the least values."""
     for i in range(lo, hi):
-        point, top, best, nearest = points[i], begin(scratch), limit, -1
+        point, top, best, nearest = points[i - lo], begin(scratch), limit, -1
         while True:
             leaf, top = next_leaf(tree, point, best, scratch, top, tree.nodes[0], np.int64(-1))
             if leaf < 0:
@@ -118,8 +119,8 @@ def find_kth(
     """The least distance from each point within which the rows weigh enough. held is (n + 1, 2) of scratch."""
     guess, i = np.inf, lo
     while i < hi:
-        point, top, limit, count, total, crowded = points[i], begin(scratch), guess, 0, 0.0, LEAF
-        while limit > 0 or total < enough:
+        point, top, limit, count, weight, crowded = points[i - lo], begin(scratch), guess, 0, 0.0, LEAF
+        while limit > 0 or weight < enough:
             leaf, top = next_leaf(tree, point, limit, scratch, top, tree.nodes[0], np.int64(-1))
             if leaf < 0:
                 break
@@ -127,14 +128,14 @@ def find_kth(
             while within:
                 j, at = np.uint64(trailing_zeros(within)), np.uint64(count)
                 held[at, 0], held[at, 1] = scratch[0, j], w[np.uint64(start) + j]
-                total, count, within = total + held[at, 1], count + 1, within & (within - 1)
-            if count >= crowded and total >= 2 * enough:
+                weight, count, within = weight + held[at, 1], count + 1, within & (within - 1)
+            if count >= crowded and weight >= 2 * enough:
                 count, limit = _keep_nearest(held, count, enough)
                 crowded = 2 * count
-        if total < enough and guess < np.inf:
-            guess = guess * 2 if total > enough / 2 and guess > 0 else np.inf
+        if weight < enough and guess < np.inf:
+            guess = guess * 2 if weight > enough / 2 and guess > 0 else np.inf
             continue
-        out[i] = _keep_nearest(held, count, enough)[1] if total >= enough else np.inf
+        out[i] = _keep_nearest(held, count, enough)[1] if weight >= enough else np.inf
         guess, i = out[i] * _WIDER, i + 1
 
 

@@ -2,6 +2,7 @@
 
 Euclidean distances are squared here.
 `scratch` is (2, SCRATCH): a leaf's distances, and after them the stack of nodes to visit with their bounds.
+A point may be followed by its own bound for each node (see `screen`), which then replaces the boxes.
 """
 
 from typing import Any
@@ -14,10 +15,12 @@ from numba.extending import intrinsic
 from clustering.kernels.distance import EUCLIDEAN, GOWER, HAMMING, MANHATTAN, NUMERIC, distances_from
 from clustering.kernels.jit import Array, jit
 from clustering.kernels.kd_build import AXIS, LEAF, MAX_DEPTH, NO_AXIS, RIGHT, START, STOP, Tree
-from clustering.kernels.simd import CHUNK, load, splat, store
+from clustering.kernels.simd import CHUNK, load, load_chunk, splat, store, total
 
 PRECOMPUTED = GOWER + 1  # a point is a row of distances, and the tree's one column says which to read
-SCRATCH = LEAF + MAX_DEPTH
+SCRATCH = LEAF + MAX_DEPTH + 1
+EFFORT = 1, SCRATCH - 1  # the place in scratch that counts the nodes visited
+_CHECK = 32  # after each run of this many columns, a scan gives up if every row is too far already
 _SAFELY_BELOW = 1 - 1e-12  # for a bound that rounds differently from the distance it bounds
 
 
@@ -38,14 +41,40 @@ def _at_most(_: Any, values: Any, limits: Any) -> Any:
     return types.int64(values, limits), generate
 
 
+@intrinsic
+def where_set(_: Any, bits: Any, values: Any) -> Any:
+    """A vector's values where the low bits are set, and zeros elsewhere."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        low = builder.trunc(args[0], ir.IntType(values.count))
+        return builder.select(
+            builder.bitcast(low, ir.VectorType(ir.IntType(1), values.count)), args[1], values.llvm(None)
+        )
+
+    return values(types.int64, values), generate
+
+
 @borrowing
 @jit(inline=True)
 def box_bound(tree: Tree, point: Array, node: int) -> float:
     """No row of the node is nearer than this."""
     code, _, kinds, weights = tree.measure
     bound, compared = 0.0, 0.0
+    width = len(tree.columns)
     if code == PRECOMPUTED:
         return bound
+    if len(point) > width:
+        return point[np.uint64(width + node)]
+    if code == EUCLIDEAN and width >= CHUNK:
+        squares = splat(0.0)
+        for at in range(0, width, CHUNK):
+            values, left = load_chunk(point, at, width - at), width - at
+            lows = load_chunk(tree.boxes, 2 * node * width + at, left)
+            highs = load_chunk(tree.boxes, (2 * node + 1) * width + at, left)
+            gaps = where_set(_at_most(values, lows), lows - values)
+            gaps = gaps + where_set(_at_most(highs, values), values - highs)
+            squares = squares + gaps * gaps
+        return _SAFELY_BELOW * total(squares)
     for f in range(np.uint64(len(point))):
         under, over = tree.boxes[np.uint64(node), 0, f] - point[f], point[f] - tree.boxes[np.uint64(node), 1, f]
         gap = under if under > over else over
@@ -87,6 +116,7 @@ def next_leaf(
         if scratch[1, np.uint64(top)] > limit:
             continue
         node = np.uint64(scratch[0, np.uint64(top)])
+        scratch[EFFORT] += 1
         if (own >= 0 and skipped[node] == own) or box_bound(tree, point, np.int64(node)) > limit:
             continue
         popped = node
@@ -109,9 +139,14 @@ def next_leaf(
 def scan(tree: Tree, point: Array, leaf: int, limit: float, scratch: Array) -> int:
     """Put the distances to a leaf's rows in scratch[0], and return one bit for each within the limit."""
     lo, hi, code = tree.nodes[np.uint64(leaf), START], tree.nodes[np.uint64(leaf), STOP], tree.measure[0]
+    limits = splat(limit)
     if code == EUCLIDEAN:
         a = b = c = d = splat(0.0)
-        for f in range(len(point)):
+        for f in range(len(tree.columns)):
+            if f & (_CHECK - 1) == _CHECK - 1 and not (
+                _at_most(a, limits) | _at_most(b, limits) | _at_most(c, limits) | _at_most(d, limits)
+            ):
+                return 0
             at, value = f * tree.columns.shape[1] + lo, splat(point[np.uint64(f)])
             p, q = load(tree.columns, at) - value, load(tree.columns, at + CHUNK) - value
             r, s = load(tree.columns, at + 2 * CHUNK) - value, load(tree.columns, at + 3 * CHUNK) - value
@@ -127,5 +162,5 @@ def scan(tree: Tree, point: Array, leaf: int, limit: float, scratch: Array) -> i
         distances_from(tree.measure, point, tree.columns, lo, hi, scratch)
     within = 0
     for at in range(0, LEAF, CHUNK):
-        within |= _at_most(load(scratch, at), splat(limit)) << at
+        within |= _at_most(load(scratch, at), limits) << at
     return within & ((1 << (hi - lo)) - 1)

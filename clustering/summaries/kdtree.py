@@ -1,6 +1,6 @@
 """A k-d tree over rows in memory, for any metric: counts, nearest rows, components and spanning trees.
 
-Searches cost about log n each in a few columns, and approach a scan of all rows in many. Every distance is
+Searches cost about log n each in a few columns, and at worst a matrix product in many. Every distance is
 computed in float64 from uncentred differences. Equal rows slow a search down: merge them first.
 """
 
@@ -15,12 +15,16 @@ from clustering.blocks import parallel_map, spans
 from clustering.kernels import boruvka, distance, kd_search
 from clustering.kernels.jit import Array
 from clustering.kernels.kd_build import LEAF, RIGHT, arrange, boxed
-from clustering.kernels.kd_walk import SCRATCH
+from clustering.kernels.kd_walk import EFFORT, SCRATCH
+from clustering.kernels.screen import Screen
 from clustering.kernels.union_find import join
 from clustering.metric import Metric
 
 _CHORDS = ("euclidean", "cosine", "haversine")
 _TASKS, _FEWEST_TASK_VALUES = 16, 2**13  # a search is split this far, where each part outweighs a task's cost
+_WIDE = 48  # from this many columns on, a matrix product can beat the boxes
+_SCREEN_TILE, _FIRST_BATCH = 256, 2  # queries of one product, and of the first trial without it
+_SCREEN_COST = 1 / 16  # the product costs as much as visiting this share of the nodes
 _WORTH_SORTING = 4096  # from this many queries on, searching in leaf order repays the sort
 ROUNDING = 1 - 1e-9  # ten weights of 0.1 are one row
 
@@ -62,6 +66,7 @@ class KDTree:
         """The tree of the rows where `keep` is true, for a fraction of the cost of building it."""
         part, kept = copy.copy(self), keep[self.order]
         places = np.flatnonzero(kept)
+        part.__dict__.pop("_screen", None)
         part.order = (np.cumsum(keep) - 1)[self.order[places]]
         part.points = self.points.take(places, axis=0)
         nodes = self.tree.nodes.copy()
@@ -83,8 +88,8 @@ class KDTree:
     ) -> Array:
         """The weight within `radius` of each query (by default, of each row), counted until there is enough."""
         points, order = self._queries(queries, sort)
-        totals = np.empty(len(points))
-        self._search(kd_search.count_within, points, w[self.order], self.reduce(radius), float(enough), totals)
+        totals, weights = np.empty(len(points)), np.append(w[self.order], np.zeros(LEAF))
+        self._search(kd_search.count_within, points, weights, self.reduce(radius), float(enough), totals)
         return _unsort(totals, order)
 
     def kth_distance(self, k: float, w: Array | None = None, queries: Array | None = None) -> Array:
@@ -101,6 +106,8 @@ class KDTree:
     def components(self, radius: float, groups: Array | None = None) -> Array:
         """A number for each row, shared by those that steps of at most `radius`, or given groups, connect."""
         limit, parents = self.reduce(radius), self._parents(groups)
+        reached = np.zeros(len(self), np.bool_)
+        boruvka.join_nearby(self.tree, self.points, np.zeros((2, SCRATCH)), limit, parents, reached)
         for _ in self._join_groups(parents, np.full(len(self), limit), limit):
             pass
         return _unsort(parents, self.order)
@@ -174,14 +181,32 @@ class KDTree:
         return points.take(order, axis=0), order
 
     def _search(self, kernel: Callable[..., None], points: Array, *args: Any) -> None:
-        def search(span: tuple[int, int]) -> None:
-            kernel(self.tree, points, *span, np.zeros((2, SCRATCH)), *args)
+        wide = self.metric.name in _CHORDS and points.shape[1] >= _WIDE and len(self) > _SCREEN_TILE
+        screen = self._screen if wide else None
 
-        parts = spans(len(points), max(-(-len(points) // _TASKS), _FEWEST_TASK_VALUES // points.shape[1], 1))
+        def search(span: tuple[int, int]) -> None:
+            (lo, hi), scratch, batch = span, np.zeros((2, SCRATCH)), _FIRST_BATCH
+            start = lo
+            # Wide rows try the boxes on growing batches, and turn to the screen once those visit too many nodes.
+            while screen and lo < hi:
+                if scratch[EFFORT] > (lo - start) * len(self.tree.nodes) * _SCREEN_COST:
+                    kernel(self.tree, screen.extend(points[lo:hi]), lo, hi, scratch, *args)
+                    return
+                stop = min(lo + batch, hi)
+                kernel(self.tree, points[lo:stop], lo, stop, scratch, *args)
+                lo, batch = stop, 2 * batch
+            kernel(self.tree, points[lo:hi], lo, hi, scratch, *args)
+
+        size = max(-(-len(points) // _TASKS), _FEWEST_TASK_VALUES // points.shape[1], 1)
+        parts = spans(len(points), _SCREEN_TILE if wide else size)
         if len(parts) == 1:
             search(parts[0])
         else:
             parallel_map(search, parts)
+
+    @cached_property
+    def _screen(self) -> Screen:
+        return Screen(self.tree)
 
     def expand(self, reduced: Array) -> Array:
         """Distances from what the kernels compare, which for three metrics is a squared chord."""

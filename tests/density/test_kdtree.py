@@ -73,3 +73,10 @@ def test_the_spanning_tree_is_the_same_on_any_number_of_threads():
         with dask.config.set(num_workers=threads):
             trees.append(tree.spanning_tree(cores))
     np.testing.assert_array_equal(*trees)
+
+
+@pytest.mark.parametrize("offset", [0, 1e8])
+def test_wide_rows_are_screened_without_loss(offset):
+    x = np.random.default_rng(0).integers(0, 3, (1500, 50)).astype(float) + offset
+    x[:700] += 1000
+    check_against_matrix(Metric(), x, Metric().pairwise(x, x), np.ones(len(x)), 5, 6.0)
