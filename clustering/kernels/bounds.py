@@ -52,7 +52,7 @@ def _mostly_doubtful(x: Array, centres: Array, drift: float, old: Bounds) -> boo
     """Whether a sample shows that searching every row is quicker than picking rows out."""
     some = slice(None, None, len(x) // 256 + 1)
     doubtful = np.sqrt(squared_gaps(x[some], centres, old.labels[some])) + drift >= old.floors[0, some]
-    return 2 * np.count_nonzero(doubtful) > len(doubtful)
+    return bool(2 * doubtful.sum() > len(doubtful))
 
 
 @jit(inline=True)

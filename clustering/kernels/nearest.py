@@ -46,17 +46,24 @@ def frozen(values: Array, dtype: type | None = None) -> Array:
     return view
 
 
+def as_centres(points: Array, x: Array) -> Array:
+    """A float64 copy for the kernels, which check no shapes themselves."""
+    if points.shape[1] != x.shape[1]:
+        raise ValueError(f"The centres have {points.shape[1]} features, but the rows have {x.shape[1]}.")
+    return np.array(points, np.float64, order="C")
+
+
 def nearest(x: Array, centres: Array) -> Array:
     """Each row's nearest centre, as int32."""
     labels = np.empty(len(x), np.int32)
-    search(frozen(x), ALL_ROWS, np.array(centres, np.float64, order="C"), labels, NO_LABELS, NO_VALUES)
+    search(frozen(x), ALL_ROWS, as_centres(centres, x), labels, NO_LABELS, NO_VALUES)
     return labels
 
 
 def nearest_two(x: Array, centres: Array) -> tuple[Array, Array, Array]:
     """Each row's nearest centre, the distance to it, and the distance to the next (infinite if none)."""
     labels, runners_up = np.empty((2, len(x)), np.int32)
-    search(frozen(x), ALL_ROWS, np.array(centres, np.float64, order="C"), labels, runners_up, NO_VALUES)
+    search(frozen(x), ALL_ROWS, as_centres(centres, x), labels, runners_up, NO_VALUES)
     first, second = squared_gaps(x, centres, labels), squared_gaps(x, centres, runners_up)
     if len(centres) == 1:
         second[:] = np.inf
@@ -66,7 +73,7 @@ def nearest_two(x: Array, centres: Array) -> tuple[Array, Array, Array]:
 def squared_gaps(x: Array, centres: Array, labels: Array) -> Array:
     """Each row's squared distance to centres[label]."""
     out = np.empty(len(x))
-    _fill_gaps(frozen(x), np.array(centres, np.float64, order="C"), frozen(labels, np.int32), out)
+    _fill_gaps(frozen(x), as_centres(centres, x), frozen(labels, np.int32), out)
     return out
 
 

@@ -28,13 +28,13 @@ def _list_doubtful(
                 safe[mover] = half if half < safe[mover] else safe[mover]
     everywhere = nearby = 0
     for i in range(len(x)):
-        j = np.intp(labels[i])
-        if moved[j]:
-            gaps[i] = squared_gap(x, i, centres, j)
-        doubtful = gaps[i] >= safe[j]
+        own = np.uint32(labels[i])
+        if moved[own]:
+            gaps[i] = squared_gap(x, i, centres, np.intp(own))
+        doubtful = gaps[i] >= safe[own]
         rows[0, everywhere] = rows[1, nearby] = i
-        everywhere += doubtful & moved[j]
-        nearby += doubtful & (not moved[j])
+        everywhere += doubtful & moved[own]
+        nearby += doubtful & (not moved[own])
     return everywhere, nearby
 
 
@@ -107,7 +107,7 @@ def settle(
                         changed[j] = changed[labels[i]] = True
                         labels[i], gaps[i] = j, gap
         if iteration < max_iter:
-            for i in range(n):
-                pending[i] = labels[i] if changed[labels[i]] else -1
+            for row in range(n):
+                pending[row] = labels[row] if changed[np.uint32(labels[row])] else -1
             fill_sums(x, w, pending, centres, weights, offsets, squares)
             _move(centres, weights, offsets, squares, tol, spherical, moved)

@@ -29,12 +29,13 @@ AHEAD = 512
 
 _LINE = 64  # bytes
 _INT = ir.IntType(32)
+_FLOATS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}
 
 
 class Vector(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
-        self.llvm = ir.VectorType(ir.FloatType() if dtype == types.float32 else ir.DoubleType(), count)
+        self.llvm = ir.VectorType(_FLOATS[dtype], count)
         self.suffix = f"v{count}f{dtype.bitwidth}"
         super().__init__(self.suffix)
 

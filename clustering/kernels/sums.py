@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.kernels.jit import Array, jit
-from clustering.kernels.nearest import NO_VALUES, frozen
+from clustering.kernels.nearest import NO_VALUES, as_centres, frozen
 from clustering.kernels.simd import AHEAD, CHUNK, load, load_chunk, prefetch, scratch, splat, store, total
 
 
@@ -35,9 +35,7 @@ def cluster_sums(x: Array, w: Array | None, labels: Array, anchors: Array) -> Su
     k, d = anchors.shape
     sums = Sums(np.empty(k), np.empty((k, d)), np.empty(k))
     weights = frozen(NO_VALUES if w is None else w, np.float64)
-    fill_sums(
-        frozen(x), weights, np.require(labels, np.int32, "CW"), np.array(anchors, float, order="C"), *sums
-    )
+    fill_sums(frozen(x), weights, np.require(labels, np.int32, ["C", "W"]), as_centres(anchors, x), *sums)
     return sums
 
 

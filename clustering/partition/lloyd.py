@@ -20,6 +20,7 @@ from clustering.partition.solution import Problem, finite_sse
 
 _ROUNDING_GAIN = 1e-24  # of the SSE: what moving to an unchanged mean can seem to gain
 _LEAST_WORK = 256  # centres times features: below it, searching a row is cheaper than keeping its bound
+_LEAST_PASS = 2**24  # rows times that: below it, a pass takes under a millisecond anyway
 _GROUP_WORK = 8192  # centres times features in a group: far more than it costs to pick a row out for it
 _FEATURES_PER_GROUP = 4  # keeps the bounds to a quarter of the rows' size
 
@@ -39,7 +40,8 @@ class _Labeller:
         self.bounds: Blocks[Bounds] | None = None
         self.groups = _group(centres)
         self.nbytes = rows.n_rows * 4 * (int(self.groups.max()) + 2)
-        self.bounded = centres.size >= _LEAST_WORK and runtime().fits(2 * self.nbytes)  # the old and the new
+        worthwhile = centres.size >= _LEAST_WORK and rows.n_rows * centres.size >= _LEAST_PASS
+        self.bounded = worthwhile and runtime().fits(2 * self.nbytes)  # the old and the new
 
     def sums(self, centres: Array) -> Sums:
         if not self.bounded:

@@ -84,7 +84,7 @@ def least_sse(solutions: list[Solution]) -> Solution:
     return min(solutions, key=lambda solution: solution.sse)
 
 
-def finite_sse(sse: float) -> float:
+def finite_sse(sse: float | Array) -> float:
     if not np.isfinite(sse):
         raise InputError("The values are too large: their squares overflow. Scale the columns.")
     return float(sse)

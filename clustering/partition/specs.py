@@ -112,7 +112,7 @@ class BisectingKMeansSpec(CentroidSpec):
 
     bisecting_strategy: Literal["best_gain", "biggest_inertia", "largest_cluster"] = "best_gain"
     """The leaf to split next: the one whose split lowers the SSE most, the one of most SSE, or the heaviest."""
-    n_init: PositiveInt = 3
+    n_init: PositiveInt = 8
     """Trial splits of each leaf. The first starts along the leaf's main axis, the others from k-means++."""
     max_iter: PositiveInt = 300
     """The most Lloyd iterations of one split, and of the refinement."""

@@ -9,7 +9,7 @@ from clustering.errors import InputError
 from clustering.hierarchy.tree import as_linkage
 from clustering.kernels.halves import descend
 from clustering.kernels.jit import Array
-from clustering.kernels.nearest import frozen, nearest, nearest_two, squared_gaps
+from clustering.kernels.nearest import as_centres, frozen, nearest, nearest_two, squared_gaps
 from clustering.kernels.sums import cluster_sums
 from clustering.model import Assignment, TreeModel
 from clustering.partition.centres import CentreModel, moved_centres
@@ -34,7 +34,7 @@ class Splits(NamedTuple):
             newest[parent], newest[split + 1] = 2 * split + 1, 2 * split + 2
         names[1::2], names[2::2] = self.parents, np.arange(1, len(self.parents) + 1)
         reached = np.empty(len(x), np.int32)
-        descend(frozen(x), frozen(self.pairs.reshape(-1, x.shape[1])), splits, reached)
+        descend(frozen(x), as_centres(self.pairs.reshape(-1, self.pairs.shape[2]), x), splits, reached)
         return names[reached]
 
 

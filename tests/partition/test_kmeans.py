@@ -10,7 +10,7 @@ from clustering.blocks import Rows, Runtime
 from clustering.errors import InputError
 
 
-@pytest.mark.parametrize(("n", "d", "k"), [(20_000, 2, 8), (6_000, 16, 32), (2_000, 128, 160)])
+@pytest.mark.parametrize(("n", "d", "k"), [(20_000, 2, 8), (9_000, 32, 64), (2_000, 128, 160)])
 @pytest.mark.parametrize("max_iter", [1, 7, 300])
 def test_lloyd_equals_scikit_learns(n, d, k, max_iter):
     x = mixture(n, d, k)[0].astype(np.float64)
@@ -22,10 +22,10 @@ def test_lloyd_equals_scikit_learns(n, d, k, max_iter):
     assert (ours.n_iter_, ours.inertia_) == (theirs.n_iter_, pytest.approx(theirs.inertia_))
 
 
-@pytest.mark.parametrize(("d", "k"), [(16, 32), (128, 160)])
-def test_losing_the_bounds_changes_no_bit(d, k, on_workers):
-    rows = mixture(3_000, d, k)[0]
-    x, results = da.from_array(rows, chunks=(1_000, d)), []
+@pytest.mark.parametrize(("n", "d", "k"), [(20_000, 16, 64), (3_000, 128, 160)])
+def test_losing_the_bounds_changes_no_bit(n, d, k, on_workers):
+    rows = mixture(n, d, k)[0]
+    x, results = da.from_array(rows, chunks=(n // 2, d)), []
     for setting in (Runtime().active, Runtime(cache_bytes=0).active, on_workers):
         with setting():
             model = KMeans(k, init=rows[:k], max_iter=8, tol=0).fit(x)

@@ -125,3 +125,8 @@ def test_seeding_takes_distinct_rows_and_labels_the_rest(seed, k):
     distances = cdist(x, x[chosen], "sqeuclidean")
     np.testing.assert_array_equal(gaps, distances.min(axis=1))
     np.testing.assert_array_equal(gaps, distances[np.arange(100), labels])
+
+
+def test_rows_of_another_width_are_refused():
+    with pytest.raises(ValueError, match="3 features, but the rows have 2"):
+        nearest(np.eye(2), np.eye(3))
