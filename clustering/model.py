@@ -49,6 +49,9 @@ class TreeModel(Model):
 
     linkage: Array
     """SciPy's linkage matrix over the tree's leaves."""
+    leaf_weights: Array
+    leaf_labels: Array
+    """Each leaf's cluster at the current cut."""
 
     @abstractmethod
     def cut(self, n_clusters: int) -> "TreeModel":

@@ -1,0 +1,122 @@
+"""A job's `cluster`: one model per algorithm, derived from the algorithm's spec."""
+
+import copy
+from typing import Annotated, Any, ClassVar, Literal, Self, Union
+
+from pydantic import BeforeValidator, Field, ValidationError, create_model, model_validator
+
+from clustering.registry import ALGORITHMS, Entry
+from clustering.spec import AlgorithmSpec, Spec
+
+AUTO_RANGE = (2, 50)
+MAX_SWEEP = 200  # values of k in a range; each is a fit and a silhouette on the summary
+_STARTS = ("init", "means_init")  # given centres settle k
+
+
+class KRange(Spec):
+    """Try every number of clusters in this range."""
+
+    min: int = Field(AUTO_RANGE[0], ge=1)
+    max: int = Field(AUTO_RANGE[1], ge=2)
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if not 0 <= self.max - self.min < MAX_SWEEP:
+            raise ValueError(f"max must lie between min and min + {MAX_SWEEP - 1}")
+        return self
+
+
+class Cluster(Spec):
+    """An algorithm and its settings."""
+
+    entry: ClassVar[Entry]
+
+    @property
+    def ks(self) -> range | None:
+        """The values of k to choose from, if there is a choice."""
+        count = getattr(self, "n_clusters", None)
+        count = KRange() if count == "auto" else count
+        return range(count.min, count.max + 1) if isinstance(count, KRange) else None
+
+    @property
+    def spec(self) -> AlgorithmSpec:
+        """The library's parameters. Where k is yet to be chosen, it is the range's largest."""
+        values = {name: value for name, value in self if name not in ("algorithm", "n_clusters")}
+        if count_field := self.entry.spec.count_field:
+            values[count_field] = self.ks[-1] if self.ks else getattr(self, "n_clusters")  # noqa: B009
+        return self.entry.spec(**values)
+
+    @property
+    def lengths(self) -> list[str]:
+        """The distances that the job gives as numbers."""
+        fields = self.entry.spec.length_fields
+        return [name for name in fields if getattr(self, name) not in (None, "auto", 0)]
+
+    @property
+    def has_start(self) -> bool:
+        """Whether the job gives starting centres."""
+        return any(isinstance(getattr(self, name, None), list) for name in _STARTS)
+
+    def written(self, **changes: Any) -> dict[str, Any]:
+        """As in a job file: the algorithm, k, and the settings that aren't the default."""
+        values = self.model_dump(mode="json") | changes
+        defaults = {name: field.default for name, field in type(self).model_fields.items()}
+        defaults |= self.entry.spec.job_defaults(values)
+        always = ("algorithm", "n_clusters", *self.entry.spec.job_defaults(values))
+        return {name: value for name, value in values.items() if name in always or value != defaults[name]}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_job_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        values = cls.entry.spec.job_defaults(given) | given
+        if "n_clusters" in cls.model_fields and values.get("n_clusters", "auto") == "auto":
+            if values.get("distance_threshold") is not None:
+                values["n_clusters"] = None
+            for centres in filter(lambda value: isinstance(value, list), map(values.get, _STARTS)):
+                values["n_clusters"] = len(centres)
+        return values
+
+    @model_validator(mode="after")
+    def _suits_the_algorithm(self) -> Self:
+        try:
+            _ = self.spec
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = "n_clusters" if fault["loc"][:1] == (self.entry.spec.count_field,) else None
+            raise ValueError(
+                f"{name}: {fault['msg']}" if name else fault["msg"].removeprefix("Value error, ")
+            ) from None
+        return self
+
+
+def _derive(entry: Entry) -> type[Cluster]:
+    spec = entry.spec
+    fields: dict[str, Any] = {"algorithm": (Literal[entry.name], entry.name)}
+    for name, declared in spec.model_fields.items():
+        if name == spec.count_field:
+            text = f"The number of clusters, a range to choose from, or `auto` ({AUTO_RANGE[0]} to {AUTO_RANGE[1]})."
+            count = Annotated[int, Field(ge=1, strict=True)] | KRange | Literal["auto"]
+            optional = type(None) in getattr(declared.annotation, "__args__", ())
+            fields["n_clusters"] = (count | None if optional else count, Field("auto", description=text))
+        else:
+            field = copy.copy(declared)
+            field.default = spec.job_defaults({}).get(name, declared.default)
+            fields[name] = (declared.annotation, field)
+    model = create_model(entry.name, __base__=Cluster, __doc__=spec.__doc__, __module__=__name__, **fields)
+    model.entry = entry
+    return model
+
+
+def _kmeans_by_default(value: Any) -> Any:
+    return {"algorithm": "kmeans", **value} if isinstance(value, dict) else value
+
+
+MODELS = {name: _derive(entry) for name, entry in ALGORITHMS.items()}
+globals().update(MODELS)  # so that pickle finds them
+AnyCluster: Any = Annotated[
+    Union[tuple(MODELS.values())],  # noqa: UP007
+    Field(discriminator="algorithm"),
+    BeforeValidator(_kmeans_by_default),
+]

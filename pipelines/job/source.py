@@ -1,0 +1,61 @@
+"""A job's `input`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from clustering.spec import Spec
+
+Format = Literal["parquet", "csv", "jsonl", "xlsx", "npy"]
+
+
+def _texts(value: Any) -> Any:
+    """One value stands for a list of one, and YAML reads a name such as 2024 as a number."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [str(item) if type(item) in (int, float) else item for item in items]
+
+
+Texts = Annotated[list[str], BeforeValidator(_texts, json_schema_input_type=list[str] | str)]
+
+
+class Input(Spec):
+    """Where the rows are, and how to read them."""
+
+    path: Texts = Field(min_length=1)
+    """A file, folder or glob, or a list of them; local or an fsspec URL. `{run_date}` is filled in."""
+    id: Texts = Field([])
+    """Columns copied to the labels. An id is a feature only if it is listed under `columns`."""
+    weight: str | None = None
+    """A column of row weights, which count as repeats."""
+    truth: str | None = None
+    """A column of known classes, used for external scores only."""
+    null_values: Texts = Field([])
+    """Cells that mean "missing", beside empty ones and, in numeric columns, the usual spellings."""
+    kind: Literal["table", "dissimilarity"] = "table"
+    """`dissimilarity` reads an n x n matrix of distances."""
+    format: Format | None = None
+    """The files' format. By default their extension tells."""
+    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    """Text: the character between cells. Detected by default."""
+    decimal: Literal[".", ","] | None = None
+    """Text: the decimal mark. Detected by default."""
+    encoding: str | None = None
+    """Text: such as `cp1251`. UTF-8, UTF-16 and Windows-1252 are detected."""
+    header: bool | None = None
+    """Text and xlsx: whether the first row names the columns. Without one they are `column_1` and so on."""
+    skip_rows: int | None = Field(None, ge=0)
+    """Text and xlsx: rows above the header, blank ones included. Detected by default."""
+    date_format: str | None = None
+    """Text: a strptime format such as `%d/%m/%Y`, for dates that can be read in two ways."""
+    sheet: str | None = None
+    """xlsx: the sheet to read, where several hold data."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str | list) else value
+
+    @property
+    def roles(self) -> list[str]:
+        """The columns named here, which are never inferred as features."""
+        return [*self.id, *filter(None, (self.weight, self.truth))]

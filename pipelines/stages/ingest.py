@@ -1,0 +1,86 @@
+"""Stage 1: find the files, load the earlier model, and open the input as blocks of one schema."""
+
+from clustering.blocks.table import Table
+from clustering.features.specs import ColumnSpec
+from pipelines.errors import InputError
+from pipelines.job.loading import RUN_ID
+from pipelines.job.source import Input
+from pipelines.stages.run import Run, log
+from pipelines.storage.cells import Want
+from pipelines.storage.files import find_files
+from pipelines.storage.matrix import read_matrix
+from pipelines.storage.models import RunModel, load_model
+from pipelines.storage.output import find_run
+from pipelines.storage.tables import open_dataset
+
+_WANTS_BY_KIND: dict[str, Want] = {"number": "number", "text": "text", "time": "date"}
+
+
+def ingest(run: Run) -> None:
+    job = run.job
+    run.files = find_files(job.input, job.output)
+    _load_earlier(run)
+    model = run.earlier if job.model else None
+    source = _inherit(job.input, model) if model else job.input
+    matrix = source.kind == "dissimilarity"
+    features = {} if matrix else _trained_wants(model) if model else _declared_wants(job.columns or {})
+    named: dict[str, Want] = dict.fromkeys([*job.describe, *filter(None, [source.truth])], "label")
+    named |= dict.fromkeys(source.id, "id") | dict.fromkeys(filter(None, [source.weight]), "number") | features
+    optional = set(source.id) - set(job.input.id) - set(features)
+    infer = not (job.columns or model)
+    if infer and run.earlier:  # a header in another letter case is still the same column
+        kept = [name for name in run.earlier.preparation.columns if name.lower() not in map(str.lower, named)]
+        named, optional = named | dict.fromkeys(kept, "auto"), optional | set(kept)
+    others: Want | None = "auto" if infer or matrix else None
+    run.dataset = open_dataset(run.files, source, named, others, run.scratch, job.compute.block_rows, optional)
+    run.id_columns = [name for name in source.id if name in run.dataset.schema.names]
+    log.info("Read %s rows from %s.", f"{run.dataset.n_rows:,}", _count(len(run.files)))
+    if matrix:
+        keep = [name for name in named if name in run.dataset.schema.names and name not in optional]
+        run.id_columns = [name for name in run.id_columns if name in keep]
+        run.matrix = Table.of(read_matrix(run.dataset, keep, run.files[0].url, square=model is None))
+
+
+def _count(files: int) -> str:
+    return "1 file" if files == 1 else f"{files:,} files"
+
+
+def _load_earlier(run: Run) -> None:
+    job = run.job
+    key = "model" if job.model else "previous"
+    try:
+        if job.model:
+            run.earlier_run = find_run(job.model)
+        elif job.previous == "current":
+            current = run.output.current()
+            run.earlier_run = current and run.output.run(current["run_id"])
+        elif job.previous != "none":
+            named = RUN_ID.fullmatch(job.previous)
+            run.earlier_run = find_run(run.output.run(job.previous) if named else job.previous)
+        run.earlier = load_model(run.earlier_run) if run.earlier_run else None
+    except InputError as error:
+        way_out = "" if job.model else " To number the clusters afresh, set previous to none."
+        raise InputError(f"{key}: {error}{way_out}") from None
+
+
+def _inherit(source: Input, model: RunModel) -> Input:
+    """New rows are read as the training rows were, unless the job says otherwise."""
+    trained = model.source
+    null_values = list(dict.fromkeys([*trained["null_values"], *source.null_values]))
+    return source.model_copy(
+        update={"id": source.id or trained["id"], "null_values": null_values, "kind": trained["kind"]}
+    )
+
+
+def _declared_wants(columns: dict[str, ColumnSpec]) -> dict[str, Want]:
+    wants: dict[str, Want] = {}
+    for name, spec in columns.items():
+        if spec.type == "elapsed" or isinstance(spec.period, str):
+            wants[name] = "date"
+        else:
+            wants[name] = "number" if spec.type in ("interval", "ratio", "cyclic") else "label"
+    return wants
+
+
+def _trained_wants(model: RunModel) -> dict[str, Want]:
+    return {encoder.name: _WANTS_BY_KIND.get(encoder.kind, "label") for encoder in model.preparation.encoders}

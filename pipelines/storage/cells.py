@@ -1,0 +1,182 @@
+"""What a column of text holds, and its typed form.
+
+Each piece of a file gives `Evidence` about each column. The evidence of all pieces decides one `Reading`,
+so that no column's type depends on where the file was cut.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# auto: an odd cell among numbers is an error. label: it makes the column text. id: nothing may change.
+Want: TypeAlias = Literal["auto", "label", "id", "number", "date", "text"]
+
+USUAL_NULLS = ("na", "n/a", "nan", "-nan", "null", "none", "nil", "#n/a", "#na", "<na>", "nat", "\\n", "-", "?")
+_TRUE, _FALSE = ("true", "yes"), ("false", "no")
+_CURRENCY = "[$€£¥₹]"
+_GAP = "[ '\u00a0\u202f\u2019]"  # between groups of digits
+
+
+def _number_pattern(decimal: str, group: str) -> str:
+    digits = rf"(\d+|[1-9]\d{{0,2}}(({group}|{_GAP})\d{{2,3}})*({group}|{_GAP})\d{{3}})"
+    body = rf"{_CURRENCY}?\s?[-+\x{{2212}}]?({digits}({decimal}\d*)?|{decimal}\d+)([eE][-+]?\d+)?"
+    body += rf"[\s\x{{a0}}]?({_CURRENCY}|%)?"
+    return rf"^([-+\x{{2212}}]?({body}|(?i:inf|infinity))|\({body}\))$"
+
+
+NUMBER = {".": _number_pattern(r"\.", ","), ",": _number_pattern(",", r"\.")}
+CODE = r"^0\d{2,}$"  # a postcode or an account number, whose zeros matter
+_DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
+_DAYS_IN_WORDS = ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y")
+_DATE_FORMATS = [
+    day.replace("%Y", year) + time
+    for day in (*_DAYS, *_DAYS_IN_WORDS)
+    for year in (("%Y",) if day.startswith("%Y") else ("%Y", "%y"))
+    for time in ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
+]
+_DATE_LIKE = r"^(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|\pL{3,9} \d{1,2},? \d{2,4})"
+_ISO = {"iso": pa.timestamp("us"), "iso+zone": pa.timestamp("us", "UTC")}
+
+
+@dataclass
+class Evidence:
+    counts: Counter[str] = field(default_factory=Counter)
+    """Cells that are `filled`, `null-like`, `number`, `fraction`, `code`, `boolean` and so on."""
+    first: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """The row and text of the first cell that is `odd`, or that says something about the decimal mark."""
+    date_formats: list[str] | None = None
+    """The formats that fit every value; None while there is no value."""
+    units: set[str] = field(default_factory=set)
+
+    @staticmethod
+    def merge(parts: Sequence[tuple[int, "Evidence"]]) -> "Evidence":
+        """Join the evidence of pieces, each given with its first row number."""
+        total = Evidence()
+        for start, part in parts:
+            total.counts += part.counts
+            total.units |= part.units
+            total.first = {key: (start + row, text) for key, (row, text) in part.first.items()} | total.first
+            if part.date_formats is not None:
+                known = part.date_formats if total.date_formats is None else total.date_formats
+                total.date_formats = [name for name in known if name in part.date_formats]
+        return total
+
+
+@dataclass(frozen=True)
+class Reading:
+    type: pa.DataType
+    style: str = ""
+    """A number's decimal mark, or a date's format."""
+
+
+def tidy(text: pa.ChunkedArray, null_values: Sequence[str]) -> pa.ChunkedArray:
+    """Without stray spaces, and null where empty or listed."""
+    text = pc.utf8_trim_whitespace(text)
+    return _null_where(pc.is_in(text, pa.array(["", *null_values])), text)
+
+
+def examine(column: pa.ChunkedArray, want: Want, date_format: str | None) -> Evidence:
+    """Evidence from tidy text, or from a column that already parsed as plain numbers."""
+    filled = len(column) - column.null_count
+    if not pa.types.is_string(column.type):
+        fractions = filled * pa.types.is_floating(column.type)
+        counts = Counter(filled=filled, number=filled, fraction=fractions, parsed=filled)
+        return Evidence(counts, date_formats=[] if filled else None)
+    found = Evidence(Counter(filled=filled))
+    if want == "id":
+        integers = _try_cast(column, pa.int64())
+        found.counts["number"] = filled * (integers is not None and integers.cast(pa.string()).equals(column))
+    if want in ("id", "text") or not filled:
+        return found
+    distinct = pc.value_counts(column.drop_null())
+    values, repeats = distinct.field("values"), distinct.field("counts")
+
+    def note(name: str, mask: pa.Array) -> None:
+        found.counts[name] = pc.sum(repeats.filter(mask)).as_py() or 0
+        if found.counts[name]:  # values stand in order of first appearance
+            value = values.filter(mask)[0]
+            found.first[name] = (pc.index(column, value).as_py(), value.as_py())
+
+    lower = pc.utf8_lower(values)
+    null_like = pc.is_in(lower, pa.array(USUAL_NULLS))
+    point, comma = (pc.match_substring_regex(values, NUMBER[mark]) for mark in ".,")
+    number = pc.or_(point, comma)
+    note("null-like", null_like)
+    note("boolean", pc.is_in(lower, pa.array(_TRUE + _FALSE)))
+    note("number", number)
+    note("odd", pc.invert(pc.or_(number, null_like)))
+    if found.counts["number"]:
+        note("code", pc.match_substring_regex(values, CODE))
+        note("fraction", pc.and_(number, pc.invert(pc.match_substring_regex(values, r"^-?\d{1,18}$"))))
+        note("only .", pc.and_not(point, comma))
+        note("only ,", pc.and_not(comma, point))
+        for mark in ".,":
+            note(f"either {mark}", pc.and_(pc.and_(point, comma), pc.match_substring(values, mark)))
+        units = pc.extract_regex(values.filter(number), f"(?P<unit>{_CURRENCY}|%)").drop_null()
+        found.units = set(pc.unique(units.field("unit")).to_pylist())
+    if len(dates := values.filter(pc.invert(null_like))):
+        found.date_formats = _fitting_formats(dates, date_format)
+    return found
+
+
+def convert(column: pa.ChunkedArray, reading: Reading) -> pa.ChunkedArray:
+    """Tidy text as `reading.type`."""
+    if column.type == reading.type:
+        return column
+    if not pa.types.is_string(column.type):
+        return column.cast(reading.type, safe=False)
+    if reading.style in (".", "") and (plain := _try_cast(column, reading.type)) is not None:
+        return plain
+    lower = pc.utf8_lower(column)
+    column = _null_where(pc.is_in(lower, pa.array(USUAL_NULLS)), column)
+    if pa.types.is_boolean(reading.type):
+        return _null_where(pc.is_null(column), pc.is_in(lower, pa.array(_TRUE)))
+    if pa.types.is_timestamp(reading.type):
+        return _parse_dates(column, reading.style)
+    if reading.style == ",":
+        column = pc.replace_substring(pc.replace_substring(column, ".", ""), ",", ".")
+    if (plain := _try_cast(column, reading.type)) is not None:
+        return plain
+    bare = pc.replace_substring_regex(column, r"^\(|\x{2212}", "-")
+    numbers = pc.replace_substring_regex(bare, rf"[,%)+]|{_GAP}|{_CURRENCY}", "").cast(reading.type)
+    return pc.if_else(pc.ends_with(column, "%"), pc.divide(numbers, 100), numbers)
+
+
+def date_reading(style: str) -> Reading:
+    return Reading(_ISO.get(style, pa.timestamp("us", "UTC" if "%z" in style else None)), style)
+
+
+def _fitting_formats(values: pa.Array, given: str | None) -> list[str]:
+    def fits(style: str, values: pa.Array) -> bool:
+        dates = _parse_dates(values, style)
+        # strptime takes "24" for the year 24.
+        return dates is not None and not dates.null_count and pc.min(pc.year(dates)).as_py() >= 1000
+
+    if given and fits(given, values):
+        return [given]
+    if not pc.match_substring_regex(values[:1], _DATE_LIKE)[0].as_py():
+        return []
+    iso = [style for style in _ISO if fits(style, values)]
+    return iso or [style for style in _DATE_FORMATS if fits(style, values[:1]) and fits(style, values)]
+
+
+def _parse_dates(text: pa.Array, style: str) -> pa.Array | None:
+    if style in _ISO:
+        return _try_cast(text, _ISO[style])
+    return pc.strptime(text, style, "us", error_is_null=True)
+
+
+def _try_cast(text: pa.Array, type_: pa.DataType) -> pa.Array | None:
+    try:
+        text[:16].cast(type_)  # a failing cast is slow, as it words an error for each cell
+        return text.cast(type_)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _null_where(mask: pa.ChunkedArray, values: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(mask, pa.nulls(1, values.type)[0], values) if pc.any(mask).as_py() else values

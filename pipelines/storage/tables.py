@@ -1,0 +1,228 @@
+"""Opening a job's input: survey the files, parse what is text, and settle on one schema."""
+
+import bisect
+import difflib
+import itertools
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from clustering.blocks import Blocks, default_block_rows
+from pipelines.errors import InputError
+from pipelines.job.source import Input
+from pipelines.storage.cells import Evidence, Reading, Want
+from pipelines.storage.chunks import Chunk, Reader, Request, reading
+from pipelines.storage.dataset import Dataset, Piece, width
+from pipelines.storage.files import File
+from pipelines.storage.npy import open_npy
+from pipelines.storage.parquet import open_parquet
+from pipelines.storage.readings import decide
+from pipelines.storage.text import TextReader, open_sheet, open_text
+
+log = logging.getLogger("covey")
+
+MAX_COLUMNS = 25_000
+_OPENERS: dict[str, Callable[[File, Input], Reader | None]] = {
+    "parquet": open_parquet,
+    "csv": open_text,
+    "jsonl": open_text,
+    "xlsx": open_sheet,
+    "npy": open_npy,
+}
+_SETTINGS = {  # and the formats they mean something for
+    "delimiter": {"csv"},
+    "encoding": {"csv", "jsonl"},
+    "sheet": {"xlsx"},
+    **{name: {"csv", "xlsx"} for name in ("decimal", "header", "skip_rows", "date_format")},
+}
+
+
+def open_dataset(
+    files: Sequence[File],
+    source: Input,
+    named: Mapping[str, Want],
+    others: Want | None,
+    scratch: str,
+    block_rows: int | None = None,
+    optional: Collection[str] = (),
+) -> Dataset:
+    """The `named` columns, in any letter case, and unless `others` is None, all the rest too.
+
+    Those of them that are `optional` may be absent.
+    """
+    required = [name for name in named if name not in optional]
+    for setting, formats in _SETTINGS.items():
+        if getattr(source, setting) is not None and not formats & {file.format for file in files}:
+            raise InputError(f"input.{setting} is for {' and '.join(sorted(formats))} files. Remove it.")
+    readers = [reader for reader in Blocks.of(files, local=False).map(_survey, source).collect() if reader]
+    wants = _wants(named, others, (reader.names or () for reader in readers))
+    if readers and all(reader.names is not None for reader in readers):
+        _require(required, [(reader.file, reader.names or ()) for reader in readers])
+    pieces = _convert(readers, source, wants, scratch)
+    if not pieces:
+        raise InputError(f"{', '.join(source.path)} has no rows.")
+    _require(required, [(piece.file, piece.chunk.schema.names) for piece in pieces])
+    readings = _readings(pieces, readers, wants, source)
+    # A column that began with numbers and proved to be text needs its own spelling back.
+    retyped = {name for name in readings if readings[name].type == pa.string() and _was_parsed(name, pieces)}
+    if retyped:
+        pieces = _convert(readers, source, wants | dict.fromkeys(retyped, "text"), scratch)
+    wants = _wants(
+        named, others, (piece.chunk.schema.names for piece in pieces if piece.file.format == "jsonl"), wants
+    )
+    pieces = [piece._replace(spelling=_spelling(wants, piece.chunk.schema.names)) for piece in pieces]
+    partitions = [
+        key for key in dict.fromkeys(k for file in files for k in file.partitions) if others or key in named
+    ]
+    present = [name for name in wants if any(name in piece.spelling for piece in pieces)]
+    schema = _unify(pieces, list(dict.fromkeys([*present, *partitions])), readings)
+    n_rows = sum(piece.chunk.rows for piece in pieces)
+    block_rows = block_rows or default_block_rows(n_rows, int(width(pieces[0], schema.names)))
+    return Dataset(pieces, schema, readings, source.null_values, block_rows)
+
+
+def _survey(file: File, source: Input) -> Reader | None:
+    with reading(file):
+        reader = _OPENERS[file.format](file, source) if file.size or file.format != "parquet" else None
+    names = (reader and reader.names) or ()
+    if len(names) > MAX_COLUMNS:
+        raise InputError(
+            f"{file.url} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}. Use a list column."
+        )
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f'{file.url} has two columns named "{twice[0]}". Rename one.')
+    return reader
+
+
+def _key(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def _spelling(names: Iterable[str], own: Sequence[str]) -> dict[str, str]:
+    """How a file spells each of `names` that it has: exactly so, or else but for spaces and letter case."""
+    names = list(names)
+    exact = set(names) & set(own)
+    loose = {_key(name): name for name in own if name not in exact}
+    found = {name: name if name in exact else loose.pop(_key(name), None) for name in names}
+    return {name: spelt for name, spelt in found.items() if spelt is not None}
+
+
+def _wants(
+    named: Mapping[str, Want],
+    others: Want | None,
+    headers: Iterable[Sequence[str]],
+    known: Mapping[str, Want] | None = None,
+) -> dict[str, Want]:
+    """The columns to read, in the files' order."""
+    wants, ordered = {**named, **(known or {})}, dict.fromkeys(known or ())
+    for header in dict.fromkeys(map(tuple, headers)):
+        names = {spelt: name for name, spelt in _spelling(wants, header).items()}
+        if others:
+            wants |= {spelt.strip(): others for spelt in header if spelt not in names}
+        ordered |= dict.fromkeys(names.get(spelt, spelt.strip()) for spelt in header)
+    return {name: wants[name] for name in [*ordered, *named] if name in wants}
+
+
+def _require(named: Iterable[str], headers: Sequence[tuple[File, Sequence[str]]]) -> None:
+    there = list(dict.fromkeys(name for file, header in headers for name in (*header, *file.partitions)))
+    found = _spelling(named, there)
+    for name in named:
+        if name not in found:
+            near = difflib.get_close_matches(name, there, 1)
+            hint = f'Did you mean "{near[0]}"?' if near else f"Its columns are {', '.join(there[:30])}."
+            raise InputError(f'{headers[0][0].url} has no column "{name}". {hint}')
+
+
+def _convert(readers: Sequence[Reader], source: Input, wants: Mapping[str, Want], scratch: str) -> list[Piece]:
+    spellings = [_spelling(wants, reader.names or ()) for reader in readers]
+    usual = max(map(len, spellings), default=0)
+    planned = []
+    for reader, spelling in zip(readers, spellings, strict=True):
+        if reader.names is not None and len(spelling) < usual:
+            lacking = ", ".join([name for name in wants if name not in spelling][:10])
+            if len(spelling) <= usual / 2:
+                raise InputError(
+                    f"{reader.file.url} lacks the columns {lacking}. Narrow input.path, or fix it."
+                )
+            log.warning("%s lacks %s, which count as missing in its rows.", reader.file.url, lacking)
+        planned.append(
+            reader.parts(Request(source, {spelt: wants[n] for n, spelt in spelling.items()}, scratch))
+        )
+    tasks = [part for parts in planned for part in parts if not isinstance(part, Chunk)]
+    done = iter(Blocks.of(tasks, local=False).map(_call).collect() if tasks else ())
+    pieces = []
+    for reader, spelling, parts in zip(readers, spellings, planned, strict=True):
+        results = [[part] if isinstance(part, Chunk) else next(done) for part in parts]
+        if isinstance(reader, TextReader) and None in results:
+            pieces += _convert([replace(reader, splittable=False)], source, wants, scratch)
+        else:
+            pieces += [
+                Piece(chunk, reader.file, spelling) for chunks in results for chunk in chunks if chunk.rows
+            ]
+    return pieces
+
+
+def _call(task: Callable[[], Any]) -> Any:
+    return task()
+
+
+def _was_parsed(name: str, pieces: Sequence[Piece]) -> bool:
+    found = (piece.chunk.evidence.get(piece.spelling.get(name, "")) for piece in pieces)
+    return any(evidence and evidence.counts["parsed"] for evidence in found)
+
+
+def _readings(
+    pieces: Sequence[Piece], readers: Sequence[Reader], wants: Mapping[str, Want], source: Input
+) -> dict[str, Reading]:
+    starts = list(itertools.accumulate((piece.chunk.rows for piece in pieces), initial=0))
+    texts = {reader.file.url: reader for reader in readers if isinstance(reader, TextReader)}
+    parts: dict[str, list[tuple[int, Evidence]]] = {}
+    for start, piece in zip(starts, pieces, strict=False):
+        for name, spelt in piece.spelling.items():
+            if spelt in piece.chunk.evidence:
+                parts.setdefault(name, []).append((start, piece.chunk.evidence[spelt]))
+
+    def place(row: int) -> str:
+        url = pieces[bisect.bisect_right(starts, row) - 1].file.url
+        return texts[url].place(
+            row - next(s for s, p in zip(starts, pieces, strict=False) if p.file.url == url)
+        )
+
+    semicolons = any(reader.layout and reader.layout.delimiter == ";" for reader in texts.values())
+    return decide(
+        {name: Evidence.merge(own) for name, own in parts.items()}, wants, source.decimal, semicolons, place
+    )
+
+
+def _unify(pieces: Sequence[Piece], names: Sequence[str], readings: Mapping[str, Reading]) -> pa.Schema:
+    """Each column's widest type over all files."""
+    fields = []
+    for name in names:
+        seen: dict[pa.DataType, str] = {}
+        for chunk, file, spelling in pieces:
+            if name in spelling:
+                own = (
+                    readings[name].type
+                    if spelling[name] in chunk.evidence
+                    else chunk.schema.field(spelling[name]).type
+                )
+                seen.setdefault(own, file.url)
+        if not seen:
+            values = [piece.file.partitions.get(name) or "0" for piece in pieces]
+            whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", value) for value in values)
+            seen[pa.int64() if whole else pa.string()] = ""
+        plain = [type_.value_type if pa.types.is_dictionary(type_) else type_ for type_ in seen]
+        if any(map(pa.types.is_integer, plain)) and any(map(pa.types.is_floating, plain)):
+            plain.append(pa.float64())  # float32 would round the integers
+        try:
+            schemas = [pa.schema([(name, pa.string() if t == pa.string_view() else t)]) for t in plain]
+            fields.append(pa.unify_schemas(schemas, promote_options="permissive").field(0))
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            types = " but ".join(f"{type_} in {url}" for type_, url in seen.items())
+            raise InputError(f'Column "{name}" is {types}. Give it one type.') from None
+    return pa.schema(fields)

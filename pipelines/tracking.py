@@ -1,0 +1,36 @@
+"""What must be settled about Prefect before it is imported, which takes over a second."""
+
+import os
+from pathlib import Path
+
+
+def quiet_defaults() -> None:
+    """No usage reports, and covey's log lines in the UI. The user's own settings win."""
+    for name, value in {
+        "DO_NOT_TRACK": "1",
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
+    }.items():
+        os.environ.setdefault(name, value)
+
+
+def configured_api() -> str | None:
+    """The Prefect API's address. Prefect is asked only if one of its settings files might hold one."""
+    if url := os.environ.get("PREFECT_API_URL"):
+        return url
+    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"))
+    signs = {
+        profiles: b"api_url",
+        Path(".env"): b"prefect_api_url",
+        Path("prefect.toml"): b"url",
+        Path("pyproject.toml"): b"[tool.prefect",
+    }
+    if not any(path.is_file() and sign in path.read_bytes().lower() for path, sign in signs.items()):
+        return None
+    quiet_defaults()
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url
