@@ -19,8 +19,10 @@ from clustering.partition.centres import moved_centres, resolution
 from clustering.partition.solution import Problem, finite_sse
 
 _ROUNDING_GAIN = 1e-24  # of the SSE: what moving to an unchanged mean can seem to gain
-_LEAST_WORK = 256  # centres times features: below it, searching a row is cheaper than keeping its bound
-_LEAST_PASS = 2**24  # rows times that: below it, a pass takes under a millisecond anyway
+# A row's search takes about k (d + 6) operations. Bounds pay only where that is well above the cost of keeping
+# them, and where it is moderate, only in the late passes of a long fit.
+_RANKING_WORK, _LEAST_WORK, _WORK_BEFORE_BOUNDS = 6, 700, 12_000
+_LEAST_PASS_WORK = 2**24  # below it, a pass takes under a millisecond anyway
 _GROUP_WORK = 8192  # centres times features in a group: far more than it costs to pick a row out for it
 _FEATURES_PER_GROUP = 4  # keeps the bounds to a quarter of the rows' size
 
@@ -40,11 +42,13 @@ class _Labeller:
         self.bounds: Blocks[Bounds] | None = None
         self.groups = _group(centres)
         self.nbytes = rows.n_rows * 4 * (int(self.groups.max()) + 2)
-        worthwhile = centres.size >= _LEAST_WORK and rows.n_rows * centres.size >= _LEAST_PASS
+        self.work, self.spent = len(centres) * (rows.n_features + _RANKING_WORK), 0
+        worthwhile = self.work >= _LEAST_WORK and rows.n_rows * self.work >= _LEAST_PASS_WORK
         self.bounded = worthwhile and runtime().fits(2 * self.nbytes)  # the old and the new
 
     def sums(self, centres: Array) -> Sums:
-        if not self.bounded:
+        self.spent += self.work
+        if not self.bounded or self.spent < _WORK_BEFORE_BOUNDS:
             return self.rows.reduce(block_sums, add, centres)
         sums, self.bounds = self.rows.blocks.scan(_bounded_sums, add, centres, *self._moves(centres))
         self.last = centres
@@ -121,7 +125,8 @@ def _group(centres: Array) -> Array:
         return np.zeros(len(centres), np.int64)
     problem = Problem(frozen(centres), frozen(np.ones(len(centres))))
     labels = problem.settled(problem.seeded(count, generator(0, "groups"))).labels
-    return np.unique(labels, return_inverse=True)[1]
+    # Equal sizes: in many dimensions a few of these clusters would take most of the centres.
+    return np.argsort(np.argsort(labels, kind="stable")) * count // len(centres)
 
 
 class _Far(NamedTuple):

@@ -62,6 +62,11 @@ class StartedSpec(CentroidSpec):
             return self.n_init
         return {"breathing": 2, "random": 10}.get(self.init, 1) if isinstance(self.init, str) else 1
 
+    def _cost(self, n_rows: int, n_features: int, later_passes: int) -> Cost:
+        if isinstance(self.init, str):
+            return super()._cost(n_rows, n_features, later_passes)
+        return Cost(later_passes, 0, _SOLVER_COPIES * self.n_clusters * n_features * 8)
+
     @model_validator(mode="after")
     def _given_centres_fit(self) -> Self:
         if isinstance(self.init, str):

@@ -12,6 +12,7 @@ from clustering.errors import InputError
 
 @pytest.mark.parametrize(("n", "d", "k"), [(20_000, 2, 8), (9_000, 32, 64), (2_000, 128, 160)])
 @pytest.mark.parametrize("max_iter", [1, 7, 300])
+@pytest.mark.filterwarnings("ignore:Number of distinct clusters")
 def test_lloyd_equals_scikit_learns(n, d, k, max_iter):
     x = mixture(n, d, k)[0].astype(np.float64)
     w = np.random.default_rng(0).uniform(0.5, 2, n)
@@ -28,7 +29,7 @@ def test_losing_the_bounds_changes_no_bit(n, d, k, on_workers):
     x, results = da.from_array(rows, chunks=(n // 2, d)), []
     for setting in (Runtime().active, Runtime(cache_bytes=0).active, on_workers):
         with setting():
-            model = KMeans(k, init=rows[:k], max_iter=8, tol=0).fit(x)
+            model = KMeans(k, init=rows[:k], max_iter=12, tol=0).fit(x)
             results.append((model.cluster_centers_.tobytes(), model.labels_.compute().tobytes()))
     assert results[0] == results[1] == results[2]
 
