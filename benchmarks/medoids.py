@@ -64,7 +64,7 @@ def gower(scale):
     def prototypes():
         from kmodes.kprototypes import KPrototypes
 
-        model = KPrototypes(K, n_init=1, random_state=0)
+        model = KPrototypes(scale(K, 2), n_init=1, random_state=0)
         return model.fit_predict(frame[:few].to_numpy(), categorical=[8, 9])
 
     KMedoids(K, metric="gower", summary_size=100).fit(frame[:300])

@@ -42,7 +42,7 @@ class Metric:
 
     def embed(self, x: Array) -> Array:
         """Rows as the kernels take them: float64, and on the unit sphere for cosine and haversine."""
-        x = np.require(x, np.float64, "CW")  # a read-only array would compile every kernel again
+        x = np.require(x, np.float64, ["C", "W"])  # a read-only array would compile every kernel again
         if self.name == "cosine":
             # Rows of zeros get an axis of their own, which puts them at distance 1 from all others.
             norms = np.sqrt(np.einsum("ij,ij->i", x, x))

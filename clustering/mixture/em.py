@@ -55,9 +55,10 @@ class EM:
     covariance_type: str
     floor: Floor
 
-    def from_centres(self, centres: Array, variances: Array | float = 1.0) -> MixtureModel:
-        """A component for the rows nearest to each centre, in columns scaled by `variances`."""
-        k = len(centres)
+    def from_centres(self, centres: Array, scales: Array | None = None) -> MixtureModel:
+        """A component for the rows nearest to each centre, in columns divided by `scales`."""
+        # Narrow in the data's units: otherwise tiny distances would vanish beside the densities' constant.
+        k, variances = len(centres), self.floor.variances.min() if scales is None else scales**2
         spheres = MixtureModel("diag", np.full(k, 1 / k), centres, np.ones(centres.shape) * variances)
         return self._maximise(self.rows.reduce(_statistics, add, spheres, self.covariance_type, True), centres)
 

@@ -49,8 +49,9 @@ def find_floors(summary: Summary, spec: GaussianMixtureSpec, n_rows: int) -> tup
         raise InputError(f"Values up to {np.abs(x).max():.3g} are too large to square. Scale the columns.")
     whole, constant = n_rows <= spec.summary_rows, spreads == 0
     spreads[constant] = 1.0 if constant.all() else spreads[~constant].mean()
-    if spec.reg_covar is not None:
-        plain = Floor(max(spec.reg_covar, _LEAST_SHARE) * spreads, None)
+    if spec.reg_covar is not None or spec.precisions_init is not None:
+        share = _DEFAULT_SHARE if spec.reg_covar is None else max(spec.reg_covar, _LEAST_SHARE)
+        plain = Floor(share * spreads, None)
         return plain, plain
     fitting = searching = _DEFAULT_SHARE * spreads
     if len(x) >= _FEWEST_DISTINCT_ROWS:
@@ -78,7 +79,7 @@ def _measure(column: Array) -> tuple[float, float, float, int]:
     if len(values) == 1:
         return 0.0, 0.0, 1.0, 1
     shares = counts / len(column)
-    variance = shares @ (values - shares @ values) ** 2
+    variance = float(shares @ (values - shares @ values) ** 2)
     gaps = np.diff(np.unique(values[np.searchsorted(np.cumsum(shares), _QUANTILES)]))
     spread = min(variance, (np.median(gaps) / _NORMAL_GAP) ** 2) if len(gaps) else variance
     step = np.quantile(np.diff(values), 0.5, method="lower") if shares @ shares >= _DISCRETE else 0.0

@@ -17,6 +17,7 @@ from clustering.summaries.coreset import coreset
 from clustering.summaries.sample import sample
 
 MOST_COVARIANCES = 2**25  # values in all components' matrices: 268 MB, and each block sums as many
+_FEWEST_SAMPLED = 1_000  # rows from which the floor of a given start is found
 
 
 def fit(rows: Rows, spec: GaussianMixtureSpec, seed: int, previous: Array | None = None) -> Fit:
@@ -25,7 +26,7 @@ def fit(rows: Rows, spec: GaussianMixtureSpec, seed: int, previous: Array | None
     if spec.means_init is None:
         summary = coreset(rows, spec.summary_rows, seed, spec.n_components)
     else:
-        summary = sample(rows, spec.summary_rows, seed)
+        summary = sample(rows, max(spec.summary_rows, _FEWEST_SAMPLED), seed)
     floor, search_floor = find_floors(summary, spec, rows.n_rows)
     em = EM(rows, kind, floor)
     if spec.means_init is None:

@@ -96,7 +96,7 @@ class MixtureModel(Model):
         """The E-step, chunk by chunk, so that its memory doesn't grow with the rows."""
         k, d = self.means.shape
         for lo, hi in spans(len(x), max(_CHUNK_VALUES // (k + 2 * d), _FEWEST_CHUNK_ROWS)):
-            rows, m = np.require(x[lo:hi], np.float64, "CW"), hi - lo
+            rows, m = np.require(x[lo:hi], np.float64, ["C", "W"]), hi - lo
             joint = self.log_joint(rows)
             labels, (peaks, totals) = np.empty(joint.shape[1], np.int32), np.empty((2, joint.shape[1]))
             to_odds(joint, labels, peaks, totals)

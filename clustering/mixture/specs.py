@@ -33,7 +33,8 @@ class GaussianMixtureSpec(AlgorithmSpec):
     """Stop when a pass over all rows changes the mean log-likelihood by less than this."""
     reg_covar: float | None = Field(None, ge=0)
     """Added to every variance, as a share of the column's squared spread. By default 1e-6, with more for
-    discrete columns and for components of few rows. A number turns those two safeguards off."""
+    discrete columns and for components of few rows. A number, or `precisions_init`, gives plain EM
+    without those safeguards."""
     max_iter: int = Field(100, ge=1)
     """The most EM passes over all rows."""
     n_init: int = Field(_STARTS, ge=1, le=100)

@@ -55,12 +55,13 @@ class Search:
                 self.handicap = _CHANCE_GAIN * parameters / len(summary.x)
 
     def best(self, k: int, n_init: int, previous: Array | None) -> MixtureModel:
-        """A start from `previous` centres is kept unless another is clearly likelier."""
+        """A start from `previous` centres is kept if it uses them all and no other is clearly likelier."""
         best = max(parallel_map(self._start, range(n_init), k), key=_score)
         if previous is not None:
             start = self.em.from_centres(np.array(previous, np.float64))
             warm = self._judged(0, self._run(self.em, start, _TO_COMPARE))
-            best = warm if warm.score + _CLEARLY_LIKELIER >= best.score else best
+            all_used = len(np.unique(warm.model.label(self.summary.x))) == len(start.means)
+            best = warm if all_used and warm.score + _CLEARLY_LIKELIER >= best.score else best
         return self._run(self.em, best.model, _TO_SETTLE).model
 
     def sweep(self, ks: Sequence[int]) -> list[MixtureModel]:
@@ -71,10 +72,11 @@ class Search:
         target = self.plain if self.em.covariance_type == "full" and self.width > WIDE else self.em
 
         def descend(turn: int) -> list[Run]:
-            model, runs = self._too_many(turn, ks[-1]), []
+            run, runs = self._too_many(turn, ks[-1]), []
+            ready = self._merging(turn).covariance_type == target.covariance_type
             for k in reversed(ks):
-                model = self._reduced(turn, model, k)
-                runs.append(self._judged(turn, self._run(target, model, _BETWEEN_MERGES)))
+                run = self._reduced(turn, run, k)
+                runs.append(self._judged(turn, run if ready else self._run(target, run.model, _BETWEEN_MERGES)))
             return runs[::-1]
 
         paths = parallel_map(descend, (_PLAIN, _RICH))
@@ -85,31 +87,32 @@ class Search:
             found = search(Problem.of(self.summary, False), k, generator(self.seed, "mixture start"))
             model = self.em.from_centres(found.centres)
         else:
-            model = self._reduced(turn, self._too_many(turn, k), k)
+            model = self._reduced(turn, self._too_many(turn, k), k).model
         return self._judged(turn, self._run(self.em, model, _TO_COMPARE))
 
-    def _too_many(self, turn: int, k: int) -> MixtureModel:
+    def _too_many(self, turn: int, k: int) -> Run:
         """From k-means. On even turns it sees z-scores, in case a column's large unit hides the clusters."""
-        x, w, scales = self.summary.x, self.summary.w, np.ones(self.width)
-        if turn % 2 == 0:
+        x, w, em = self.summary.x, self.summary.w, self._merging(turn)
+        count, random = k + max(k, _FEWEST_SPARES), generator(self.seed, "mixture start", turn)
+        if turn % 2:
+            model = em.from_centres(search(Problem.of(self.summary, False), count, random).centres)
+        else:
             variances = np.average((x - np.average(x, axis=0, weights=w)) ** 2, axis=0, weights=w)
-            scales = np.sqrt(variances + self.em.floor.variances)
-        problem = Problem.of(self.summary._replace(x=x / scales.astype(x.dtype)), False)
-        found = search(problem, k + max(k, _FEWEST_SPARES), generator(self.seed, "mixture start", turn))
-        em = self._merging(turn)
-        return self._run(em, em.from_centres(found.centres * scales, scales**2), _BETWEEN_MERGES).model
+            scales = np.sqrt(variances + em.floor.variances)
+            problem = Problem.of(self.summary._replace(x=(x / scales).astype(x.dtype)), False)
+            model = em.from_centres(search(problem, count, random).centres * scales, scales)
+        return self._run(em, model, _BETWEEN_MERGES)
 
-    def _reduced(self, turn: int, model: MixtureModel, k: int) -> MixtureModel:
-        while model.n_clusters > k:
-            model = merged(self.em.rows, model, model.n_clusters - k)
-            model = self._run(self._merging(turn), model, _BETWEEN_MERGES).model
-        return model
+    def _reduced(self, turn: int, run: Run, k: int) -> Run:
+        while (excess := run.model.n_clusters - k) > 0:
+            run = self._run(self._merging(turn), merged(self.em.rows, run.model, excess), _BETWEEN_MERGES)
+        return run
 
     def _merging(self, turn: int) -> EM:
         return self.plain if turn % 2 else self.rich
 
     def _judged(self, turn: int, run: Run) -> Run:
-        """With the score that the rows would have if blurred by the floor, which no component can fit better."""
+        """Scored as if the rows were blurred by the floor, so that fitting below it earns nothing."""
         model = run.model
         precisions = (model.factors**2).sum(axis=2) if model.has_matrices else model.factors**2
         blur = (model.weights * (precisions @ self.em.floor.variances)).sum() / 2

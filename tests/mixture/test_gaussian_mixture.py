@@ -55,7 +55,8 @@ def test_em_equals_scikit_learns_from_the_same_start(kind, width):
     options = {"reg_covar": 0, **start(x, 3, kind)}
     ours = GaussianMixture(3, **options).fit(x)
     theirs = mixture.GaussianMixture(3, init_params="random", **options).fit(x)
-    for name in ["weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_", "n_iter_", "lower_bound_"]:
+    assert ours.n_iter_ == theirs.n_iter_
+    for name in "weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_", "lower_bound_":
         np.testing.assert_allclose(
             getattr(ours, name), getattr(theirs, name), rtol=1e-6, atol=1e-7, strict=True
         )
@@ -162,9 +163,10 @@ def test_more_columns_than_rows_for_a_component(n, size):
 def test_offset_and_unit_change_nothing(kind, change):
     x = X[:600].astype(float)
     constant = np.full((600, 1), 0.1)
-    plain = GaussianMixture(5, covariance_type=kind).fit_predict(np.hstack([x, constant]))
-    changed = GaussianMixture(5, covariance_type=kind).fit_predict(np.hstack([change(x), constant]))
-    assert adjusted_rand_score(plain, changed) == 1
+    for n_init in 1, 3:
+        model = GaussianMixture(5, covariance_type=kind, n_init=n_init)
+        plain, changed = (model.fit_predict(np.hstack([values, constant])) for values in (x, change(x)))
+        assert adjusted_rand_score(plain, changed) == 1
 
 
 @EVERY_TYPE

@@ -25,7 +25,7 @@ class Distances:
         self.metric, self.summary = metric, summary
         self.homes = np.arange(len(summary.x)) if homes is None else homes
         self._x = np.asarray(summary.x, np.float64)
-        self._references = self._x[self.homes]
+        self._references: Array = self._x[self.homes]
         if metric.precomputed:
             self._x = rows.reduce(_submatrix, concatenate, summary.numbers, summary.numbers[self.homes])
             self._references = np.arange(len(self.homes))[:, None]

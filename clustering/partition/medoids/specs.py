@@ -39,11 +39,12 @@ class KMedoidsSpec(AlgorithmSpec):
         return self.summary_size or max(DEFAULT_SUMMARY, ROWS_PER_MEDOID * self.n_clusters)
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
-        exact, precomputed = n_rows <= self.sample_rows, self.metric == "precomputed"
-        held = min(n_rows, self.n_init * self.sample_rows)
-        kept = min(held * min(n_rows, self.sample_rows), KEPT_DISTANCES)
-        per_row = 3 * (held if precomputed else n_features) + 2 * self.n_clusters + 4 * STRIP
-        return Cost((1 if exact else 3) + precomputed, held, 8 * (kept + held * per_row))
+        exact, solved = n_rows <= self.sample_rows, min(n_rows, self.sample_rows)
+        held, passes = min(n_rows, self.n_init * self.sample_rows), 2 if exact else 3
+        values = min(held * solved, KEPT_DISTANCES) + held * (2 * self.n_clusters + 2 * STRIP)
+        if self.metric == "precomputed":  # each sample and shortlist is cut from the matrix by a pass
+            return Cost(passes + (1 if exact else self.n_init + 7), held, 8 * (values + 2 * solved**2))
+        return Cost(passes, held, 8 * (values + 3 * held * n_features))
 
     @model_validator(mode="after")
     def _summary_holds_the_medoids(self) -> Self:
