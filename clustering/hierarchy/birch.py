@@ -1,7 +1,7 @@
 """BIRCH (Zhang, Ramakrishnan and Livny, 1996): CF leaves in one pass, then Ward linkage on the leaves.
 
-The linkage counts each leaf's weight, so its heights are those of the leaves' rows. A row takes the label of
-its nearest leaf. Data that fits the cap, with an automatic threshold, gets exactly Ward's tree.
+The linkage counts each leaf's weight, so its heights are those of the leaves' rows. Data that fits the cap,
+with an automatic threshold, gets exactly Ward's tree.
 """
 
 from collections.abc import Sequence
@@ -39,16 +39,19 @@ def sweep(rows: Rows, spec: BirchSpec, seed: int, ks: Sequence[int]) -> list[Mod
 def extend(features: Features, rows: Rows, spec: BirchSpec) -> Fit:
     """The fit of earlier leaves and further rows together."""
     more = _summarise(rows, spec)
-    return _solve(merge_features([features, more], _limits(spec, len(features.table) + rows.n_rows)), spec)
+    return _solve(
+        merge_features([features, more], _limits(spec, len(features.table) + rows.n_rows, rows.n_features)),
+        spec,
+    )
 
 
-def _limits(spec: BirchSpec, n_rows: int) -> Limits:
+def _limits(spec: BirchSpec, n_rows: int, n_features: int) -> Limits:
     radius = 0.0 if spec.threshold == "auto" else spec.threshold
-    return Limits(spec.max_leaves(n_rows), radius, spec.branching_factor)
+    return Limits(spec.max_leaves(n_rows, n_features), radius, spec.branching_factor)
 
 
 def _summarise(rows: Rows, spec: BirchSpec) -> Features:
-    limits = _limits(spec, rows.n_rows)
+    limits = _limits(spec, rows.n_rows, rows.n_features)
     if rows.n_rows > limits.max_leaves:
         return cf_leaves(rows, limits)
     x, w, _ = sample(rows, rows.n_rows, 0)
@@ -61,23 +64,21 @@ def _solve(features: Features, spec: BirchSpec) -> Fit:
     tree = _link(features)
     model, radius = tree.cut_at_most(spec.k or len(tree.leaves)), float(features.radii.max())
     labels, weights = model.leaf_labels, tree.leaf_weights
-    centres = np.zeros((model.n_clusters, tree.leaves.shape[1]))
-    np.add.at(centres, labels, (weights / np.bincount(labels, weights)[labels])[:, None] * tree.leaves)
     attributes = model.attributes() | {
-        "cluster_centers_": centres,
+        "cluster_centers_": model.means(labels),
         "subcluster_centers_": tree.leaves,
         "subcluster_labels_": labels,
         "subcluster_weights_": weights,
         "cluster_features_": features,
         "threshold_": radius,
     }
-    details = cophenetic_details(model.linkage, tree.leaves, weights, radius == 0) | {"leaf_radius": radius}
-    return Fit(model, radius == 0, len(tree.leaves), attributes=attributes, details=details)
+    details = cophenetic_details(model.linkage, tree.leaves, weights, model.exact) | {"leaf_radius": radius}
+    return Fit(model, model.exact, len(tree.leaves), attributes=attributes, details=details)
 
 
 def _link(features: Features) -> Hierarchy:
     (x, w, _), _ = merge_equal(Summary(features.means, features.weights, np.arange(len(features.table))))
-    return Hierarchy(ward(x, w), x, w, Metric())
+    return Hierarchy(ward(x, w), x, w, Metric(), compact=True, exact=not features.radii.any())
 
 
 ALGORITHM = Algorithm(fit, sweep=sweep)

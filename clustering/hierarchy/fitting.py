@@ -38,7 +38,9 @@ def _fit(grow: Grow, rows: Rows, spec: TreeSpec, seed: int) -> Fit:
             f"distance_threshold is {spec.distance_threshold:g}, which cuts a sample of {drawn:,} rows into "
             f"{count:,} clusters: too fine to hold for all {rows.n_rows:,} rows. Raise it, or summary_size."
         )
-    model = Hierarchy(linkage, kept.references, kept.w, kept.metric, count)
+    model = Hierarchy(
+        linkage, kept.references, kept.w, kept.metric, spec.seeks_compact_clusters(), exact, count
+    )
     details = cophenetic_details(linkage, kept.x, kept.w, exact, kept.metric, kept.references)
     if len(kept.x) < len(leaves.x):
         details["outlier_share"] = float(1 - kept.w.sum() / leaves.w.sum())

@@ -14,7 +14,7 @@ from clustering.metric import Metric
 ANCHORS = 128
 _ON_SPHERE = ("cosine", "haversine")  # these rank leaves as the chords between embedded rows do
 _ROUNDING = 1 + 1e-9  # widens a bound past float64's error
-_FEWEST_VALUES = 2**21  # rows x leaves x columns that repay a search of their own for one anchor's rows
+_FEWEST_PAIRS = 2**17  # rows x leaves that repay a search of their own for one anchor's rows
 
 
 class Labeller:
@@ -42,7 +42,7 @@ class Labeller:
         doubted = doubted[np.argsort(anchor[doubted].astype(np.uint8), kind="stable")]
         counts = np.bincount(anchor[doubted])
         stops = np.cumsum(counts)
-        for busy in np.flatnonzero(counts * self.leaves.size >= _FEWEST_VALUES):
+        for busy in np.flatnonzero(counts * len(self.leaves) >= _FEWEST_PAIRS):
             group = doubted[stops[busy] - counts[busy] : stops[busy]]
             near = np.flatnonzero(self.gaps[busy] <= reach[group].max())
             if 2 * len(near) < len(self.leaves):
@@ -51,6 +51,12 @@ class Labeller:
         if unsure.any():
             labels[unsure] = self.labels[self._nearest(x[unsure], self.leaves)]
         return labels
+
+    def is_at_leaf(self, x: Array) -> Array:
+        """Whether each row is at most half as far from its nearest leaf as from any other."""
+        search = nearest.nearest_two if self.space.name == "euclidean" else self.space.nearest_two
+        _, first, second = search(self._placed(x), self.leaves)
+        return 2 * first <= second
 
     def _placed(self, x: Array) -> Array:
         return self.metric.embed(x) if self.metric.name in _ON_SPHERE else x

@@ -5,15 +5,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from clustering.blocks import Block, Rows, add, parallel_map, spans
+from clustering.blocks import Block, Rows, add, concatenate, parallel_map, spans
 from clustering.errors import InputError
 from clustering.hierarchy.specs import TreeSpec
 from clustering.kernels.jit import Array
+from clustering.kernels.nearest import nearest_two
 from clustering.metric import Metric, check_dissimilarities
 from clustering.summaries.coreset import coreset
 from clustering.summaries.distinct import merge_equal
-from clustering.summaries.sample import sample
+from clustering.summaries.sample import Summary, sample
 
+# A row is far from a sample at this multiple of this quantile of the distances between its neighbours.
+_FAR, _WIDE_SPACING = 2, 0.99
+_ROWS_PER_CORESET_ROW, _FEWEST_CORESET_ROWS = 4, 128  # far rows are the likeliest in it, so a small one serves
 _STRIP = 256  # rows of the matrix that a task fills
 _ASYMMETRY = 1e-3  # of the largest distance: room for matrices made from float32 dot products
 
@@ -63,18 +67,37 @@ def draw_leaves(rows: Rows, spec: TreeSpec, seed: int) -> tuple[Leaves, int]:
     metric, size = Metric.of(spec, rows), spec.summary_rows(rows.n_rows, rows.n_features)
     if metric.precomputed:
         rows.reduce(_check_block, add)
-    if rows.n_rows <= size or not spec.favours_rare_rows():
-        drawn = sample(rows, size, seed)
-    elif metric.name == "cosine":
-        drawn = coreset(replace(rows, blocks=rows.blocks.map(_directions, metric)), size, seed)
-    else:
-        drawn = coreset(rows, size, seed)
+    sampled = rows.n_rows > size
+    drawn = sample(rows, size, seed)
+    if sampled and len(drawn.x) and spec.favours_rare_rows():
+        drawn = _with_far_rows(drawn, rows, metric, seed)
     summary = drawn if metric.precomputed else merge_equal(drawn)[0]
-    return Leaves(*summary, metric, rows if rows.n_rows > size else None), len(drawn.x)
+    return Leaves(*summary, metric, rows if sampled else None), len(drawn.x)
 
 
-def _directions(block: Block, metric: Metric) -> Block:
-    return block._replace(x=np.ascontiguousarray(metric.embed(block.x)[:, :-1]))
+def _with_far_rows(drawn: Summary, rows: Rows, metric: Metric, seed: int) -> Summary:
+    """A uniform sample, and the rows of a coreset that lie far from all of it, such as a rare cluster's.
+
+    A coreset alone would do, but it is rich in every cluster's fringe, which misleads the linkages by diameter.
+    """
+    known = _placed(drawn.x, metric)
+    if metric.name == "cosine":
+        rows = replace(rows, blocks=rows.blocks.map(_place_block, metric))
+    found = coreset(rows, max(len(known) // _ROWS_PER_CORESET_ROW, _FEWEST_CORESET_ROWS), seed)
+    spacing = np.quantile(nearest_two(known, known)[2], _WIDE_SPACING) if len(known) > 1 else 0
+    far = nearest_two(found.x, known)[1] > _FAR * spacing
+    both = concatenate([drawn, Summary(*(field[far] for field in found))])
+    order = np.argsort(both.numbers)
+    return Summary(*(field[order] for field in both))
+
+
+def _placed(x: Array, metric: Metric) -> Array:
+    """Rows that are far apart in a straight line where they are far apart by the metric."""
+    return np.ascontiguousarray(metric.embed(x)[:, :-1]) if metric.name == "cosine" else x
+
+
+def _place_block(block: Block, metric: Metric) -> Block:
+    return block._replace(x=_placed(block.x, metric))
 
 
 def _check_block(block: Block) -> None:

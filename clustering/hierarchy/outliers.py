@@ -33,6 +33,7 @@ class Branches:
             weights.append(weights[a] + weights[b])
             squares.append(squares[a] + squares[b] + weights[a] * share * (step @ step))
         self.weights = np.array(weights)
+        self.places = np.array([mean[0] for mean in means])  # breaks ties, so that the rows' order doesn't
         radii, leaves = np.sqrt(squares / self.weights), np.append(np.ones(self.n), linkage[:, 3])
         gaps, isolation = self.heights[self.joins], max(_ISOLATION_ON_A_LINE / x.shape[1], _LEAST_ISOLATION)
         self.isolated = (leaves >= _FEWEST_LEAVES) & (leaves * (gaps - radii) >= isolation * radii)
@@ -46,14 +47,14 @@ class Branches:
             late_weights.append(late_weights[a] + late_weights[b])
         spared = self._under(self.isolated & (np.array(late_weights) > self.weights / 2))
         candidates = np.flatnonzero(late & ~spared)
-        candidates = candidates[np.argsort(-joins[candidates], kind="stable")]
+        candidates = candidates[np.lexsort([self.places[candidates], -joins[candidates]])]
         return np.isin(np.arange(self.n), candidates[np.cumsum(w[candidates]) <= budget])
 
     def pruned(self, budget: float) -> tuple[Array, Array]:
         """The linkage matrix without the small branches near its top, and whether each leaf is still in it."""
         dropped, level = np.zeros(2 * self.n - 1, bool), 1
         for node, pair in reversed(list(enumerate(self.children, self.n))):
-            lighter = min(pair, key=self.weights.item)
+            lighter = min(pair, key=lambda child: (self.weights[child], self.places[child]))
             small = min(self.weights[-1] * min(_SMALL_OF_ALL, _SMALL_OF_MEAN / level), budget)
             if dropped[node]:
                 dropped[pair] = True

@@ -14,8 +14,9 @@ SAMPLED_ROWS = 5_000
 MOST_ROWS, MOST_MATRIX_ROWS = 250_000, 40_000
 # Above this many columns, reading a stored distance beats computing it again.
 WIDE = 48
-# BIRCH's cap where it picks its own threshold: its tree stays in a core's cache.
-LEAVES = 1_000
+# BIRCH's cap where it picks its own threshold: its tree stays in a core's cache. Wide rows are all
+# about equally far apart, and need more leaves to keep their clusters apart.
+LEAVES, WIDE_LEAVES = 1_000, 4_000
 # A default summary grows with the count, so that each cluster has several leaves.
 LEAVES_PER_CLUSTER = 8
 
@@ -37,7 +38,7 @@ class TreeSpec(AlgorithmSpec):
     """Cut by distance and not by count: clusters this far apart, or farther, stay apart."""
     summary_size: SummarySize | None = None
     """Data of up to this many rows is solved exactly, and larger data on a weighted sample of this size.
-    By default up to 30,000 rows are exact (10,000 for wide rows, CURE, and methods that store
+    By default up to 30,000 rows are exact (fewer for wide rows, CURE, and methods that store
     all distances), and a sample has 5,000."""
 
     @property
@@ -58,8 +59,11 @@ class TreeSpec(AlgorithmSpec):
         return EXACT_MATRIX_ROWS if self.needs_matrix() or n_features > WIDE else EXACT_ROWS
 
     def favours_rare_rows(self) -> bool:
-        """Whether the sample is a coreset, which keeps small far clusters, and not a uniform one."""
+        """Whether rare far rows are sought out, and added to the uniform sample."""
         return self.metric_name in ("euclidean", "manhattan", "minkowski", "chebyshev", "haversine", "cosine")
+
+    def seeks_compact_clusters(self) -> bool:
+        return True
 
     def summary_rows(self, n_rows: int, n_features: int) -> int:
         if self.summary_size:
@@ -106,6 +110,9 @@ class AgglomerativeClusteringSpec(TreeSpec):
         pays = self.linkage == "centroid" and n_features > WIDE and n_leaves <= EXACT_MATRIX_ROWS
         return pays or self.needs_matrix()
 
+    def seeks_compact_clusters(self) -> bool:
+        return self.linkage not in ("single", "genie")
+
     @model_validator(mode="after")
     def _suits_linkage(self) -> Self:
         euclidean = self.metric == "euclidean" or (self.metric == "minkowski" and self.p == 2)
@@ -145,9 +152,12 @@ class CURESpec(TreeSpec):
         return False
 
     def exact_rows(self, n_features: int) -> int:
-        return EXACT_MATRIX_ROWS  # each search is repeated for every representative
+        return SAMPLED_ROWS if n_features > WIDE else EXACT_MATRIX_ROWS  # each representative searches
 
     def favours_rare_rows(self) -> bool:
+        return False
+
+    def seeks_compact_clusters(self) -> bool:
         return False
 
 
@@ -166,15 +176,17 @@ class BirchSpec(AlgorithmSpec):
     """The most entries in a node of the tree."""
     summary_size: SummarySize | None = None
     """The cap on leaves. By default it is 10,000 for that many rows or fewer, or with a given threshold, and
-    otherwise 1,000; but at least 8 for each cluster."""
+    otherwise 1,000 (4,000 for more than 48 columns); but at least 8 for each cluster."""
     metric: Literal["euclidean"] = "euclidean"
     """The distance between rows."""
 
-    def max_leaves(self, n_rows: int) -> int:
-        usual = LEAVES if self.threshold == "auto" and n_rows > EXACT_MATRIX_ROWS else EXACT_MATRIX_ROWS
+    def max_leaves(self, n_rows: int, n_features: int) -> int:
+        usual = LEAVES if n_features <= WIDE else WIDE_LEAVES
+        if self.threshold != "auto" or n_rows <= EXACT_MATRIX_ROWS:
+            usual = EXACT_MATRIX_ROWS
         return self.summary_size or min(max(usual, LEAVES_PER_CLUSTER * (self.k or 1)), MOST_ROWS)
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
-        size = min(n_rows, self.max_leaves(n_rows))
+        size = min(n_rows, self.max_leaves(n_rows, n_features))
         # A combine step holds eight summaries, their concatenation and a tree.
         return Cost(1, size, size * (20 * 8 * (n_features + 2) + _BYTES_PER_NODE))

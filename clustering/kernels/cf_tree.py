@@ -16,6 +16,9 @@ from clustering.kernels.lanes import STEP, TAG_BITS, least_tagged, load_step, sq
 
 ROOT, DEPTH, NODES, LEAVES = range(4)  # the places in `state`
 MOST_DEPTH = 64  # a split leaves two entries or more on each side, so the leaves double with each level
+# In more columns than this, a heavy leaf's mean is nearer to most rows than their own neighbours are. So the
+# leaf is then chosen by the rise in squared deviations.
+_NARROW = 32
 _NO_ENTRY = 2**63 - 1
 
 
@@ -49,6 +52,17 @@ def _closest(tree: Nodes, node: int, point: Array) -> int:
         a, b, c, d = load_step(tree.vacancy, room - count + lo)
         least = min(least, least_tagged(p + a, q + b, r + c, s + d) | lo)
     return min(least & TAG_BITS, count - 1)  # in range even if a distance has overflowed
+
+
+@jit(borrow=True)
+def _cheapest(gaps: Array, weights: Array, count: int, weight: float) -> int:
+    """The entry whose squared deviations would rise least."""
+    entry, least = 0, np.inf
+    for i in range(count):
+        rise = gaps[i] * weights[i] / (weights[i] + weight)
+        if rise < least:
+            entry, least = i, rise
+    return entry
 
 
 @jit(inline=True, borrow=True)
@@ -158,6 +172,8 @@ def insert(tree: Nodes, points: Array, radius: float, allowance: float, max_leav
             path[level, 0], path[level, 1] = node, entry
         leaves, rise = tree.features[node], np.inf
         if tree.counts[node]:
+            if len(point) - 2 > _NARROW:
+                entry = _cheapest(tree.gaps, leaves[-2], tree.counts[node], point[-2])
             weight = leaves[-2, entry] + point[-2]
             rise = tree.gaps[entry] * leaves[-2, entry] * (point[-2] / weight)
             if rise <= allowance or leaves[-1, entry] + point[-1] + rise <= weight * radius * radius:

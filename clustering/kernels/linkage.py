@@ -7,15 +7,17 @@ from clustering.kernels.lanes import STEP, any_negative, load_step, squared_gaps
 from clustering.kernels.simd import scratch, splat
 
 COMPLETE, AVERAGE, CENTROID = range(3)
+_TIES = 1 + 1e-12  # widens a bound enough to let an equal cost through
 
 
 @jit
 def find_ward_nearest(
     means: Array, divisors: Array, live: Array, queries: Array, nearest: Array, costs: Array
 ) -> None:
-    """For each of `queries`: the other of `live` that costs least (the earliest, on a tie), and its cost.
+    """For each of `queries`: the other of `live` that costs least, and that cost.
 
-    All are rows of means (n, d). The cost is the squared distance over the sum of the two divisors.
+    All are rows of means (n, d). The cost is the squared distance over the sum of the two divisors. A tie
+    goes to the least XOR of the two numbers, so that equidistant rows pair off and don't all choose one.
     """
     width = means.shape[1]
     tile, others, gaps = scratch(width * STEP, np.float64), np.ones(STEP), np.empty(STEP)
@@ -46,14 +48,15 @@ def _improve(
     for signed in queries:
         query = np.uint64(signed)
         p, q, r, s = chunks = squared_gaps(tile, 0, STEP, means[query])
-        own, bound = splat(divisors[query]), splat(costs[query])
+        own, bound = splat(divisors[query]), splat(costs[query] * _TIES)
         if any_negative(
             p - bound * (a + own), q - bound * (b + own), r - bound * (c + own), s - bound * (d + own)
         ):
             store_step(gaps, 0, chunks)
             for i in range(len(step)):
                 cost = gaps[i] / (divisors[query] + others[i])
-                if cost < costs[query] and step[i] != signed:
+                wins_tie = cost == costs[query] and step[i] ^ signed < nearest[query] ^ signed
+                if (cost < costs[query] or wins_tie) and step[i] != signed:
                     nearest[query], costs[query] = step[i], cost
 
 

@@ -22,7 +22,7 @@ from clustering.kernels.lanes import STEP
 from clustering.kernels.simd import scratch
 
 _CHUNK_VALUES = 2**16  # rows are widened to float64 a cache-sized piece at a time
-_LEAST_GROWTH = 1.2  # of the allowance at each rebuild, which bounds the number of rebuilds
+_LEAST_GROWTH = 1.05  # of the allowance at each rebuild, which bounds the number of rebuilds
 
 
 class Features(NamedTuple):

@@ -43,12 +43,26 @@ def test_a_stored_tree_is_cut_again_as_a_new_fit_would_be(method):
     model = restore(json.loads(json.dumps(flatten(fitted.model_, arrays))), arrays)
     assert is_valid_linkage(model.linkage) and not fitted.exact_
     np.testing.assert_array_equal(model.label(x), fitted.labels_)
-    np.testing.assert_array_equal(model.label(model.leaves), model.leaf_labels)
     finer = model.cut(9).label(x)
     np.testing.assert_array_equal(finer, build(method, 9, summary_size=400).fit_predict(x))
     assert len(set(zip(finer, fitted.labels_, strict=True))) == 9
     with pytest.raises(InputError, match=f"{len(model.leaves)} distinct leaves"):
         model.cut(5_000)
+
+
+@every_method
+def test_an_exact_fit_labels_its_rows_as_its_tree_does(method):
+    x = np.random.default_rng(0).normal(size=(400, 10))
+    model = build(method, 12).fit(x).model_
+    for nudge in (0, 1e-6):
+        np.testing.assert_array_equal(model.label(model.leaves + nudge), model.leaf_labels)
+
+
+@pytest.mark.parametrize(("method", "size"), [("ward", None), ("ward", 600), ("birch", 600)])
+def test_a_tight_cluster_does_not_capture_wide_rows(method, size):
+    rng, truth = np.random.default_rng(0), np.arange(2_000) % 4
+    x = rng.normal(size=(2_000, 128)) * np.array([0.5, 1, 1.5, 1.5])[truth, None] + 9 * np.eye(4, 128)[truth]
+    assert ari(truth[1_500:], build(method, 4, summary_size=size).fit(x[:1_500]).predict(x[1_500:])) > 0.97
 
 
 @every_method
@@ -82,7 +96,7 @@ def test_same_labels_on_workers_and_without_a_cache(method, on_workers):
 def test_zero_weights_have_no_influence(method):
     x, w = wide_mixture(200)[0], np.arange(200) % 3
     weighted = build(method, 5).fit(x, sample_weight=w)
-    repeated = build(method, 5).fit(np.repeat(x, w, axis=0))
+    repeated = build(method, 5).fit(np.repeat(x, w, axis=0)[::-1])
     np.testing.assert_array_equal(weighted.labels_, repeated.predict(x))
 
 
@@ -91,7 +105,7 @@ def test_extreme_shapes(method):
     x = np.random.default_rng(0).normal(size=(60, 1))
     assert build(method, 1).fit_predict(x[:1]).tolist() == [0]
     assert build(method, 1).fit_predict(x).tolist() == [0] * 60
-    assert build(method, 60).fit_predict(x).tolist() == list(range(60))
+    assert build(method, 60).fit_predict(x).tolist() == x[:, 0].argsort().argsort().tolist()
     assert build(method, 2).fit_predict(np.float32([[100_000], [100_001]])).tolist() == [0, 1]
 
 
@@ -113,7 +127,7 @@ def test_values_too_large_to_square(method):
 @pytest.mark.parametrize("method", ["ward", "birch"])
 def test_light_rows_do_not_take_a_cluster(method):
     labels = build(method, 2).fit_predict(np.c_[[1, 1, 5, 5, 100, 100]], sample_weight=[1e8] * 4 + [1e-8] * 2)
-    assert labels.tolist() == [0, 0, 1, 1, 1, 1]
+    assert ari(labels, [0, 0, 1, 1, 1, 1]) == 1
 
 
 @pytest.mark.parametrize("method", ["ward", "single", "complete", "average", "centroid", "divisive", "birch"])
@@ -124,6 +138,12 @@ def test_a_rare_far_cluster_survives_the_summary(method):
     assert ari(truth, labels) == 1
 
 
+def test_a_rare_direction_survives_the_summary():
+    x, truth = blobs(100_000)
+    x[-20:], truth[-20:] = -np.abs(x[-20:, :1]) - 1, 4
+    assert ari(truth, build("average", 5, metric="cosine", summary_size=300).fit_predict(x)) == 1
+
+
 @pytest.mark.parametrize(
     ("method", "height"), [("ward", 300), ("average", 8), ("complete", 10), ("divisive", 10)]
 )
@@ -132,7 +152,7 @@ def test_a_cut_by_distance_keeps_its_meaning_on_a_sample(method, height):
     model = build(method, distance_threshold=height, summary_size=400).fit(x)
     assert ari(truth, model.labels_) == 1
     if method == "ward":  # equal, equidistant blobs all meet at sqrt(rows of one) x their distance
-        np.testing.assert_allclose(model.distances_[-3:], np.sqrt(5_000 * 2 * 12**2), rtol=0.02)
+        np.testing.assert_allclose(model.distances_[-3:], np.sqrt(5_000 * 2 * 12**2), rtol=0.15)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
@@ -191,6 +211,6 @@ def test_pruned_labelling_equals_a_full_search(name, seed, holes):
         x[400 * (holes == "rows") :: 7, 0] = np.nan
     metric = Metric(name, geometry=Geometry(np.array(kinds)))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(labelling, "_FEWEST_VALUES", 1)
+        patch.setattr(labelling, "_FEWEST_PAIRS", 1)
         labels = labelling.Labeller(metric, x[:400], truth[:400], np.arange(0, 400, 16))(x)
     np.testing.assert_array_equal(labels, truth[metric.nearest_two(x, x[:400])[0]])

@@ -91,9 +91,9 @@ def test_gower_equals_its_precomputed_matrix(linkage):
     matrix = gower_distances(frame)
     model = AgglomerativeClustering(4, linkage=linkage) if linkage else DivisiveClustering(4)
     labels, heights = model.set_params(metric="gower").fit_predict(frame), model.distances_
-    np.testing.assert_array_equal(model.set_params(metric="precomputed").fit_predict(matrix), labels)
+    assert adjusted_rand_score(model.set_params(metric="precomputed").fit_predict(matrix), labels) == 1
     np.testing.assert_allclose(model.distances_, heights, atol=1e-6)
-    np.testing.assert_array_equal(model.predict(matrix[:7]), labels[:7])
+    np.testing.assert_array_equal(model.predict(matrix[:7]), model.labels_[:7])
 
 
 @pytest.mark.parametrize("linkage", ["single", "average"])
