@@ -44,7 +44,7 @@ class Baseline:
         noise = np.linalg.qr(noise).Q if count >= len(self.factor) else noise
         out[np.argsort(noise @ self.factor, axis=0), self.free] = self.quantiles[:, steps].T
         for group in self.groups:
-            out[:, group] = self.x[np.ix_(random.permutation(len(self.x))[:count], group)]
+            out[:, group] = random.permutation(self.x[:, group])[:count]
         return out
 
 

@@ -24,6 +24,7 @@ from clustering.summaries.sample import Summary, sample
 _ROWS, _ROWS_PER_CLUSTER = 4_000, 40
 MOST_KS, LARGEST_K = 200, 2_000  # each k is a fit; and the summary, whose pairs are all scored, grows with k
 _RUNNERS_UP = 2
+_ELBOW_NOISE = 4  # over the root of a cluster's rows: how much the curves of small clusters bend by chance
 _ELBOW_SPAN = 0.4  # in log k: slopes are taken over half as many clusters again, which smooths single steps
 
 
@@ -81,7 +82,9 @@ def choose_k(
         scored, labelings, metric, ks, lambda part, seed: labels_of(part, models_of(part, seed)), seed
     )
 
-    rankings = {rule: ranked for rule in CHOICE_RULES if (ranked := _rank(rule, np.array(ks), found))}
+    rankings = {
+        rule: ranked for rule in CHOICE_RULES if (ranked := _rank(rule, np.array(ks), found, len(scored)))
+    }
     if by not in rankings and len(ks) > 1:
         raise InputError(
             f"{by} can't choose k for this algorithm, metric and range. Use one of: {', '.join(rankings)}."
@@ -131,14 +134,14 @@ def _as_sample(summary: Summary, exact: bool, seed: int) -> Sample:
     return Sample(x, np.zeros(len(w), np.int32), numbers, keys, w if exact else np.ones(len(w)), w, 1)
 
 
-def _rank(rule: str, ks: Array, found: dict[str, Array]) -> list[int]:
+def _rank(rule: str, ks: Array, found: dict[str, Array], n: int) -> list[int]:
     """The ks that a rule can judge, best first."""
     name = CHOICE_RULES[rule]
     if name not in found:
         return []
     values = found[name]
     if rule.startswith("elbow"):
-        values = _bend(ks, values)
+        values = _bend(ks, values) - _ELBOW_NOISE * np.sqrt(ks / n)
     elif rule == "bic":
         values = -values
     order = np.argsort(-values, kind="stable")[: np.isfinite(values).sum()]

@@ -21,7 +21,8 @@ _PROBE_SHARE = 5  # one sampled row in this many is scored, against all of the s
 _PROBES_PER_CLUSTER = 40
 # Beyond these (values in all means; operations), comparing each row with each mean outweighs the pass.
 _MEAN_VALUES, _SQUARED_WORK = 2**12, 2 * 10**10
-_MEAN_PAIR_WORK = 10**11  # clusters² x features: a few seconds
+# Davies-Bouldin costs clusters² x (features + an overhead): a few seconds at most, or 30,000 narrow clusters.
+_MEAN_PAIR_WORK, _MEAN_PAIR_OVERHEAD = 3 * 10**10, 30
 
 
 @dataclass
@@ -69,7 +70,7 @@ def evaluate(rows: Rows, labels: Blocks[Array], tally: Tally, density: bool = Fa
         if tally.metric.name in METRICS_WITH_MEANS:
             spreads = np.sqrt(tally.by_label(tally.moments.scatter) / weights)
     if "silhouette" in result.estimates:
-        result.silhouette_interval = list(interval(scores.probes, scores.pairs.silhouette))
+        result.silhouette_interval = list(interval(scores.sample, scores.probes, scores.pairs.silhouette))
     result.clusters = [
         {
             "cluster": j,
@@ -169,8 +170,8 @@ class InternalScores:
         return self.rows.reduce(criteria.about_means, add, self.labels, *arguments)
 
     def _davies_bouldin(self) -> float:
-        k = len(self.clusters.labels)
-        if k * self.clusters.means.size > _MEAN_PAIR_WORK:
+        k, width = self._with_means().means.shape
+        if k * k * (width + _MEAN_PAIR_OVERHEAD) > _MEAN_PAIR_WORK:
             raise UndefinedScore(f"Comparing every two of {k:,} clusters would take too long.")
         return criteria.davies_bouldin(self.clusters, self._about_means.radii / self.clusters.weights)
 

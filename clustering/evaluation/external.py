@@ -99,7 +99,7 @@ class Agreement:
     def _information(self) -> tuple[float, float]:
         """The mutual information, and the mean of the two entropies."""
         joint, *sides = (-(n @ np.log(n / self.n)) / self.n for n in (self.cells, self.clusters, self.classes))
-        return max(sum(sides) - joint, 0.0), sum(sides) / 2
+        return max(float(sum(sides) - joint), 0.0), float(sum(sides)) / 2
 
     def nmi(self) -> float:
         return 1.0 if self.identical else _ratio(*self._information())

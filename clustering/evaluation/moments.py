@@ -1,6 +1,6 @@
 """Each cluster's size, mean and scatter, in partial results that merge without cancellation."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,12 +25,10 @@ class Moments(NamedTuple):
     scatter: Array
     """The weighted sum of squared distances to the mean."""
 
-    def select(self, index: Array) -> Self:
-        return self._make(field[index] for field in self)
-
-    def clusters(self) -> Self:
+    def clusters(self) -> "Moments":
         """Without noise, and without clusters that weigh nothing."""
-        return self.select((self.labels >= 0) & (self.weights > 0))
+        kept = (self.labels >= 0) & (self.weights > 0)
+        return Moments._make(field[kept] for field in self)
 
     def spread(self, values: Array, n_clusters: int) -> Array:
         """Values of these entries, indexed by label: noise last, and zero for labels that don't occur."""

@@ -1,6 +1,9 @@
 """Names such as "high flipper_length_mm, Biscoe", from what sets each cluster apart."""
 
 from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +12,15 @@ import pyarrow as pa
 from clustering.evaluation.columns import Categories, Numbers
 from clustering.evaluation.rules import spell
 from clustering.evaluation.strata import Sample
+from clustering.kernels.jit import Array
 
 _USUAL_TRAITS, _MOST_TRAITS = 2, 4  # more than the usual only to tell clusters apart
 _NOTABLE = 0.25  # a trait's least strength: a mean rank of 62%, where the middle is 50%
 _EXTREME = 0.9  # "very high": a mean rank of 95%
 _MIDDLING = 0.5  # discounts being bunched in the middle, which says less than being high or low
 _LONGEST_VALUE = 30
+_SAME_IDEA = 0.8  # the rank correlation from which a second column adds nothing to a name
+_CONSIDERED = 20  # of a cluster's strongest traits
 
 
 class Trait(NamedTuple):
@@ -24,9 +30,9 @@ class Trait(NamedTuple):
     column: str
 
 
-def number_traits(column: Numbers, rows: Sample) -> list[Trait]:
+def number_traits(column: Numbers, ranks: Array, rows: Sample) -> list[Trait]:
     """For each cluster, from the ranks of its values, which no skew or outlier distorts."""
-    ranks, totals = 2 * column.ranks(rows.w) - 1, rows.sums(rows.w)
+    ranks, totals = 2 * ranks - 1, rows.sums(rows.w)
     shares = totals / totals.sum()
     totals = np.where(totals > 0, totals, np.inf)
     shifts, squares = (rows.sums(rows.w * values) / totals for values in (ranks, ranks**2))
@@ -85,11 +91,24 @@ def _word(column: str, value: Any) -> str:
     )
 
 
-def distinct_names(ranked: list[list[Trait]]) -> list[str]:
+def distinct_names(ranked: list[list[Trait]], ranks: dict[str, Array]) -> list[str]:
     """From each cluster's traits, strongest first. Namesakes get more of them, and then their number."""
-    notable = [
-        [trait.text for trait in traits[:_MOST_TRAITS] if trait.strength >= _NOTABLE] for traits in ranked
-    ]
+
+    @cache
+    def alike(first: str, second: str) -> bool:
+        if first not in ranks or second not in ranks:
+            return False
+        a, b = (ranks[name] - ranks[name].mean() for name in (first, second))
+        return bool((a @ b) ** 2 > _SAME_IDEA**2 * (a @ a) * (b @ b))
+
+    def ideas(traits: list[Trait]) -> Iterator[str]:
+        named: list[str] = []
+        for trait in traits[:_CONSIDERED]:
+            if trait.strength >= _NOTABLE and not any(alike(trait.column, column) for column in named):
+                named.append(trait.column)
+                yield trait.text
+
+    notable = [list(islice(ideas(traits), _MOST_TRAITS)) for traits in ranked]
     names = [", ".join(texts[:_USUAL_TRAITS]) for texts in notable]
     for count in range(_USUAL_TRAITS + 1, _MOST_TRAITS + 1):
         uses = Counter(names)

@@ -54,25 +54,27 @@ def describe_clusters(
     columns = [read_column(rows.table, name, name in categorical) for name in names]
     listed = [column for column in columns if not isinstance(column, Vectors)]
     traits: dict[str, list[Trait]] = {}
+    ranks: dict[str, Array] = {}
     for column in listed:
         if isinstance(column, Numbers):
-            traits[column.name] = _add_numbers(column, rows, cards, overall)
+            _add_numbers(column, rows, cards, overall)
+            ranks[column.name] = column.ranks(rows.w)
+            traits[column.name] = number_traits(column, ranks[column.name], rows)
         else:
-            traits[column.name] = _add_categories(column, rows, cards, overall)
+            _add_categories(column, rows, cards, overall)
+            traits[column.name] = category_traits(column, [card["categories"][column.name] for card in cards])
     # Features say why rows are together. Other columns stand in only where no feature can be put into words.
     telling = [column for column in listed if column.name in features] or listed
     ranked = [sorted((traits[c.name][j] for c in telling), reverse=True) for j in range(k)]
     typical = _typical_rows(tally, ids, [column.name for column in listed])
-    for card, name, examples in zip(cards, distinct_names(ranked), typical, strict=True):
+    for card, name, examples in zip(cards, distinct_names(ranked, ranks), typical, strict=True):
         card.update(name=name, typical=examples)
         card["over_represented"].sort(key=lambda entry: entry["overall"] - entry["share"])
     _add_rules(rows, telling, ranked, cards)
     return Description(cards, overall, _drivers(columns, rows, features), not tally.complete)
 
 
-def _add_numbers(
-    column: Numbers, rows: Sample, cards: list[dict[str, Any]], overall: dict[str, Any]
-) -> list[Trait]:
+def _add_numbers(column: Numbers, rows: Sample, cards: list[dict[str, Any]], overall: dict[str, Any]) -> None:
     def entries(groups: Array, count: int) -> list[dict[str, Any]]:
         gaps, totals = (np.bincount(groups, w, count) for w in (rows.w * np.isnan(column.values), rows.w))
         quartiles = column.quartiles(groups, rows.w, count).tolist()
@@ -86,12 +88,11 @@ def _add_numbers(
     overall["numbers"][column.name] = entries(np.zeros(len(rows), np.int16), 1)[0]
     for card, entry in zip(cards, entries(rows.strata, len(cards) + 1), strict=False):
         card["numbers"][column.name] = entry
-    return number_traits(column, rows)
 
 
 def _add_categories(
     column: Categories, rows: Sample, cards: list[dict[str, Any]], overall: dict[str, Any]
-) -> list[Trait]:
+) -> None:
     whole = np.bincount(column.codes, rows.w) / rows.w.sum()
     commonest = np.argsort(-whole, kind="stable")[: min(_CATEGORIES_LISTED, np.count_nonzero(whole))]
     overall["categories"][column.name] = [
@@ -115,7 +116,6 @@ def _add_categories(
             card["categories"][column.name].append(entry)
         if marked[cell]:
             card["over_represented"].append({"column": column.name, **entry})
-    return category_traits(column, [card["categories"][column.name] for card in cards])
 
 
 def _drivers(

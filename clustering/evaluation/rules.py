@@ -34,7 +34,8 @@ class Condition(NamedTuple):
         if isinstance(column, Categories):
             names = " or ".join(spell(column.values[code]) for code in self.value)
             return f"{column.name} {self.relation} {names}"
-        value = column.shown(self.value) if column.temporal else f"{self.value:,.15g}"
+        grouping = "," if abs(self.value) >= 10_000 else ""  # which leaves years alone
+        value = column.shown(self.value) if column.temporal else f"{self.value:{grouping}.15g}"
         return f"{column.name} {self.relation} {value}"
 
 
@@ -49,7 +50,7 @@ def find_rule(
 ) -> dict[str, Any] | None:
     """The rule for the rows `inside`, sought with the weights `searched` (mostly zero) and scored with `w`."""
     conditions: list[Condition] = []
-    covered, hits, total = np.ones(len(w), bool), searched * inside, searched @ inside
+    covered, hits, total = np.ones(len(w), bool), searched * inside, float(searched @ inside)
     score = 2 * total / (total + searched.sum())
     while len(conditions) < _CONDITIONS and total > 0:
         rows = np.flatnonzero(covered & (searched > 0))

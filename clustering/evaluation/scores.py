@@ -131,7 +131,7 @@ def davies_bouldin_score(X: Any, labels: Any, *, sample_weight: Any = None, nois
 
 
 def squared_silhouette_score(X: Any, labels: Any, *, sample_weight: Any = None, noise: Any = -1) -> float:
-    """The exact silhouette under squared Euclidean distance, in linear time. It exceeds the usual one."""
+    """The exact silhouette under squared Euclidean distance, in linear time. It usually runs higher."""
     data = Labelled.of(X, labels, sample_weight, noise)
     clusters = data.clusters()
     require_two(len(clusters.labels))

@@ -22,6 +22,8 @@ _DOT_PRODUCTS_FROM = 5  # features, from which BLAS beats differences
 _CANCELLATION = 1e-3
 # Each sampled row is both scored and scored against, which doubles the standard error as in a U-statistic.
 _INTERVAL_WIDTH = 2 * 1.96
+# The least of several sampled means runs low: by up to this much over the rows sampled of each cluster.
+_BIAS = 0.2
 
 
 class Pairs(NamedTuple):
@@ -145,11 +147,12 @@ def scores_from_sums(sums: Array, totals: Array, labels: Array, itself: Array) -
     return silhouettes(sums[own], np.where(others > 1e-12 * itself, others, 0), means.min(axis=0))
 
 
-def interval(probes: Sample, scores: Array) -> tuple[float, float]:
-    """A 95% interval for the weighted mean of sampled silhouettes, from the variance within each cluster."""
+def interval(rows: Sample, probes: Sample, scores: Array) -> tuple[float, float]:
+    """A 95% interval for the mean silhouette of `probes` against `rows`, from the variance in each cluster."""
     mean, counts = np.average(scores, weights=probes.w), probes.sums()[probes.strata]
     centres = probes.sums(probes.w * scores)[probes.strata] / probes.sums(probes.w)[probes.strata]
     residuals = np.where(counts > 1, scores - centres, scores - mean)
     variance = np.sum((probes.w * residuals) ** 2 * counts / np.maximum(counts - 1, 1))
     half = _INTERVAL_WIDTH * np.sqrt(variance) / probes.w.sum()
-    return float(max(mean - half, -1)), float(min(mean + half, 1))
+    bias = _BIAS * np.average(1 / rows.sums()[rows.strata], weights=rows.w)
+    return float(max(mean - half, -1)), float(min(mean + half + bias, 1))

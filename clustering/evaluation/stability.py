@@ -21,7 +21,8 @@ from clustering.summaries.sample import Summary
 _ROWS, _ROWS_PER_CLUSTER, _FEWEST_PER_CLUSTER = 1_000, 60, 15
 _MOST_CLUSTERS = 200  # refitting more would cost more than the job's own fit
 _REFITTED_ROWS, _FEWEST_REPEATS, _MOST_REPEATS = 10_000, 5, 20
-_REPRODUCED = 0.75  # the Jaccard at which a sample is taken to show the clusters of all rows
+# A sample shows the clusters of all rows if it matches them this well, with at most this many times as many.
+_REPRODUCED, _SHATTERED = 0.75, 3
 
 
 @dataclass
@@ -50,18 +51,23 @@ def stability(tally: Tally, algorithm: Algorithm, spec: AlgorithmSpec, seed: int
 
     def refit(kept: Array, number: int) -> Array:
         part = subset(summary, kept, tally.metric)
-        fit = algorithm.fit(part, spec, seed + number)
-        labels = np.concatenate([fit.model.label(block.x) for block in part.blocks.collect()])
-        return best_jaccard(rows.labels[kept], labels, rows.w[kept], tally.n_clusters)
+        return algorithm.fit(part, spec, seed + number).model.label(part.collect()[0])
+
+    def match(number: int) -> Array:
+        kept = resample(len(rows), seed, number)
+        return best_jaccard(rows.labels[kept], refit(kept, number), rows.w[kept], tally.n_clusters)
 
     weights = rows.sums(rows.w)[:-1]
     try:
-        whole = len(rows) == tally.moments.members.sum()
-        if not spec.k and not whole and weighted_mean(refit(np.arange(len(rows)), 0), weights) < _REPRODUCED:
-            return Stability(
-                reason=f"These settings don't find the same clusters in a sample of {len(rows):,} rows."
-            )
-        found = np.array(parallel_map(lambda i: refit(resample(len(rows), seed, i), i), range(1, repeats + 1)))
+        if not spec.k and len(rows) < tally.moments.members.sum():
+            # A sample is sparser than the data, and a radius or a count that suits the data may shatter it.
+            labels = refit(np.arange(len(rows)), 0)
+            agreement = weighted_mean(best_jaccard(rows.labels, labels, rows.w, tally.n_clusters), weights)
+            if agreement < _REPRODUCED or labels.max() > _SHATTERED * k:
+                return Stability(
+                    reason=f"These settings don't find the same clusters in a sample of {len(rows):,} rows."
+                )
+        found = np.array(parallel_map(match, range(1, repeats + 1)))
     except InputError as error:
         return Stability(reason=f"A resample could not be clustered: {error}")
     seen = np.isfinite(found).sum(axis=0)

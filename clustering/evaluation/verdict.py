@@ -27,12 +27,18 @@ from clustering.summaries.sample import Summary
 
 _ROWS, _ROWS_PER_CLUSTER = 1_000, 30  # the thresholds below are set for samples of this size
 _BASELINE_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 2_000, 2, 4
-_RARE_ROWS = 10  # a far group of fewer rows is a few outliers
+_RARE_ROWS = 10  # a cluster of fewer is hard to tell from a few outliers
 
 _NEGLIGIBLE = 0.01  # of the variance: explaining 99.99% is no tighter than 99.9%
 _FREEDOM = 2  # small clusters are tight by chance: tightness is divided by exp(this x clusters / rows)
 # A cluster stands apart at this border ratio. Seeing no row is evidence only where several were due.
 _APART, _UNSEEN_ROWS = 0.2, 0.7
+
+_SENTENCE = (
+    "These clusters have {border_share:.0%} of the rows on their borders and explain {explained_variance:.0%} of "
+    "the variance, where similar data without clusters gives {baseline_border_share:.0%} and "
+    "{baseline_explained_variance:.0%}"
+)
 
 Grade = Literal["clear", "weak", "none"]
 
@@ -78,8 +84,7 @@ class Verdict:
 def verdict(tally: Tally, seed: int) -> Verdict:
     found = tally.moments.clusters()
     if len(found.labels) < 2:
-        what = "there is only one cluster" if len(found.labels) else "every row is noise"
-        return Verdict("none", f"No clear clusters: {what}.")
+        return Verdict("none", "There is only one cluster." if len(found.labels) else "Every row is noise.")
     random, sample = generator(seed, "verdict"), tally.sample.without_table()
     size = min(max(_ROWS, _ROWS_PER_CLUSTER * len(found.labels)), tally.sample_rows)
     rows = sample.thin(size, 0)
@@ -90,7 +95,10 @@ def verdict(tally: Tally, seed: int) -> Verdict:
     x = np.repeat(flat_columns(rows.x, rows.numbers, tally.metric), repeats, axis=0)
     figures, discrete = _compare(x, labels, repeats.sum() ** 2 / np.square(repeats).sum(), tally, random)
     grade = _grade(figures, discrete)
-    return Verdict(grade, _sentence(grade, figures), figures)
+    few = grade != "clear" and len(x) < _RARE_ROWS * len(found.labels)
+    return Verdict(
+        grade, _SENTENCE.format(**figures) + few * ", but the test has few rows of each cluster" + ".", figures
+    )
 
 
 def _repeats(rows: Sample, thinned: bool, size: int) -> Array:
@@ -111,10 +119,8 @@ def _judge_rare(tally: Tally) -> Verdict:
         rows = tally.sample.without_table().without_noise().thin(_ROWS, _RARE_ROWS)
         pairs = sweep_pairs(rows, np.arange(len(rows)), tally.metric)[0] if len(rows) <= 2 * _ROWS else None
         if pairs and pairs.nearest_other.min() > pairs.farthest_own.max():
-            return Verdict(
-                "clear", "Clear clusters: all but one are rare, but each gap is wider than any cluster."
-            )
-    return Verdict("none", "No clear clusters: all but one at most are too small to tell from chance.")
+            return Verdict("clear", "All clusters but one are rare, but each gap is wider than any cluster.")
+    return Verdict("none", "At most one cluster is large enough to tell from chance.")
 
 
 def _compare(
@@ -180,16 +186,3 @@ def _grade(figures: dict[str, float], discrete: bool) -> Grade:
         if enough and figures["border_ratio"] <= ratio and figures["border_chance"] <= chance:
             return grade
     return "none"
-
-
-def _sentence(grade: Grade, figures: dict[str, float]) -> str:
-    opening = {
-        "clear": "Clear clusters",
-        "weak": "Weak clusters, with structure but no clean separation",
-        "none": "No clear clusters",
-    }[grade]
-    return (
-        "{opening}: {border_share:.0%} of rows lie on a border between clusters and the clusters explain "
-        "{explained_variance:.0%} of the variance, where similar data without clusters gives "
-        "{baseline_border_share:.0%} and {baseline_explained_variance:.0%}."
-    ).format(opening=opening, **figures)

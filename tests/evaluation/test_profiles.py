@@ -76,10 +76,16 @@ def test_names_and_rules_say_what_sets_a_cluster_apart(description):
         assert card["name"].startswith(word)
         assert [card["rule"][key] for key in ("precision", "recall", "accuracy")] == [1, 1, 1]
     assert [card["rule"]["text"] for card in description.clusters] == [
-        "mass > 4,500",
+        "mass > 4500",
         "length > 5",
         "island is Biscoe",
     ]
+
+
+def test_a_name_does_not_say_one_thing_twice():
+    found = tally(Block(X, None, 0), LABELS, 3, 0, Metric(), TABLE.append_column("grams", [X[:, 0]]))
+    name = describe_clusters(found, [*FEATURES, "grams"]).clusters[0]["name"]
+    assert ("mass" in name) != ("grams" in name)
 
 
 def test_typical_rows_are_central_and_keep_their_ids(description):

@@ -50,7 +50,7 @@ def test_blobs_along_one_axis_are_clear(n, d, k):
     x[:, 0] += 10 * labels
     found = cluster_verdict(x, labels)
     assert found.verdict == "clear"
-    assert found.sentence.startswith("Clear clusters")
+    assert "similar data without clusters" in found.sentence
     assert found.figures["border_share"] < found.figures["baseline_border_share"]
 
 
