@@ -19,13 +19,13 @@ from clustering.features.specs import ExtractSpec, PrepareSpec
 
 
 def principal_components(data, count):
-    """From a table in memory to its projected rows, as a job does it."""
+    """From a table in memory to its projected rows, which are kept."""
     table = Table.of(data)
     with single_threaded_blas():
         profile = profile_table(table, data.column_names)
         columns = {decision.name: decision.spec for decision in infer_columns(profile)}
         preparation = fit_preparation(table, profile, columns, PrepareSpec())
-        rows = preparation.rows(table).cached()
+        rows = preparation.rows(table)
         preparation = fit_extraction(preparation, rows, ExtractSpec(n_components=count))
         preparation.apply_last_step(rows).cached()
     return preparation.extraction.loadings

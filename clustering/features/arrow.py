@@ -28,6 +28,7 @@ KIND_WORDS = {
 }
 
 TILE_VALUES = 2**18  # a tile stays in a core's own cache from one kernel to the next
+_TILE_COLUMNS = 256  # so that a tile of a wide table still has a thousand rows
 SECONDS_A_DAY = 86_400
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -78,6 +79,11 @@ def _numeric(column: pa.ChunkedArray) -> pa.ChunkedArray:
         seconds = numbers(column.cast(pa.int64() if type_.bit_width == 64 else pa.int32())) / ticks
         return pa.chunked_array([wrap(seconds if types.is_duration(type_) else seconds / SECONDS_A_DAY)])
     return column.cast(pa.float64() if types.is_decimal(type_) else pa.float32())
+
+
+def column_groups(count: int) -> list[tuple[int, int]]:
+    """Ranges of scalar columns, each few enough for `tiles`."""
+    return spans(count, _TILE_COLUMNS) if count else []
 
 
 def tiles(columns: list[pa.ChunkedArray]) -> Iterator[tuple[slice, Array]]:

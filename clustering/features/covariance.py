@@ -1,13 +1,15 @@
-"""Weighted second moments of prepared rows, each in one pass, in float64 and about the mean."""
+"""Weighted second moments of prepared rows, each in one pass, about the mean and summed in float64."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clustering.blocks import Block, Rows, add
 from clustering.features.steps import strip_rows
 from clustering.kernels.jit import Array
+
+_PROBES = 15
 
 
 class Scatter(NamedTuple):
@@ -17,9 +19,9 @@ class Scatter(NamedTuple):
     """Sums of products about the mean: a matrix, or its diagonal."""
 
 
-def covariance(rows: Rows, full: bool = True) -> tuple[Array, Array]:
-    """The mean, and the covariance matrix or just the variances, with ddof 0."""
-    weight, mean, squares = rows.reduce(_scatter, _merge, full)
+def covariance(rows: Rows, full: bool = True, dtype: Any = np.float64) -> tuple[Array, Array]:
+    """The mean, and the covariance matrix or just the variances (ddof 0). Strips multiply in `dtype`."""
+    weight, mean, squares = rows.reduce(_scatter, _merge, full, dtype)
     return mean, squares / weight
 
 
@@ -30,9 +32,9 @@ def covariance_times(rows: Rows, mean: Array, basis: Array) -> Array:
 
 
 def _strips(block: Block, origin: Array) -> Iterator[tuple[Array, Array]]:
-    """(x - origin) * root, and root, the square roots of the weights."""
-    roots, step = np.sqrt(block.weights), strip_rows(block.x)
-    buffer = np.empty((min(step, len(block.x)), len(origin)))
+    """(x - origin) * root, and root, the square roots of the weights, in the type of `origin`."""
+    roots, step = np.sqrt(block.weights).astype(origin.dtype), strip_rows(block.x)
+    buffer = np.empty((min(step, len(block.x)), len(origin)), origin.dtype)
     for lo in range(0, len(block.x), step):
         root = roots[lo : lo + step]
         strip = np.subtract(block.x[lo : lo + step], origin, out=buffer[: len(root)])
@@ -41,17 +43,20 @@ def _strips(block: Block, origin: Array) -> Iterator[tuple[Array, Array]]:
         yield strip, root
 
 
-def _scatter(block: Block, full: bool) -> Scatter:
+def _scatter(block: Block, full: bool, dtype: Any) -> Scatter:
     width, w = block.x.shape[1], block.weights
     sums, squares = np.zeros(width), np.zeros((width, width) if full else width)
     if (weight := float(w.sum())) == 0:
         return Scatter(0.0, sums, squares)
-    # About one of the rows, the sums are of the size of the spread, and a constant feature's are exactly 0.
-    origin = block.x[w.argmax()].astype(np.float64)
-    for strip, root in _strips(block, origin):
-        sums += root @ strip
-        squares += strip.T @ strip if full else np.einsum("ij,ij->j", strip, strip)
-    squares -= (np.outer(sums, sums) if full else sums**2) / weight
+    # About a median of some rows, the sums are of the size of the spread, and a constant feature's are 0.
+    counted = np.flatnonzero(w)
+    probes = np.sort(block.x[counted[:: -(-len(counted) // _PROBES)]], axis=0)
+    origin = probes[len(probes) // 2].astype(dtype)
+    with np.errstate(over="ignore", invalid="ignore"):  # a caller that asks for float32 checks the result
+        for strip, root in _strips(block, origin):
+            sums += root @ strip
+            squares += strip.T @ strip if full else np.einsum("ij,ij->j", strip, strip)
+        squares -= (np.outer(sums, sums) if full else sums**2) / weight
     return Scatter(weight, origin + sums / weight, squares)
 
 

@@ -5,6 +5,7 @@ Martinsson and Tropp, 2011) at O(n d k) a pass, which stops once the variance it
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,10 @@ MAX_COMPONENTS = 2048
 _SPARE = 16  # directions beyond those wanted, which speed up convergence
 _FIRST_RANK = 64  # where the search for a share of the variance starts
 _SETTLED, _MOST_PASSES = 1e-3, 8  # a pass that adds less than this share to the variance held is the last
+# Products in float32 are twice as fast. The pass is repeated in float64 if the weakest component kept has less
+# than this share of the strongest one's variance, or if the variance nears the ends of float32's range.
+_FLOAT32_RESOLVES, _FLOAT32_RANGE = 1e-3, 1e20
+_CENTRED = 1e-6  # a mean below this many standard deviations is the rounding of z-scores
 _NO_VARIANCE = 1e-12  # of the largest component's: rounding, not data
 
 
@@ -40,19 +45,24 @@ def fit_extraction(preparation: Preparation, rows: Rows, spec: ExtractSpec, seed
         loadings = generator(seed, "projection").standard_normal((count, width)) / np.sqrt(count)
         step = Extraction(spec.method, names, np.zeros(width), loadings, np.ones(count), None)
     else:
-        step = _pca(rows, spec, names, seed)
+        step = _pca(rows, spec, names, seed, rows.dtype)
     return replace(preparation, extraction=step)
 
 
-def _pca(rows: Rows, spec: ExtractSpec, names: list[str], seed: int) -> Extraction:
+def _pca(rows: Rows, spec: ExtractSpec, names: list[str], seed: int, dtype: Any) -> Extraction:
     exact = spec.method == "pca" and rows.n_features <= EXACT_FEATURES
-    mean, spread = covariance(rows, full=exact)
+    mean, spread = covariance(rows, exact, dtype if exact else np.float64)
     total = float(np.trace(spread) if exact else spread.sum())
+    rough = exact and dtype == np.float32
+    if rough and not _FLOAT32_RANGE**-1 < total < _FLOAT32_RANGE:
+        return _pca(rows, spec, names, seed, np.float64)
     if not total > 0:
         raise InputError("features.extract: all rows are the same, so they have no components. Remove it.")
     variances, axes = _descending(spread) if exact else _randomised(rows, mean, total, spec.n_components, seed)
     rank = int((variances > _NO_VARIANCE * variances[0]).sum())
     count = min(_count(variances / total, spec.n_components), rank if spec.n_components < 1 else len(variances))
+    if rough and variances[count - 1] < _FLOAT32_RESOLVES * variances[0]:
+        return _pca(rows, spec, names, seed, np.float64)
     if spec.whiten and count > rank:
         raise InputError(
             f"features.extract.n_components is {count}, but the rows span only {rank} directions, and the "
@@ -63,6 +73,8 @@ def _pca(rows: Rows, spec: ExtractSpec, names: list[str], seed: int) -> Extracti
     size = np.abs(loadings)
     leading = (size >= size.max(axis=1, keepdims=True) * (1 - 1e-6)).argmax(axis=1)
     loadings *= np.sign(loadings[np.arange(count), leading])[:, None]
+    if np.abs(mean).max() < _CENTRED * variances[-1] ** 0.5:
+        mean = np.zeros_like(mean)  # which spares a subtraction
     factors = variances**-0.5 if spec.whiten else np.ones(count)
     return Extraction("pca" if exact else "randomized_pca", names, mean, loadings, factors, variances / total)
 

@@ -53,12 +53,12 @@ def fit_preparation(
     gaps = [(c.first_missing, name) for name, c in profile.columns.items() if c.first_missing is not None]
     if gaps and prepare.missing == "error":
         raise missing_value_error(*min(gaps))
-    categorical = [name for name, spec in columns.items() if spec.type in CATEGORICAL_TYPES]
+    categorical = {name for name, spec in columns.items() if spec.type in CATEGORICAL_TYPES}
     if gaps and prepare.missing == "drop":
         table, weight = _derived(table, list(columns), {}, weight, drop=True), _WEIGHT
         profile = _profile_again(table, list(columns), categorical, profile)
     logarithms = {name: _logarithm(profile.columns[name]) for name in columns if columns[name].type == "ratio"}
-    uncounted = [name for name in categorical if not _all_counted(profile.columns[name])]
+    uncounted = [n for n, column in profile.columns.items() if n in categorical and not _all_counted(column)]
     if logarithms or uncounted:
         table, weight = _derived(table, list(columns), logarithms, weight, drop=False), _WEIGHT
         profile = _profile_again(table, [*logarithms, *uncounted], categorical, profile)
@@ -138,7 +138,7 @@ def _derive_block(
     return pa.Table.from_arrays([*columns, arrow.wrap(w)], names=[*names, _WEIGHT])
 
 
-def _profile_again(table: Table, names: list[str], categorical: list[str], before: Profile) -> Profile:
+def _profile_again(table: Table, names: list[str], categorical: set[str], before: Profile) -> Profile:
     profile = profile_table(table, names, _WEIGHT, categorical)
     if profile.total_weight == 0:
         name = max(names, key=lambda name: before.columns[name].missing)

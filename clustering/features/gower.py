@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from dask.base import is_dask_collection
 from pydantic import ValidationError
+from scipy.sparse import issparse
 
 from clustering.blocks import Blocks, Rows, add, parallel_map, spans
 from clustering.blocks.arrays import aligned, blocks_of
@@ -57,6 +58,8 @@ def gower_rows(
     X: Any, sample_weight: Any, columns: Mapping[Any, Any] | None, preparation: Preparation | None
 ) -> tuple[Rows, Preparation]:
     """The rows of X under `preparation`, or else under one fitted to X, and that preparation."""
+    if issparse(X):
+        raise InputError("Sparse input is not supported with gower. Convert it with X.toarray().")
     if not hasattr(X, "ndim"):
         X = np.asarray(X, object)
     if X.ndim != 2 or X.shape[1] == 0:

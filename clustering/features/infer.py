@@ -12,12 +12,16 @@ from clustering.features.specs import ColumnSpec, ColumnType
 
 _COMMONEST, _LEAST_COVER = 20, 0.1  # text is a category if its 20 commonest values cover a tenth of the rows
 _LEAST_REPEATS = 2  # and a value recurs on average: in a short table any 20 values cover much
+_FEW_LABELS = 10  # so few values are categories if any of them recurs
 _FEWEST_KEYED_ROWS = 20  # fewer consecutive integers may well be measurements
 _KEY_SLACK = 1.05  # a key's range over its count: a few rows may have been deleted
 _SKEWED = 2.0  # the skewness of an exponential distribution
 _MOST_LISTS = 0.9  # lists are vectors, with some faulty, if this share of them has one length
-_KEY_WORDS = {"id", "key", "pk", "uid", "uuid", "index", "idx", "no", "nr", "num", "number", "code", "row"}
+_KEY_WORDS = {"id", "key", "pk", "uid", "uuid"}
+_SERIAL_WORDS = {"index", "idx", "no", "nr", "num", "number", "code", "row", "serial"}
+_CODE_WORDS = {"zip", "zipcode", "postcode", "phone", "sku", "flight", "route", "store", "type", "category"}
 _LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
+_NAMED_KEY = "distinct integers, named like a key"
 _TRUTH_PAIRS = [{"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}]
 
 
@@ -90,8 +94,8 @@ def _decide_text(name: str, column: ColumnProfile, profile: Profile, metric: str
     hint = "to use it, list it as nominal"
     if cover < _LEAST_COVER:
         return Decision(name, None, f"{count} values, whose {_COMMONEST} commonest cover {cover:.1%}", hint)
-    present = max(profile.n_rows - column.missing, column.weight)
-    if complete and len(seen) > _COMMONEST / 2 and len(seen) * _LEAST_REPEATS > present:
+    present = profile.n_rows - column.missing
+    if complete and (2 < len(seen) == present or len(seen) > max(_FEW_LABELS, present / _LEAST_REPEATS)):
         return Decision(name, None, f"{count} values that seldom repeat", hint)
     if metric == "jaccard" and {value.lower() for value in seen} in _TRUTH_PAIRS and len(seen) == 2:
         return _use(name, "asymmetric_binary", " and ".join(seen))
@@ -103,18 +107,15 @@ def _decide_number(name: str, column: ColumnProfile, profile: Profile, metric: s
     assert statistics is not None
     reason, hint = f"numbers from {statistics.low:.6g} to {statistics.high:.6g}", None
     if sample is not None and sample.whole:
-        words, rows = name_words(name), profile.n_rows - column.missing
-        named = bool(words) and (words[-1] in _KEY_WORDS or words[0] in ("id", "unnamed"))
-        dense = _FEWEST_KEYED_ROWS <= rows <= statistics.high - statistics.low + 1 <= _KEY_SLACK * rows
-        if named and sample.unique_share * _LEAST_REPEATS > 1:
-            return Decision(
-                name, None, "distinct integers, named like a key", "to keep it, list it in input.id"
-            )
-        if dense and sample.unique_share == 1:
-            return Decision(
-                name, None, "distinct integers, numbered like a key", "to keep it, list it in input.id"
-            )
-        if named:
+        words, rows = name_words(name) or [""], profile.n_rows - column.missing
+        distinct, advice = sample.unique_share == 1, "to copy it to the labels, list it in input.id"
+        keyed = words[-1] in _KEY_WORDS or words[0] in ("id", "unnamed")
+        # A repeated row doesn't make a key a measurement, but a price index may well be one.
+        if (keyed and sample.unique_share * _LEAST_REPEATS > 1) or (distinct and words[-1] in _SERIAL_WORDS):
+            return Decision(name, None, _NAMED_KEY, advice)
+        if distinct and _FEWEST_KEYED_ROWS <= rows <= statistics.high - statistics.low + 1 <= _KEY_SLACK * rows:
+            return Decision(name, None, "distinct integers, numbered like a key", advice)
+        if keyed or words[-1] in _SERIAL_WORDS | _CODE_WORDS:
             hint = "named like a code: if it is one, list it as nominal, or leave it out"
     if metric == "jaccard":
         if statistics.low != 0:
@@ -139,8 +140,11 @@ def _skewness(column: ColumnProfile) -> float:
 
 def _last_resort(decision: Decision, column: ColumnProfile) -> Decision:
     """A table of one row, or of one evenly spaced column, can still be clustered."""
-    if column.kind == "number" and column.weight > 0:
-        return _use(decision.name, "interval", f"{decision.reason}, but no other column is usable")
+    reason = f"{decision.reason}, but no other column is usable"
+    if column.kind == "number" and column.weight > 0 and decision.reason != _NAMED_KEY:
+        return _use(decision.name, "interval", reason)
+    if column.kind == "text" and column.categories and 1 < len(column.categories.seen) <= _FEW_LABELS:
+        return _use(decision.name, "nominal", reason)
     return decision
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from clustering.blocks import Block, Blocks, Geometry, Rows, add, spans
+from clustering.blocks import Block, Blocks, Geometry, Rows, add
 from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features import arrow
@@ -21,7 +21,6 @@ from clustering.kernels.columns import write_scaled
 from clustering.kernels.jit import Array
 from clustering.stored import stored
 
-_GROUP = 256  # scalar columns written together: a tile of them still has a thousand rows
 _DEGREES = {"latitude": 90, "longitude": 360}  # longitudes come as -180 to 180, or as 0 to 360
 
 
@@ -125,9 +124,8 @@ class Preparation:
             x = self._encode(block, start)
             self._check_values(x, start)
         x = x if kept is None else x[kept]
-        for step in filter(None, (self.selection, self.extraction)):
-            x = step(x)
-        return x, kept
+        x = self.selection(x) if self.selection else x
+        return self.extraction(x) if self.extraction else x, kept
 
     @cached_property
     def _scalars(self) -> tuple[list[Scaled], Array, Array]:
@@ -146,7 +144,7 @@ class Preparation:
             return x
         scalars, places, scaling = self._scalars
         columns = [e.logarithm(block[e.name], e.name, start) if e.logarithm else block[e.name] for e in scalars]
-        for lo, hi in spans(len(columns), _GROUP) if columns else ():
+        for lo, hi in arrow.column_groups(len(columns)):
             group_places, group_scaling = places[lo:hi].copy(), scaling[lo:hi].copy()  # never read-only
             for rows, tile in arrow.tiles(columns[lo:hi]):
                 write_scaled(tile, group_places, group_scaling, x[rows])

@@ -12,7 +12,7 @@ import pyarrow as pa
 from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features.arrow import SCALAR_KINDS, Kind, kind_of
-from clustering.features.scan import Numbers, Part, Plan, merge_parts, sample_rate, scan_block
+from clustering.features.scan import Gaps, Numbers, Part, Plan, merge_parts, sample_rate, scan_block
 from clustering.features.tally import Tally, merge_tallies, quantiles, tally_of, thin
 from clustering.kernels.columns import FEW_VALUES
 from clustering.kernels.jit import Array
@@ -144,7 +144,8 @@ def profile_table(
     part = table.blocks.reduce(scan_block, functools.partial(merge_parts, limits=limits), table.starts, plan)
 
     lanes = dict(zip(scalars, ((g, f) for g in part.groups for f in range(len(g.mean))), strict=True))
-    columns, together = {}, {}
+    columns = {}
+    together: dict[Gaps, list[str]] = {}
     for name in names:
         gaps, tally = part.gaps.get(name), part.tallies.get(name)
         missing, first = (gaps.rows, gaps.first) if gaps else (0, None)

@@ -29,7 +29,8 @@ def irrelevant(rows: Rows, groups: list[Array], keep: int | None, seed: int) -> 
     features = [_standardised(x[:, group].T) for group in groups]
     threshold = _STANDARD_ERRORS * np.sqrt(2 / (len(x) * max(k, 1)))  # the 2 allows for mutual neighbours
     floor = np.array([2 * threshold if len(f) == 1 and _has_modes(f[0]) else -np.inf for f in features])
-    alive, dropped = np.arange(len(groups)), {}
+    alive = np.arange(len(groups))
+    dropped: dict[int, float] = {}
     while len(alive) > (keep or 0):
         scores = np.maximum(_scores([features[g] for g in alive], k), floor[alive])
         excess = len(alive) - keep if keep else int((scores < threshold).sum())

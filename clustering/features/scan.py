@@ -15,7 +15,6 @@ from clustering.kernels.columns import FEW_VALUES, SLOTS, add_few_values, fill_m
 from clustering.kernels.jit import Array
 
 _COMMONEST = 1000  # the values remembered of a column that has too many to count
-_GROUP = 256  # scalar columns read together: a tile of them still has a thousand rows
 # The sample behind quantiles: 2**14 rows place a median within 0.4% of rank. Wide tables get fewer.
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_VALUES = 2**14, 2**8, 2**22
 _SAMPLE_KEY, _GAP_KEY = stream(0, "profile"), stream(0, "gaps")
@@ -73,7 +72,7 @@ def scan_block(block: pa.Table, start: int, plan: Plan) -> Part:
     draws = uniforms(_SAMPLE_KEY, start, len(block))
     part = Part(float(w.sum()), [], {}, {}, {})
     unchecked = list(plan.others)
-    for lo, hi in spans(len(plan.scalars), _GROUP) if plan.scalars else ():
+    for lo, hi in arrow.column_groups(len(plan.scalars)):
         names = plan.scalars[lo:hi]
         slots, distinct = np.zeros((len(names), SLOTS, 3)), np.zeros(len(names), np.int64)
         sampled = draws < sample_rate(plan.n_rows, len(plan.scalars))

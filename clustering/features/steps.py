@@ -40,6 +40,8 @@ class Extraction:
 
     def __call__(self, x: Array) -> Array:
         matrix, mean = (self.loadings.T * self.factors).astype(x.dtype), self.mean.astype(x.dtype)
+        if not mean.any():
+            return x @ matrix
         out = np.empty((len(x), len(self.loadings)), x.dtype)
         for lo in range(0, len(x), step := strip_rows(x)):
             np.matmul(x[lo : lo + step] - mean, matrix, out=out[lo : lo + step])

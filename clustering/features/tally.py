@@ -47,8 +47,8 @@ def thin(tally: Tally, size: int) -> Tally:
     rows, weights = np.cumsum(tally.rows), np.cumsum(tally.weights)
     picked = np.searchsorted(weights, np.arange(1, size) * (weights[-1] / size))
     picked = np.unique(np.append(picked, len(weights) - 1))
-    sums = (np.diff(cumulative[picked], prepend=0) for cumulative in (rows, weights))
-    return Tally(tally.values[picked], *sums, complete=False)
+    rows, weights = (np.diff(cumulative[picked], prepend=0) for cumulative in (rows, weights))
+    return Tally(tally.values[picked], rows, weights, complete=False)
 
 
 def quantiles(values: Array, weights: Array, levels: Sequence[float]) -> Array:

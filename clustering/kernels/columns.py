@@ -7,7 +7,7 @@ from clustering.kernels.jit import Array, jit
 SLOT_BITS = 9
 SLOTS = 2**SLOT_BITS
 FEW_VALUES = SLOTS // 2  # a hash table stays fast while it is half empty
-_STRIP = 32  # rows written at a time, so that their cache lines stay loaded from one column to the next
+_STRIP = 64  # rows scaled along their columns, and then turned into rows while still in the L1 cache
 
 
 @jit(fast=True)
@@ -15,20 +15,19 @@ def fill_moments(tile: Array, w: Array, out: Array) -> None:
     """out (4, columns) = each column's missing rows, weight, mean, and sum of squares about that mean."""
     for f in range(len(tile)):
         column = tile[f]
-        missing, weight, total, squares = 0, 0.0, 0.0, 0.0
-        for i in range(len(column)):
+        count = weight = total = squares = 0.0
+        for i in range(len(column)):  # every sum is unconditional, or the loop would not vectorise
             value = np.float64(column[i])
-            absent = np.isnan(value)
-            missing += absent
-            share = w[i]
-            weight += 0.0 if absent else share
-            total += 0.0 if absent else share * value
+            present = np.float64(not np.isnan(value))
+            count += present
+            weight += w[i] * present
+            total += w[i] * (0.0 if np.isnan(value) else value)
         mean = total / weight if weight > 0 else 0.0
         for i in range(len(column)):
             gap = np.float64(column[i]) - mean
-            term = w[i] * gap * gap
-            squares += 0.0 if np.isnan(gap) else term
-        out[0, f], out[1, f], out[2, f], out[3, f] = missing, weight, mean, squares
+            known = 0.0 if np.isnan(gap) else gap
+            squares += w[i] * known * known
+        out[0, f], out[1, f], out[2, f], out[3, f] = len(column) - count, weight, mean, squares
 
 
 @jit
@@ -58,11 +57,16 @@ def add_few_values(tile: Array, w: Array, slots: Array, distinct: Array) -> None
 @jit
 def write_scaled(tile: Array, places: Array, scaling: Array, out: Array) -> None:
     """out[:, places[f]] = (tile[f] - centre) * factor, for scaling (columns, 3) of (centre, factor, fill)."""
+    strip = np.empty((len(tile), _STRIP), out.dtype)
     for lo in range(0, len(out), _STRIP):
-        strip = out[lo : lo + _STRIP]
+        m = min(_STRIP, len(out) - lo)
         for f in range(len(tile)):
-            column, place = tile[f, lo : lo + _STRIP], np.uint64(places[f])
+            column, scaled = tile[f, lo : lo + m], strip[f]
             centre, factor, fill = scaling[f, 0], scaling[f, 1], scaling[f, 2]
-            for i in range(len(strip)):
+            for i in range(m):
                 value = np.float64(column[i])
-                strip[i, place] = ((fill if np.isnan(value) else value) - centre) * factor
+                scaled[i] = ((fill if np.isnan(value) else value) - centre) * factor
+        for i in range(m):
+            row = out[lo + i]
+            for f in range(len(tile)):
+                row[np.uint64(places[f])] = strip[f, i]

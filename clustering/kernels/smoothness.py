@@ -42,5 +42,5 @@ def add_neighbour_products(columns: Array, bounds: Array, lo: int, hi: int, k: i
                     best[place], nearest[place] = rest[j], j
                     limit = best[k - 1]
             for f in range(bounds[g], bounds[g + 1]):
-                for j in nearest:
-                    out[g] += columns[f, i] * columns[f, j]
+                for place in range(k):
+                    out[g] += columns[f, i] * columns[f, nearest[place]]

@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import numpy as np
@@ -27,7 +28,7 @@ def winter(prepared, months):
 
 
 def test_no_ordinary_month_is_gross(prepared, months, winter):
-    for this, following in zip(months, months[1:], strict=False):
+    for this, following in itertools.pairwise(months):
         assert drift(prepared(this, block_rows=10**6), following)["gross"] == []
         found = drift(winter, following)
         assert found["gross"] == []

@@ -142,13 +142,20 @@ def test_inference_drops_keys_and_keeps_measurements():
     }
     assert {name: type_ for name, type_ in decide(data).items() if type_} == {
         **dict.fromkeys(["salary", "paid", "stars", "store_id"], "interval"),
-        **{"valid": "binary", "colour": "nominal", "embedding": "vector"},
+        "valid": "binary",
+        "colour": "nominal",
+        "embedding": "vector",
     }
 
 
 def test_inference_leaves_a_lone_column_or_row_usable():
     assert decide({"x": range(100)}) == {"x": "interval"}
     assert decide({"x": [1.5], "name": ["a"]}) == {"x": "interval", "name": None}
+
+
+def test_inference_in_a_short_table_tells_labels_and_keys_from_values():
+    data = {"point": list("ABCD"), "user_id": [7, 7, 8, 9], "price_index": [98, 98, 103, 110]}
+    assert decide(data) == {"point": None, "user_id": None, "price_index": "interval"}
 
 
 def test_inference_follows_the_metric():

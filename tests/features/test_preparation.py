@@ -199,6 +199,15 @@ def test_an_unseen_category_is_exactly_a_mismatch_to_a_mixed_centre(prepared):
     assert distances[0] == pytest.approx(distances[1])
 
 
+@pytest.mark.parametrize(
+    "encode", [lambda text: text, pa.Array.dictionary_encode, lambda text: text.cast("string_view")]
+)
+def test_text_may_come_in_any_layout_and_in_chunks_with_no_value(prepared, encode):
+    chunks = [encode(pa.array(values, pa.string())) for values in ([None, None], ["b", "a"], ["a", None, "c"])]
+    x = prepared({"c": pa.chunked_array(chunks)}, {"c": "nominal"}, block_rows=2).x
+    assert x.argmax(axis=1).tolist() == [0, 0, 1, 0, 0, 0, 2]
+
+
 def test_categories_keep_their_identity(prepared):
     data = {"big": [2**53, 2**53 + 1, None], "zip": ["02134", "2134", "NA"]}
     names = prepared(data, dict.fromkeys(data, "nominal")).preparation.feature_names

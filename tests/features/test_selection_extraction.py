@@ -117,3 +117,15 @@ def test_steps_that_make_no_sense_are_refused(prepared):
     ]:
         with pytest.raises(InputError, match=message):
             step(prepared(data, **options), **settings)
+
+
+@pytest.mark.parametrize(("stretch", "unit"), [(1, 1), (1e4, 1), (1, 1e25)])
+def test_float32_rows_keep_their_weak_components(prepared, stretch, unit):
+    x = decaying(70_000, 16)
+    x = ((x + stretch * x[:, :1]) * unit).astype(np.float32)
+    fit = prepared(columns_of(x), scale="none")
+    assert fit.rows.dtype == np.float32
+    peer = PCA(6, svd_solver="full").fit(x.astype(np.float64))
+    np.testing.assert_allclose(
+        np.abs(extract(fit, n_components=6).extraction.loadings), np.abs(peer.components_), atol=1e-4
+    )
