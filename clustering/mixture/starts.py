@@ -21,7 +21,7 @@ from clustering.summaries.sample import Summary
 WIDE = 64  # beyond this many columns, components are merged with diagonal covariances: d times cheaper
 
 # (tolerance for each column, most iterations). The log-likelihood is a sum over the columns.
-_BETWEEN_MERGES = 3e-4, 6
+_BETWEEN_MERGES = 3e-4, 15
 _TO_COMPARE = 1e-4, 30
 _TO_SETTLE = 1e-5, 100
 _CLEARLY_LIKELIER = 0.02  # nats for each row that a cold start must gain to displace a warm one
