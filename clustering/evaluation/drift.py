@@ -28,6 +28,7 @@ _STUCK, _MANY_VALUES = 0.9, 64  # the rise in one value's share, in a column tha
 _UNIT, _SIGNED_UNIT, _UNIT_GAP = 1.4, 3.0, 0.05
 _UNIT_SPREAD = 0.6  # how far the deciles' log factors may differ, as a share of their median
 _NORM_ROUNDING = 0.01  # vectors of unit length differ by rounding alone
+_NAMING_WORDS = {"num", "no", "number", "index", "id", "key", "name"}  # month_no is a month; month_spend isn't
 _CALENDAR_WORDS = {
     *("year", "quarter", "month", "week", "day", "hour", "date", "season", "period"),
     *("weekday", "dayofweek", "dayofyear", "dow", "doy", "yyyymm", "yyyymmdd", "timestamp", "epoch"),
@@ -88,8 +89,8 @@ def _is_calendar(encoder: Encoder, before: ColumnProfile, after: ColumnProfile) 
     samples = [column.distribution for column in (before, after) if column.distribution]
     if not all(sample.whole for sample in samples):
         return False
-    words = set(name_words(encoder.name))
-    if words & _CALENDAR_WORDS and not words & {"per", "last", "this"}:
+    words = [word for word in name_words(encoder.name) if word not in _NAMING_WORDS]
+    if words and words[-1] in _CALENDAR_WORDS and not {"per", "last", "this"} & set(words):
         return True
     old, new = before.statistics, after.statistics
     return bool(old and new and len(samples) == 2 and old.high > 1 and new.low == old.high + 1)

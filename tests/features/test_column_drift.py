@@ -71,6 +71,13 @@ def test_a_batch_of_one_segment_or_the_next_counter_is_not_gross(prepared):
         assert drift(fit, {"spend": segment, "batch": [7] * 1000})["gross"] == []
 
 
+def test_only_parts_of_a_date_are_excused_by_name(prepared):
+    values = np.arange(400) % 20 + 1
+    names = ["day_of_year", "weekNo", "month_spend", "visits_per_day"]
+    columns = drift(prepared(dict.fromkeys(names, values)), dict.fromkeys(names, values + 30))["columns"]
+    assert [name for name in names if columns[name]["gross"]] == names[2:]
+
+
 def test_measures_follow_their_definitions(prepared):
     fit = prepared({"a": np.arange(100) + 0.5, "c": ["x"] * 50 + ["y"] * 50})
     columns = drift(fit, {"a": np.arange(100) + 0.5, "c": ["x"] * 60 + ["y"] * 20 + [None] * 20})["columns"]
