@@ -44,7 +44,7 @@ class Hierarchy(TreeModel):
         return self.count
 
     @cached_property
-    def leaf_labels(self) -> Array:
+    def leaf_labels(self) -> Array:  # type: ignore[override]
         """Numbered from the heaviest cluster, and then along the first column, whatever the rows' order."""
         labels, least = cut_labels(self.linkage, self.count), np.full(self.count, np.inf)
         np.fmin.at(least, labels, self.leaves[:, 0])

@@ -20,7 +20,8 @@ LEAVES, WIDE_LEAVES = 1_000, 4_000
 # A default summary grows with the count, so that each cluster has several leaves.
 LEAVES_PER_CLUSTER = 8
 
-_BYTES_PER_NODE = 600  # the Python objects of a merge in waiting
+# A leaf's share of the merges in waiting, of the labelling's table, and of the report's figures.
+_BYTES_PER_LEAF = 4_000
 
 Count = Annotated[int, Field(ge=1)]
 SummarySize = Annotated[int, Field(ge=2, le=MOST_ROWS)]
@@ -76,7 +77,7 @@ class TreeSpec(AlgorithmSpec):
     def cost(self, n_rows: int, n_features: int) -> Cost:
         size = self.summary_rows(n_rows, n_features)
         matrix = 8 * size**2 if self.stores_matrix(size, n_features) else 0
-        return Cost(1 if size == n_rows else 3, size, matrix + size * (32 * n_features + _BYTES_PER_NODE))
+        return Cost(1 if size == n_rows else 3, size, matrix + size * (32 * n_features + _BYTES_PER_LEAF))
 
     @model_validator(mode="after")
     def _is_solvable(self) -> Self:
@@ -189,4 +190,4 @@ class BirchSpec(AlgorithmSpec):
     def cost(self, n_rows: int, n_features: int) -> Cost:
         size = min(n_rows, self.max_leaves(n_rows, n_features))
         # A combine step holds eight summaries, their concatenation and a tree.
-        return Cost(1, size, size * (20 * 8 * (n_features + 2) + _BYTES_PER_NODE))
+        return Cost(1, size, size * (20 * 8 * (n_features + 2) + _BYTES_PER_LEAF))

@@ -4,10 +4,12 @@ import json
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import is_valid_linkage
+from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score as ari
 
@@ -214,3 +216,16 @@ def test_pruned_labelling_equals_a_full_search(name, seed, holes):
         patch.setattr(labelling, "_FEWEST_PAIRS", 1)
         labels = labelling.Labeller(metric, x[:400], truth[:400], np.arange(0, 400, 16))(x)
     np.testing.assert_array_equal(labels, truth[metric.nearest_two(x, x[:400])[0]])
+
+
+@pytest.mark.parametrize("method", ["single", "average", "divisive"])
+@pytest.mark.parametrize(("metric", "height"), [("precomputed", 8), ("gower", 0.25), ("haversine", 0.08)])
+def test_samples_under_metrics_without_means(method, metric, height):
+    x, truth = blobs(1_200)
+    data = {
+        "precomputed": da.from_array(cdist(x, x), chunks=((500, 0, 700), 1_200)),
+        "gower": pd.DataFrame(x).add_prefix("x"),
+        "haversine": (x[:, :2] - x[:, 2:]) / 100,
+    }[metric]
+    model = build(method, metric=metric, distance_threshold=height, summary_size=300).fit(data)
+    assert not model.exact_ and ari(truth, np.asarray(model.labels_)) == 1
