@@ -24,6 +24,9 @@ from clustering.summaries.sample import Summary, sample
 _ROWS, _ROWS_PER_CLUSTER = 4_000, 40
 MOST_KS, LARGEST_K = 200, 2_000  # each k is a fit; and the summary, whose pairs are all scored, grows with k
 _RUNNERS_UP = 2
+# Merging a small cluster into its neighbour hardly moves the mean silhouette, and may even raise it. So a k
+# that scores within this much of the best, and is at most this many times as large, is tied with it.
+_TIE, _TIE_REACH = 0.02, 1.25
 _ELBOW_NOISE = 4  # over the root of a cluster's rows: how much the curves of small clusters bend by chance
 _ELBOW_SPAN = 0.4  # in log k: slopes are taken over half as many clusters again, which smooths single steps
 
@@ -85,16 +88,18 @@ def choose_k(
     rankings = {
         rule: ranked for rule in CHOICE_RULES if (ranked := _rank(rule, np.array(ks), found, len(scored)))
     }
-    if by not in rankings and len(ks) > 1:
+    if CHOICE_RULES[by] not in found:
         raise InputError(
-            f"{by} can't choose k for this algorithm, metric and range. Use one of: {', '.join(rankings)}."
+            f"{by} can't choose k for this algorithm and metric. Use one of: {', '.join(rankings)}."
         )
-    best, *others = rankings.get(by, ks)
+    ranked = rankings.get(by, ks)
+    best = _settle_tie(ranked[0], ks, found) if by == "silhouette" else ranked[0]
+    others = [k for k in ranked if k != best][:_RUNNERS_UP]
     at_edge = len(ks) > 1 and (best == asked[-1] < distinct or best == asked[0] > 2)
     return Choice(
         best,
         by,
-        others[:_RUNNERS_UP],
+        others,
         at_edge,
         ks,
         {name: [finite(value) for value in values] for name, values in found.items()},
@@ -102,7 +107,7 @@ def choose_k(
         max(round(math.sqrt(rows.n_rows / 2)), 1),
         len(scored),
         exact,
-        _sentence(best, others[:_RUNNERS_UP], by, ks, at_edge),
+        _sentence(best, others, by, ks, at_edge, tied=best != ranked[0]),
     )
 
 
@@ -152,6 +157,14 @@ def _rank(rule: str, ks: Array, found: dict[str, Array], n: int) -> list[int]:
     return ks[order].tolist()
 
 
+def _settle_tie(best: int, ks: list[int], found: dict[str, Array]) -> int:
+    """Calinski-Harabasz, which does notice a merged cluster, decides among the ks tied by silhouette."""
+    scores, judge = found["silhouette"], found.get("calinski_harabasz", found["silhouette"])
+    at = ks.index(best)
+    tied = [i for i in range(at, len(ks)) if ks[i] <= _TIE_REACH * best and scores[i] >= scores[at] - _TIE]
+    return ks[max(tied, key=lambda i: judge[i], default=at)]
+
+
 def _bend(ks: Array, values: Array) -> Array:
     """How much a falling curve flattens at each k, on log scales, where data without clusters gives a line."""
     bend, known = np.full(len(ks), np.nan), np.flatnonzero(values > 0)
@@ -164,7 +177,8 @@ def _bend(ks: Array, values: Array) -> Array:
     return bend
 
 
-def _sentence(best: int, runners_up: list[int], by: str, ks: list[int], at_edge: bool) -> str:
+def _sentence(best: int, runners_up: list[int], by: str, ks: list[int], at_edge: bool, tied: bool) -> str:
     text = f"k = {best} is the best of {ks[0]} to {ks[-1]} by {by.replace('_', ' ')}"
     text += f", ahead of {' and '.join(map(str, runners_up))}." if runners_up else "."
+    text += " Calinski-Harabasz settled a near tie." * tied
     return text + " It lies at the edge of the range, so a wider one may find a better k." * at_edge

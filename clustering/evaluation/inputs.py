@@ -17,7 +17,7 @@ from clustering.evaluation.moments import Moments, block_moments, merge_moments
 from clustering.evaluation.names import UndefinedScore
 from clustering.evaluation.tally import Tally, merge_tallies, tally
 from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.metric import Metric, check_dissimilarities
 from clustering.spec import AlgorithmSpec, MetricName
 
 
@@ -59,6 +59,8 @@ class Labelled:
             rows = as_rows(X, sample_weight)
         if metric == "precomputed" and rows.n_rows != rows.n_features:
             raise InputError(f"A precomputed matrix must be square, not {rows.n_rows} x {rows.n_features}.")
+        if metric == "precomputed":
+            rows.blocks.map(check_dissimilarities).collect()
         return cls(rows, *_number(aligned(labels, rows, "labels"), noise), Metric.of(spec, rows))
 
     def clusters(self) -> Moments:

@@ -35,8 +35,8 @@ _FREEDOM = 2  # small clusters are tight by chance: tightness is divided by exp(
 _APART, _UNSEEN_ROWS = 0.2, 0.7
 
 _SENTENCE = (
-    "These clusters have {border_share:.0%} of the rows on their borders and explain {explained_variance:.0%} of "
-    "the variance, where similar data without clusters gives {baseline_border_share:.0%} and "
+    "These clusters have {border_share:.0%} of the rows on their borders and explain {explained_variance:.0%} "
+    "of the variance, where similar data without clusters gives {baseline_border_share:.0%} and "
     "{baseline_explained_variance:.0%}"
 )
 

@@ -35,6 +35,14 @@ def test_auto_finds_thirty_blobs_in_two_passes():
     assert (np.diff(choice.curves["sse"]) <= 0).all()
 
 
+def test_a_close_blob_is_not_lost_to_a_near_tie():
+    x = grid_blobs(3000, 12)
+    x[np.arange(3000) % 12 == 1, 1] -= 6.5
+    choice = chosen(KMeans(), x, range(8, 16))
+    assert (choice.picks["silhouette"], choice.best, choice.runners_up[0]) == (11, 12, 11)
+    assert "near tie" in choice.sentence
+
+
 def test_curves_are_the_scores_of_each_k():
     x = grid_blobs(200, 4)
     choice = chosen(AgglomerativeClustering(), x, range(1, 9))

@@ -181,6 +181,11 @@ def test_bad_input_is_refused(options, message):
         evaluation.silhouette_score(x, **{"labels": labels} | options)
 
 
+def test_a_similarity_matrix_is_refused():
+    with pytest.raises(InputError, match="similarities"):
+        score("silhouette", np.eye(4), [0, 0, 1, 1], metric="precomputed")
+
+
 def test_the_interval_covers_the_exact_silhouette():
     x, labels = blobs(4000, 3, 5)
     exact, covered = evaluated(x, labels), 0
