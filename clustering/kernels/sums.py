@@ -30,6 +30,11 @@ class Sums(NamedTuple):
         return np.maximum(self.squares - np.einsum("ij,ij->i", self.offsets, self.shifts), 0)
 
 
+def weighted_sum(w: Array, values: Array) -> float:
+    """Without BLAS, whose threads would make the rounding depend on the machine."""
+    return float(np.einsum("i,i->", w, values))
+
+
 def cluster_sums(x: Array, w: Array | None, labels: Array, anchors: Array) -> Sums:
     """The sums of rows x (n, d) about anchors (k, d). Rows with a negative label are left out."""
     k, d = anchors.shape

@@ -109,7 +109,7 @@ def _nudged(rows: Problem, mean: Array, whole: Solution) -> Array:
     offsets = (rows.x - mean) / spread
     axis = offsets[np.argmax(rows.w * whole.gaps)]
     for _ in range(_POWER_STEPS):
-        axis = unit_rows(((rows.w * (offsets @ axis)) @ offsets)[None])[0]
+        axis = unit_rows(np.einsum("i,ij->j", rows.w * np.einsum("ij,j->i", offsets, axis), offsets)[None])[0]
     pair = mean + np.array([[-spread], [spread]]) * axis
     return unit_rows(pair) if rows.spherical else pair
 

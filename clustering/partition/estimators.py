@@ -12,6 +12,7 @@ from clustering.errors import InputError
 from clustering.estimator import Clusterer, label_block
 from clustering.kernels.jit import Array
 from clustering.kernels.nearest import squared_gaps
+from clustering.kernels.sums import weighted_sum
 from clustering.metric import Metric
 from clustering.model import Fit
 from clustering.partition import minibatch_kmeans
@@ -87,7 +88,7 @@ def _distances(block: Block, model: CentreModel) -> Array:
 def _sse_and_labels(block: Block, labels: Array | None, model: CentreModel) -> tuple[float, Array]:
     labels = model.label(block.x) if labels is None else labels
     gaps = squared_gaps(model.embed(block.x), model.centres, labels)
-    return float(gaps.sum() if block.w is None else block.w @ gaps), labels
+    return float(gaps.sum()) if block.w is None else weighted_sum(block.w, gaps), labels
 
 
 def _sse(block: Block, labels: Array | None, model: CentreModel) -> float:

@@ -10,6 +10,7 @@ from clustering.kernels.jit import Array
 from clustering.kernels.nearest import frozen, nearest, squared_gaps
 from clustering.kernels.seeding import plus_plus
 from clustering.kernels.settle import settle
+from clustering.kernels.sums import weighted_sum
 from clustering.partition.centres import resolution
 from clustering.summaries.sample import Summary
 
@@ -77,14 +78,14 @@ class Problem:
         return self._solution(centres, labels, gaps)
 
     def _solution(self, centres: Array, labels: Array, gaps: Array) -> Solution:
-        return Solution(centres, labels, gaps, finite_sse(self.w @ gaps))
+        return Solution(centres, labels, gaps, finite_sse(weighted_sum(self.w, gaps)))
 
 
 def least_sse(solutions: list[Solution]) -> Solution:
     return min(solutions, key=lambda solution: solution.sse)
 
 
-def finite_sse(sse: float | Array) -> float:
+def finite_sse(sse: float) -> float:
     if not np.isfinite(sse):
         raise InputError("The values are too large: their squares overflow. Scale the columns.")
     return float(sse)

@@ -19,6 +19,7 @@ from clustering.errors import InputError
 from clustering.kernels.jit import Array
 from clustering.kernels.nearest import nearest, squared_gaps
 from clustering.kernels.seeding import plus_plus
+from clustering.kernels.sums import weighted_sum
 from clustering.summaries.sample import Summary, sample
 
 _FEWEST_PILOT_ROWS = 256
@@ -70,7 +71,7 @@ def _plan(rows: Rows, size: int, seed: int, n_clusters: int) -> _Plan:
     pilot_rows = max(size // 4, _PILOT_ROWS_PER_CELL * n_clusters, _FEWEST_PILOT_ROWS)
     pilot = sample(rows, pilot_rows, seed, "pilot")
     chosen, cells, gaps = plus_plus(pilot.x, pilot.w, min(n_clusters, size), generator(seed, "cells"))
-    cost = float(pilot.w @ gaps)
+    cost = weighted_sum(pilot.w, gaps)
     if not np.isfinite(cost):
         raise InputError(
             f"Values up to {np.abs(pilot.x).max():.3g} are too large to square. Scale the columns."
