@@ -1,4 +1,4 @@
-"""The values of `auto`: neighbourhood and cluster sizes that grow with the data, and eps from the k-distances."""
+"""The values of `auto`: sizes that grow with the data, and eps from the k-distances."""
 
 import math
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from clustering.blocks import generator
 from clustering.density.condensed import condense
 from clustering.density.points import BUBBLES_PER_NEIGHBOURHOOD, Points
 from clustering.kernels.condense import BOTTOM, TOP, WEIGHT
-from clustering.metric import Metric
 from clustering.kernels.jit import Array
+from clustering.metric import Metric
 from clustering.pictures import Curve
 from clustering.summaries.kdtree import KDTree
 
@@ -127,7 +127,7 @@ def k_distance_curve(distances: Array, min_samples: int, eps: float) -> Curve:
     shares = np.linspace(0, 1, min(len(distances), _CURVE_POINTS))
     return Curve(
         title="k-distance curve",
-        caption=f"The radius that holds {min_samples:,} rows, for each row in order. Rows below eps are core rows.",
+        caption=f"The radius that holds {min_samples:,} rows, for each row. Core rows lie below eps.",
         x_label="share of rows",
         y_label="k-distance",
         x=shares,

@@ -15,13 +15,18 @@ from clustering.summaries.kdtree import ROUNDING, Edges
 
 class Condensed(NamedTuple):
     homes: Array
-    """For each point: the last cluster that it belongs to as the level falls, or -1 if there are no clusters."""
+    """For each point: the last cluster that it belongs to as the level falls, or -1."""
     exits: Array
     """For each point: the level at which it leaves that cluster."""
     parents: Array
     """For each cluster. Children come first, and the root, whose parent is -1, is last."""
     clusters: Array
     """(clusters, 4): BOTTOM, TOP, WEIGHT and MASS."""
+
+    @property
+    def stability(self) -> Array:
+        """For each cluster: the sum, over its rows, of the range of 1 / level in which they belong to it."""
+        return np.maximum(self.clusters[:, MASS] - self.clusters[:, WEIGHT] / self.clusters[:, TOP], 0)
 
 
 def condense(edges: Edges, w: Array, cores: Array, min_cluster_size: float) -> Condensed:
@@ -46,7 +51,7 @@ def select(
     max_size: float | None = None,
     allow_single: bool = False,
 ) -> tuple[Array, Array]:
-    """Each point's label, the heaviest cluster first, and the level at which each cluster dissolves or splits."""
+    """Each point's label, the heaviest cluster first, and the level at which each cluster ends."""
     parents, tops, root = tree.parents.tolist(), tree.clusters[:, TOP], len(tree.parents) - 1
     if leaves:
         wanted = np.ones(len(parents), np.bool_)
@@ -74,9 +79,7 @@ def select(
 
 def _outlast_their_parts(tree: Condensed, max_size: float) -> Array:
     """Whether each cluster is as stable as the best choice among its descendants."""
-    weights = tree.clusters[:, WEIGHT]
-    stability = np.maximum(tree.clusters[:, MASS] - weights / tree.clusters[:, TOP], 0)
-    own = np.where(weights > max_size, -1, stability).tolist()
+    own = np.where(tree.clusters[:, WEIGHT] > max_size, -1, tree.stability).tolist()
     parts = [0.0] * (len(own) + 1)
     for cluster, parent in enumerate(tree.parents.tolist()):
         parts[parent] += max(own[cluster], parts[cluster])

@@ -1,8 +1,9 @@
 """DBSCAN (Ester et al., 1996), in memory linear in the rows.
 
 Three searches of one k-d tree replace the neighbour lists: count each row's neighbours until there are enough,
-join the core rows by Borůvka's rounds, and give every other row its nearest core row. The tree's nodes do the work
-of Gan and Tao's eps-cells, in any metric: once a node's rows are one cluster, no search from it looks inside.
+join the core rows by Borůvka's rounds, and give every other row its nearest core row. The tree's nodes do the
+work of Gan and Tao's eps-cells, in any metric: once a node's rows are one cluster, no search from it looks
+inside.
 
 It departs from the paper in that a border row joins its nearest core row, and not the first to reach it.
 """

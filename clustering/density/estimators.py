@@ -31,7 +31,8 @@ class OPTICS(Clusterer, algorithm="optics"):
     """An ordering of the rows whose reachability plot shows the clusters at every density.
 
     Fitted: `ordering_`, `reachability_`, `core_distances_`, `predecessor_` and, for xi, `cluster_hierarchy_`.
-    After a summarised fit they describe the bubbles, whose rows and weights are `bubble_rows_` and `bubble_weights_`.
+    After a summarised fit they describe the bubbles, whose rows and weights are `bubble_rows_` and
+    `bubble_weights_`.
     """
 
     cutter_: Cutter

@@ -1,7 +1,8 @@
 """Grid clustering: count the rows of each occupied cell in one pass, and join the dense cells that touch.
 
-A sparse cell next to a dense one joins it, as a border row does in DBSCAN. Time is linear in the rows and memory
-in the occupied cells. A sample, drawn in a pass before, places the grid. For many columns, see `subspaces`.
+A sparse cell next to a dense one joins it, as a border row does in DBSCAN. Time is linear in the rows and
+memory in the occupied cells. A sample, drawn in a pass before, places the grid. For many columns, see
+`subspaces`.
 """
 
 import math
@@ -24,6 +25,8 @@ from clustering.pictures import Boxes
 from clustering.summaries.kdtree import ROUNDING
 
 _MOST_CELL_VALUES = 2**24  # occupied cells times columns: 128 MB in each partial count
+_CELL_SHARE = 0.08  # of DBSCAN's neighbourhood: in two columns, a cell whose side is half of eps
+_FEW_ROWS, _SUBSPACE_BINS_FOR_FEW_ROWS = 1000, 6
 _SUBSPACE_BINS, _SUBSPACE_DIMENSIONS = 10, 6  # the bins are CLIQUE's; deeper cells are too empty to judge
 
 
@@ -32,24 +35,28 @@ def fit(rows: Rows, spec: GridClusteringSpec, seed: int) -> Fit:
     sizes, grid = automatic.automatic_sizes(points), Grid.spanning(points)
     wide = spec.searches_subspaces(rows.n_features)
     used: dict[str, int] = {}
+    dense = spec.min_samples
     if spec.cell_size:
         grid = replace(grid, sides=np.full(rows.n_features, spec.cell_size))
     else:
         bins = spec.n_bins
-        if bins == "auto":
-            bins = _SUBSPACE_BINS if wide else _automatic_bins(points, grid, sizes, seed)
+        if bins == "auto" and wide:
+            bins = _SUBSPACE_BINS if points.n_distinct >= _FEW_ROWS else _SUBSPACE_BINS_FOR_FEW_ROWS
+        elif bins == "auto":
+            bins, typical = _automatic_cells(points, grid, sizes, seed)
+            dense = typical if dense == "auto" else dense
         grid, used["n_bins"] = grid.divided(bins), bins
     least = sizes.min_cluster_size if spec.min_cluster_size == "auto" else spec.min_cluster_size
 
     if wide:
-        dense = 1 if spec.min_samples == "auto" else spec.min_samples
+        dense = 1 if dense == "auto" else dense
         model = GridModel(grid, search(points, grid, dense, least, spec.max_dimensions or _SUBSPACE_DIMENSIONS))
         weights, held = rows.reduce(cluster_weights, add, model)[1:], len(points.w)
     else:
         cells, counts = rows.reduce(_count, _merge, grid)
         order = np.lexsort(cells.T)  # so that no tie depends on the rows' order
         cells, counts, held = cells[order], counts[order], len(cells)
-        dense = _automatic_density(counts, rows.n_features) if spec.min_samples == "auto" else spec.min_samples
+        dense = _automatic_density(counts, rows.n_features) if dense == "auto" else dense
         chosen = cells[counts >= dense * ROUNDING]
         layer = Layer.of(np.arange(rows.n_features), chosen, adjoining(chosen), NEXT_DOOR)
         model, weights = GridModel(grid, [layer]), np.bincount(layer.locate(cells)[0] + 1, counts)[1:]
@@ -68,13 +75,20 @@ def fit(rows: Rows, spec: GridClusteringSpec, seed: int) -> Fit:
     )
 
 
-def _automatic_bins(points: Points, whole: Grid, sizes: automatic.Sizes, seed: int) -> int:
-    """Cells as wide as the eps that DBSCAN would choose, with each column's range as its unit."""
-    points = points._replace(x=whole.place(points.x))
+def _automatic_cells(points: Points, whole: Grid, sizes: automatic.Sizes, seed: int) -> tuple[int, int]:
+    """The bins, and the rows that a cell holds at the density where DBSCAN would draw its line."""
+    d, points = points.x.shape[1], points._replace(x=whole.place(points.x))
     tree = points.tree(Metric())
     distances = automatic.k_distances(tree, points, sizes.min_samples, seed)
     eps = automatic.automatic_eps(tree, points, distances, sizes, seed)
-    return int(np.clip(1 / eps, 2, 1_000_000))
+    ball_side = eps * math.exp(
+        math.log(math.pi) / 2 - math.lgamma(d / 2 + 1) / d
+    )  # a cube of the ball's volume
+    # Cells narrower than the steps of a rounded column would leave empty slices through every cluster.
+    steps = [np.median(np.diff(values)) for values in map(np.unique, points.x.T) if len(values) > 1]
+    side = max([ball_side * _CELL_SHARE ** (1 / d), *(step for step in steps if step <= eps)])
+    bins = int(np.clip(1 / side, 2, 1_000_000))
+    return bins, max(round(sizes.min_samples * min(side / ball_side, 1) ** d), 1)
 
 
 def _automatic_density(counts: Array, n_features: int) -> int:

@@ -1,8 +1,8 @@
 """HDBSCAN* (Campello, Moulavi and Sander, 2013): the most stable clusters of the mutual-reachability tree.
 
-The tree comes from Borůvka's algorithm on a k-d tree: about n log n in a few columns, and up to n² log n in many.
-Beyond `summary_size` rows it is built on data bubbles, and the sizes are raised to what those can resolve.
-Ties between edges are settled by the rows' values, so the result doesn't depend on their order.
+The tree comes from Borůvka's algorithm on a k-d tree: about n log n in a few columns, and up to n² log n in
+many. Beyond `summary_size` rows it is built on data bubbles, and the sizes are raised to what those can
+resolve. Ties between edges are settled by the rows' values, so the result doesn't depend on their order.
 """
 
 from clustering.blocks import Rows

@@ -57,13 +57,15 @@ def fit(rows: Rows, spec: OPTICSSpec, seed: int) -> Fit:
     plot = ordering if factor == 1 else ordering.shrunk(factor, max_eps)
     references = References.of(metric, points.x, points.numbers, tree)
     radii = np.zeros(len(points.w)) if exact else ordering.cores  # how far a bubble's rows lie from it
-    cutter = Cutter(references, plot, radii, least if spec.min_cluster_size or "min_samples" in resolved else 0)
+    cutter = Cutter(references, plot, radii, least if spec.min_cluster_size else 0)
 
-    valleys, least = None, max(least, CLUSTER_GRAINS * points.grain)
+    valleys, least = None, max(least, round(CLUSTER_GRAINS * points.grain))
     if spec.extraction == "dbscan":
         model = cutter.model(spec.eps or max_eps)
     else:
-        if spec.extraction == "xi":
+        if spec.extraction == "xi" and not exact:
+            labels, valleys = ordering.steep_in_outline(spec.xi or _XI, neighbours, least)
+        elif spec.extraction == "xi":
             labels, valleys = ordering.steep(spec.xi or _XI, neighbours, least, spec.predecessor_correction)
         else:
             labels = ordering.stable(least)
@@ -73,7 +75,8 @@ def fit(rows: Rows, spec: OPTICSSpec, seed: int) -> Fit:
 
     cores = plot.cores[probes(points, seed)]
     cores = cores[(cores > 0) & (cores < np.inf)]
-    levels = spec.cuts or (np.unique(np.quantile(cores, _TYPICAL_CUTS)).tolist() if len(cores) else [])
+    typical = np.quantile(cores, _TYPICAL_CUTS) if len(cores) else cores
+    levels = spec.cuts or sorted(set(typical.tolist()))
     return Fit(
         model,
         exact,
@@ -89,12 +92,14 @@ def fit(rows: Rows, spec: OPTICSSpec, seed: int) -> Fit:
 def _sizes(spec: OPTICSSpec, points: Points) -> tuple[int, int, dict[str, Any]]:
     """min_samples and min_cluster_size as counts, and those of them that were `auto`."""
     automatic, counts, resolved = automatic_sizes(points)._asdict(), [], {}
-    for name, value in zip(
-        automatic, (spec.min_samples, spec.min_cluster_size or spec.min_samples), strict=True
-    ):
+    omitted = "auto" if points.grain or spec.extraction == "stability" else spec.min_samples
+    least = spec.min_cluster_size or (1 if spec.extraction == "dbscan" else omitted)
+    for name, value in zip(automatic, (spec.min_samples, least), strict=True):
         if value == "auto":
             value = resolved[name] = automatic[name]
-        counts.append(max(math.floor(value * points.w.sum()), 2) if value < 1 else value)
+        counts.append(max(math.floor(value * points.w.sum()), 2) if isinstance(value, float) else value)
+    if spec.min_cluster_size is None:  # given back, it would also apply to the cuts
+        resolved.pop("min_cluster_size", None)
     return counts[0], counts[1], resolved
 
 

@@ -13,6 +13,8 @@ from clustering.kernels.optics_order import Queue, fill_order
 from clustering.model import NOISE
 from clustering.summaries.kdtree import ROUNDING, Edges, KDTree
 
+# In an outline of this many steps a valley's wall is steep, and a valley of fewer steps is chance.
+_OUTLINE_STEPS, _FEWEST_STEPS = 1000, 12
 _RESOLVED_GAP = 2  # between bubbles, a step of more neighbourhood radii than this crosses empty space
 
 
@@ -33,8 +35,9 @@ class Ordering:
         cores[cores > max_eps] = np.inf
         order, reach, predecessors = np.empty(n, np.int64), np.empty(n), np.full(n, -1)
         given = tree.reduce(cores[tree.order]), tree.reduce(max_eps)
-        state = np.full(n, np.inf), np.full(nodes, np.inf), *np.empty((2, nodes), np.int64)
-        queue, batches = Queue(*state, tree.order, predecessors), np.empty((n + 1, 2))
+        upcoming, visited = np.empty((2, nodes), np.int64)
+        queue = Queue(np.full(n, np.inf), np.full(nodes, np.inf), upcoming, visited, tree.order, predecessors)
+        batches = np.empty((n + 1, 2))
         fill_order(tree.tree, tree.points, np.zeros((2, SCRATCH)), queue, *given, batches, order, reach)
         return cls(tree.order[order], tree.expand(reach), cores, predecessors, w)
 
@@ -60,12 +63,12 @@ class Ordering:
         edges = Edges(sources[by_level], steps[by_level], levels[by_level])
         tree = condense(edges, self.w, self.cores, min_cluster_size)
         finite = np.sort(tree.exits[tree.exits < np.inf])
-        if len(tree.parents) == 1 and len(finite):
-            return select(tree, epsilon=knee(finite), allow_single=True)[0]
+        if len(finite) and len(tree.parents) == 1:
+            return np.where(tree.exits <= knee(finite), 0, NOISE).astype(np.int32)
         return select(tree)[0]
 
     def steep(self, xi: float, min_samples: float, least: float, correct: bool) -> tuple[Array, Array]:
-        """The labels of the innermost valleys with steep walls, and all valleys' (first, last) places in order."""
+        """The labels of the innermost valleys with steep walls, and every valley's (first, last) place."""
         from sklearn.cluster import cluster_optics_xi  # slow to import, and most jobs never need it
 
         # A point that is heavy enough to be a cluster stands twice: its second entry is the valley's floor.
@@ -92,6 +95,25 @@ class Ordering:
             if labels[first : last + 1].max() == NOISE:
                 labels[first : last + 1], count = count, count + 1
         return self._by_point(labels), valleys
+
+    def _outline(self, count: int) -> tuple["Ordering", Array]:
+        """The plot in about `count` steps, and the place in the order where each starts.
+
+        Each step starts at the highest point of its stretch, so that every wall between valleys is kept.
+        """
+        reach, totals = self.reach[self.order], np.cumsum(self.w[self.order])
+        stretches = ((totals - self.w[self.order]) * (count / totals[-1])).astype(np.int64)
+        starts = np.lexsort((-reach, stretches))[np.unique(stretches, return_index=True)[1]]
+        w, steps = np.add.reduceat(self.w[self.order], starts), np.arange(len(starts))
+        return Ordering(steps, reach[starts], np.minimum.reduceat(reach, starts), steps - 1, w), starts
+
+    def steep_in_outline(self, xi: float, min_samples: float, least: float) -> tuple[Array, Array]:
+        """`steep` for a summary, whose plot rises too gradually for any one step to be steep."""
+        outline, starts = self._outline(_OUTLINE_STEPS)
+        labels, valleys = outline.steep(xi, min_samples, max(least, _FEWEST_STEPS * outline.w.mean()), False)
+        ends = np.append(starts[1:], len(self.w))
+        places = np.column_stack([starts[valleys[:, 0]], ends[valleys[:, 1]] - 1])
+        return self._by_point(np.repeat(labels, ends - starts)), places
 
     def _by_point(self, in_order: Array) -> Array:
         values = np.empty(len(in_order), np.int32)

@@ -115,7 +115,7 @@ def sampled_points(rows: Rows, metric: Metric, size: int, seed: int, step: str) 
 
 
 def bubbles(rows: Rows, metric: Metric, size: int, seed: int) -> Points:
-    """Data bubbles (Breunig et al., 2001): sampled rows, each with the weight that is nearest to it. Two passes."""
+    """Data bubbles (Breunig et al., 2001): sampled rows, weighted by those nearest. Two passes."""
     points = sampled_points(rows, metric, size, seed, "bubbles")
     w = rows.reduce(_weigh_nearest, add, References.of(metric, points.x, points.numbers))
     return points._replace(x=points.x[w > 0], w=w[w > 0], numbers=points.numbers[w > 0])

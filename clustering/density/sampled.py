@@ -1,12 +1,13 @@
 """DBSCAN's core rows for data of any size, with `eps` and `min_samples` in their full-data meaning.
 
 The rows take their turns in a random order, in rounds of growing size. A row near a known core row is settled.
-The others are candidates, and a pass counts their neighbours in every block: counts add, so nothing is shuffled.
-Those that prove to be core rows link the clusters, and are then thinned to a net that covers them.
+The others are candidates, and a pass counts their neighbours in every block: counts add, so nothing is
+shuffled. Those that prove to be core rows link the clusters, and are then thinned to a net that covers them.
 
-So every kept row is a true core row and every link a true link, unlike in DBSCAN++ (Jang and Jiang, 2019), whose
-cores are too sparse to connect. What can be missed is a row at a cluster's rim, or a thin bridge; there the net is
-finer. A separate sample, whose core rows are known, measures what is missed, and too much stops the fit.
+So every kept row is a true core row and every link a true link, unlike in DBSCAN++ (Jang and Jiang, 2019),
+whose cores are too sparse to connect. What can be missed is a row at a cluster's rim, or a thin bridge; there
+the net is finer. A separate sample, whose core rows are known, measures what is missed, and too much stops the
+fit.
 """
 
 import functools
@@ -65,7 +66,7 @@ class _Candidates(NamedTuple):
 def find_cores(
     rows: Rows, metric: Metric, eps: float, min_samples: int, budget: int, seed: int
 ) -> tuple[Cores, dict[str, Any]]:
-    """At most `budget` core rows that label the data as all of them would, and an account. Two passes a round."""
+    """At most `budget` core rows that label the data as all would, and an account. Two passes a round."""
     audit = sampled_points(rows, metric, _AUDIT_ROWS, seed, "audit")
     none = np.empty(0, np.int64)
     cores = Cores(audit.x[:0], none, none, np.empty(0, np.bool_), np.empty(0))
@@ -89,7 +90,7 @@ def find_cores(
         labels = model.label(audit.x)
         tested, rounds = tested + len(drawn.x), rounds + 1
 
-        # The error falls about as 1 / (share of rows seen), which gives what is left from the last round's change.
+        # The error falls about as 1 / (share of rows seen), so the last change tells what is left.
         left = min(start, 1 - stop) / (stop - start) if start else float(stop < 1)
         doubt = _share(audit, clustered & (labels == NOISE)) + left * _change(audit, before, labels)
         if stop == 1 or rounds == _MOST_ROUNDS or (doubt < _NEGLIGIBLE and start):
@@ -112,7 +113,8 @@ def _draw(
     """The unsettled rows whose turn is after `start` and up to `stop`. A heavier row's turn comes sooner."""
     turns = uniforms(key, block.start, len(block.x))
     if block.w is not None:
-        turns = -np.expm1(np.log1p(-turns) * block.w / mean_weight)  # 0, so never, for a weight of zero
+        with np.errstate(divide="ignore"):
+            turns = np.where(block.w > 0, -np.expm1(np.log1p(-turns) * mean_weight / block.w), np.inf)
     index = np.flatnonzero((turns > start) & (turns <= stop))
     assert model.covers is not None
     found, gaps = model.references.nearest(block.x[index], model.covers.max(initial=0))

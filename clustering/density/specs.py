@@ -1,13 +1,14 @@
 """Parameters of the density and grid algorithms."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from clustering.spec import AlgorithmSpec, Cost, MetricName
 
 Auto = Literal["auto"]
-Share = Annotated[float, Field(gt=0, lt=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
 SummarySize = Annotated[int, Field(ge=100)]
 
 _MOST_EXACT_ROWS = 4_000_000  # of two columns: well under 1 GB in any solver here
@@ -65,6 +66,13 @@ class DBSCANSpec(NeighbourSpec):
     summary_size: SummarySize | None = None
     """The most rows, or sampled core rows, to hold: by default 4 million of two columns, fewer of more."""
 
+    @classmethod
+    def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Whoever gives an eps has a fixed `min_samples` in mind."""
+        if given.get("eps", "auto") == "auto":
+            return {"eps": "auto", "min_samples": "auto", "min_cluster_size": "auto"}
+        return {name: cls.model_fields[name].default for name in ("eps", "min_samples", "min_cluster_size")}
+
     def exact_rows(self, n_features: int) -> int:
         return max(2 * _MOST_EXACT_ROWS // max(n_features, 2), 100_000)
 
@@ -90,7 +98,7 @@ class OPTICSSpec(NeighbourSpec):
 
     length_fields: ClassVar[tuple[str, ...]] = ("eps", "max_eps", "cuts")
 
-    min_samples: Annotated[int, Field(ge=2)] | Share | Auto = 5
+    min_samples: PositiveInt | Share | Auto = 5
     """The rows, itself included, that set a row's core distance: a count, a share of all rows, or `auto`."""
     max_eps: Annotated[float, Field(gt=0, allow_inf_nan=True)] | None = None
     """Rows farther apart are never neighbours. No limit if omitted."""
@@ -103,26 +111,35 @@ class OPTICSSpec(NeighbourSpec):
     `auto` is `dbscan` if `eps` is given, `xi` if `xi` is, and otherwise `stability`."""
     eps: PositiveFloat | None = None
     """For `dbscan`: the level of the cut; `max_eps` if omitted."""
-    xi: Share | None = None
+    xi: Annotated[float, Field(gt=0, lt=1)] | None = None
     """For `xi`: the relative step in the plot that counts as steep; 0.05 if omitted."""
     predecessor_correction: bool = True
-    """For `xi`: drop a cluster's last rows if they were reached from outside it."""
-    min_cluster_size: Annotated[int, Field(ge=2)] | Share | Auto | None = None
-    """The fewest rows of a cluster: a count, a share or `auto`. If omitted, it follows `min_samples`,
-    and a `dbscan` cut keeps every cluster."""
+    """For `xi` in an exact fit: drop a cluster's last rows if they were reached from outside it."""
+    min_cluster_size: PositiveInt | Share | Auto | None = None
+    """The fewest rows of a cluster: a count, a share or `auto`. If omitted, it is `auto` for `stability`
+    and for summaries, `min_samples` for `xi`, and a `dbscan` cut keeps every cluster."""
     cuts: tuple[PositiveFloat, ...] | None = None
     """Levels of eps whose cluster counts and noise shares are reported; five typical ones if omitted."""
     summary_size: SummarySize | None = None
     """The most rows that are ordered exactly, and the number of data bubbles beyond that."""
 
+    @classmethod
+    def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """As for DBSCAN, whoever gives an eps has a fixed `min_samples` in mind."""
+        fixed = given.get("eps") or given.get("max_eps") or given.get("cuts")
+        min_samples = cls.model_fields["min_samples"].default if fixed else "auto"
+        return {"min_samples": min_samples, "cluster_method": "auto"}
+
     @property
     def extraction(self) -> str:
         if self.cluster_method != "auto":
             return self.cluster_method
-        return "dbscan" if self.eps else "xi" if self.xi else "stability"
+        return "dbscan" if self.eps else "xi" if self.xi or not self.predecessor_correction else "stability"
 
     def exact_rows(self, n_features: int) -> int:
-        return 50_000 if n_features <= 4 * _FEW_COLUMNS else 20_000  # the ordering takes quadratic time
+        if n_features <= _FEW_COLUMNS:
+            return 200_000
+        return 50_000 if n_features <= 4 * _FEW_COLUMNS else 20_000  # here the ordering takes quadratic time
 
     @model_validator(mode="after")
     def _options_fit_the_method(self) -> Self:
@@ -162,6 +179,10 @@ class HDBSCANSpec(NeighbourSpec):
     summary_size: SummarySize | None = None
     """The most rows that are solved exactly, and the number of data bubbles beyond that."""
 
+    @classmethod
+    def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {"min_cluster_size": "auto"}
+
     def exact_rows(self, n_features: int) -> int:
         return max(4 * _MOST_EXACT_ROWS // max(n_features, 2) ** 2, 50_000)
 
@@ -178,11 +199,12 @@ class GridClusteringSpec(AlgorithmSpec):
     length_fields: ClassVar[tuple[str, ...]] = ("cell_size",)
 
     n_bins: Annotated[int, Field(ge=2, le=1_000_000)] | Auto = "auto"
-    """The cells across each column's range. `auto` follows the rows' spacing, and is 10 for subspaces."""
+    """The cells across each column's range. `auto` follows the rows' spacing,
+    and is 10 for subspaces (6 if rows are few)."""
     cell_size: PositiveFloat | None = None
     """The side of a cell, in place of `n_bins`."""
     min_samples: PositiveInt | Auto = "auto"
-    """The rows that make a cell dense. `auto` takes the knee of the cells' counts."""
+    """The rows that make a cell dense. `auto` sets it where the rows thin out."""
     min_cluster_size: PositiveInt | Auto = "auto"
     """A cluster of fewer rows becomes noise. `auto` grows with the data."""
     subspaces: bool | Auto = "auto"

@@ -3,8 +3,9 @@
 Dense cells grow a column at a time, since a cell can only be dense if its face is. The search runs on a sample
 and keeps the best few subspaces of each size, so its cost is bounded. It departs from the paper in two ways:
 
-- One threshold can't serve cells of every dimension. A cell is dense if it holds significantly more rows than its
-  face and the new column's own histogram predict, so a column that says nothing about a cluster is never added.
+- One threshold can't serve cells of every dimension. A cell is dense if it holds significantly more rows than
+  its face and the new column's own histogram predict, so a column that says nothing about a cluster is never
+  added.
 - A row gets one label, so overlapping clusters compete by how much of the data they explain.
 """
 
@@ -142,7 +143,7 @@ def _best(subspaces: list[_Dense], most: int) -> list[_Dense]:
 def _clusters(subspace: _Dense, cells: Array, w: Array, least: float) -> list[_Dense]:
     """A subspace's sets of touching dense cells."""
     firsts = np.unique(subspace.cells, return_index=True)[1]
-    groups = adjoining(cells[np.ix_(subspace.rows[firsts], subspace.columns)])[subspace.cells]
+    groups = adjoining(cells[subspace.rows[firsts]][:, subspace.columns])[subspace.cells]
     clusters = []
     for group in np.flatnonzero(np.bincount(groups, w[subspace.rows]) >= least):
         rows, places, surprise = (values[groups == group] for values in subspace[1:4])
@@ -151,7 +152,7 @@ def _clusters(subspace: _Dense, cells: Array, w: Array, least: float) -> list[_D
 
 
 def _compete(clusters: list[_Dense], w: Array) -> list[_Dense]:
-    """From the tightest on, a cluster takes the place of its rivals if it explains more than they do together."""
+    """From the tightest on, a cluster replaces its rivals if it explains more than they do together."""
     chosen: list[_Dense] = []
     for cluster in sorted(clusters, key=lambda c: -c.gain / w[c.rows].sum()):
         member = np.zeros(len(w), np.bool_)
@@ -170,7 +171,8 @@ def _layer(cluster: _Dense, all_cells: Array, histograms: _Histograms, label: in
     inside = np.isin(np.arange(len(cells)), places[cluster.rows])
     per_cell = w.sum() * histograms.even[columns].prod()
     near = Layer.of(columns, cells[inside], np.full(inside.sum(), label), NEXT_DOOR)
-    if per_cell * (np.ptp(cells[inside], axis=0) + 3).prod() <= _FEW_STRANGERS * w[cluster.rows].sum():
+    strangers = per_cell * (np.ptp(cells[inside], axis=0) + 3).prod()
+    if len(columns) == 1 or strangers <= _FEW_STRANGERS * w[cluster.rows].sum():
         return near
     inside |= (near.locate(cells)[0] == label) & (counts >= _HALO * per_cell)
     return Layer.of(columns, cells[inside], np.full(inside.sum(), label), 0.0)

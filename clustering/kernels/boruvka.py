@@ -5,15 +5,14 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from clustering.kernels.jit import Array, jit
 from clustering.kernels.kd_build import RIGHT, START, STOP, Tree
-from clustering.kernels.kd_walk import begin, borrowing, next_leaf, scan
+from clustering.kernels.kd_walk import begin, next_leaf, scan
 from clustering.kernels.union_find import find
 
 _NEARBY_LEAVES = 8  # about all that a ball touches in two columns, and a small part of them in many
 MIXED, EMPTY = -1, -2  # the group of a node whose rows are of several groups, and of one with no rows
 
 
-@borrowing
-@jit
+@jit(borrow=True)
 def join_nearby(
     tree: Tree, points: Array, scratch: Array, limit: float, parents: Array, reached: Array
 ) -> None:
@@ -36,8 +35,7 @@ def join_nearby(
         parents[i] = parents[parents[i]]
 
 
-@borrowing
-@jit
+@jit(borrow=True)
 def label_nodes(nodes: Array, groups: Array, out: Array) -> None:
     """The group that all of a node's rows are in, MIXED or EMPTY."""
     for node in range(len(nodes) - 1, -1, -1):
@@ -54,8 +52,7 @@ def label_nodes(nodes: Array, groups: Array, out: Array) -> None:
             out[node] = MIXED if differences else groups[lo]
 
 
-@borrowing
-@jit
+@jit(borrow=True)
 def find_foreign(
     tree: Tree,
     points: Array,
@@ -96,7 +93,7 @@ def find_foreign(
                     gap = scratch[0, j] if scratch[0, j] > cores[row] else cores[row]
                     gap = gap if gap > floor else floor
                     if groups[row] != own and (gap < best or (gap == best and nearest < 0)):
-                        best, nearest = gap, np.int64(row)
+                        best, nearest = gap, start + np.int64(j)
             found[i], floors[i] = nearest, best if nearest >= 0 else np.nextafter(best, np.inf)
         if found[i] >= 0:
             if floors[i] < ceilings[own]:
@@ -105,8 +102,7 @@ def find_foreign(
                 last_group, last_best = own, floors[i]
 
 
-@borrowing
-@jit
+@jit(borrow=True)
 def pick_edges(groups: Array, floors: Array, found: Array, best: Array, picked: Array) -> int:
     """List each group's first row with the least distance to another group. best is -1 before and after."""
     count = 0

@@ -23,9 +23,9 @@ def fill_condensed(
     """Join the edges in turn. A set that weighs `least` is a cluster, and two that meet make a parent.
 
     sets is (3, n): two union-finds (of all sets, and of those too light to be a cluster), then -1s for each
-    set's cluster. weights is overwritten. Fills each row's home cluster and the level at which it leaves, and for
-    each cluster its parent and (BOTTOM level, TOP level, WEIGHT, MASS), where the mass sums weight / level over
-    all that joined it. Returns the number of clusters; children come before their parents.
+    set's cluster. weights is overwritten. Fills each row's home cluster and the level at which it leaves, and
+    for each cluster its parent and (BOTTOM level, TOP level, WEIGHT, MASS), where the mass sums weight / level
+    over all that joined it. Returns the number of clusters; children come before their parents.
     """
     every, light, current = sets[0], sets[1], sets[2]
     count = 0

@@ -37,5 +37,5 @@ def group_equal(x: Array) -> tuple[Array, Array, Array]:
     n = len(x)
     table = np.zeros(1 << (2 * n).bit_length(), np.uint32)
     hashes, firsts, places = np.empty(n, np.uint64), np.empty(n, np.int64), np.empty(n, np.int64)
-    count = _fill_groups(np.require(x, np.float64, "CW"), table, hashes, firsts, places)
+    count = _fill_groups(np.require(x, np.float64, ["C", "W"]), table, hashes, firsts, places)
     return firsts[:count], places, hashes

@@ -1,18 +1,17 @@
-"""Searches of a k-d tree. Each answers for rows lo to hi, whose points it is given, and none keeps a list of neighbours."""
+"""Searches of a k-d tree that keep no lists of neighbours. Each is given the points of rows lo to hi."""
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from clustering.kernels.jit import Array, jit
 from clustering.kernels.kd_build import LEAF, START, Tree
-from clustering.kernels.kd_walk import begin, borrowing, next_leaf, scan, where_set
+from clustering.kernels.kd_walk import begin, next_leaf, scan, where_set
 from clustering.kernels.simd import CHUNK, load, splat, total
 
 _WIDER = 1.3  # a row's k-th distance is first sought within this multiple of the previous row's
 
 
-@borrowing
-@jit
+@jit(borrow=True)
 def count_within(
     tree: Tree,
     points: Array,
@@ -38,8 +37,7 @@ def count_within(
         out[i] = weight
 
 
-@borrowing
-@jit(inline=True)
+@jit(inline=True, borrow=True)
 def _precedes(columns: Array, a: int, b: int) -> bool:
     for f in range(len(columns)):
         if columns[f, a] < columns[f, b] or columns[f, a] > columns[f, b]:
@@ -47,8 +45,7 @@ def _precedes(columns: Array, a: int, b: int) -> bool:
     return False
 
 
-@borrowing
-@jit
+@jit(borrow=True)
 def find_nearest(
     tree: Tree, points: Array, lo: int, hi: int, scratch: Array, limit: float, found: Array, gaps: Array
 ) -> None:
@@ -68,9 +65,8 @@ def find_nearest(
         found[i], gaps[i] = nearest, best if nearest >= 0 else np.inf
 
 
-@borrowing
-@jit
-def _keep_nearest(held: Array, count: int, enough: float) -> tuple[int, float]:
+@jit(borrow=True)
+def _keep_nearest(held: Array, count: int, enough: float) -> tuple[np.int64, float]:
     """Weighted quickselect over held[:count], (distance, weight) pairs that weigh enough together.
 
     Moves the nearest that weigh enough to the front, and returns their number and their greatest distance.
@@ -103,8 +99,7 @@ def _keep_nearest(held: Array, count: int, enough: float) -> tuple[int, float]:
             return np.int64(lo), pivot
 
 
-@borrowing
-@jit
+@jit(borrow=True)
 def find_kth(
     tree: Tree,
     points: Array,
@@ -139,8 +134,7 @@ def find_kth(
         guess, i = out[i] * _WIDER, i + 1
 
 
-@borrowing
-@jit
+@jit(borrow=True)
 def thin_out(tree: Tree, points: Array, scratch: Array, turns: Array, limits: Array, kept: Array) -> None:
     """Take the tree's own rows in turn, and keep each that has no kept row within its limit."""
     for i in turns:

@@ -24,12 +24,6 @@ _CHECK = 32  # after each run of this many columns, a scan gives up if every row
 _SAFELY_BELOW = 1 - 1e-12  # for a bound that rounds differently from the distance it bounds
 
 
-def borrowing(kernel: Any) -> Any:
-    """For a kernel that allocates nothing, and so needs no reference counts for threads to fight over."""
-    kernel.targetoptions["_nrt"] = False
-    return kernel
-
-
 @intrinsic
 def _at_most(_: Any, values: Any, limits: Any) -> Any:
     """One bit for each value of a vector that is within its limit."""
@@ -54,8 +48,7 @@ def where_set(_: Any, bits: Any, values: Any) -> Any:
     return values(types.int64, values), generate
 
 
-@borrowing
-@jit(inline=True)
+@jit(inline=True, borrow=True)
 def box_bound(tree: Tree, point: Array, node: int) -> float:
     """No row of the node is nearer than this."""
     code, _, kinds, weights = tree.measure
@@ -93,19 +86,17 @@ def box_bound(tree: Tree, point: Array, node: int) -> float:
     return _SAFELY_BELOW * (bound / compared if compared > 0 else bound)
 
 
-@borrowing
-@jit(inline=True)
+@jit(inline=True, borrow=True)
 def begin(scratch: Array) -> int:
     """Put the root on the stack, and return the stack's top."""
     scratch[0, LEAF] = scratch[1, LEAF] = 0.0
     return LEAF + 1
 
 
-@borrowing
-@jit(inline=True)
+@jit(inline=True, borrow=True)
 def next_leaf(
     tree: Tree, point: Array, limit: float, scratch: Array, top: int, skipped: Array, own: int
-) -> tuple[int, int]:
+) -> tuple[Any, int]:
     """The next leaf that may hold a row within the limit, near side first, or -1; and the stack's new top.
 
     With `own` >= 0, nodes whose entry in `skipped` equals it are left out.
@@ -134,8 +125,7 @@ def next_leaf(
     return -1, top
 
 
-@borrowing
-@jit(inline=True)
+@jit(inline=True, borrow=True)
 def scan(tree: Tree, point: Array, leaf: int, limit: float, scratch: Array) -> int:
     """Put the distances to a leaf's rows in scratch[0], and return one bit for each within the limit."""
     lo, hi, code = tree.nodes[np.uint64(leaf), START], tree.nodes[np.uint64(leaf), STOP], tree.measure[0]

@@ -1,8 +1,8 @@
 """The OPTICS ordering on a k-d tree, with the textbook's result and ties.
 
-Each node knows its next row and its greatest reachability. So the root names the row to take, and a taken row skips
-every node whose reachabilities it can't lower. A row at first makes offers only nearby, and looks farther only once
-the next reachability lies beyond what it has seen.
+Each node knows its next row and its greatest reachability. So the root names the row to take, and a taken row
+skips every node whose reachabilities it can't lower. A row at first makes offers only nearby, and looks
+farther only once the next reachability lies beyond what it has seen.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from clustering.kernels.jit import Array, jit
 from clustering.kernels.kd_build import RIGHT, START, STOP, Tree
-from clustering.kernels.kd_walk import borrowing, box_bound, scan
+from clustering.kernels.kd_walk import box_bound, scan
 
 _TAKEN = -1.0  # in place of a reachability: no offer is lower
 _FARTHER = 4.0  # each look goes this many times as far as the last
@@ -33,16 +33,14 @@ class Queue(NamedTuple):
     predecessors: Array
 
 
-@borrowing
-@jit(inline=True)
+@jit(inline=True, borrow=True)
 def _sooner(a: int, b: int, pending: Array, numbers: Array) -> int:
     if a < 0 or b < 0:
         return a if b < 0 else b
     return a if pending[a] < pending[b] or (pending[a] == pending[b] and numbers[a] < numbers[b]) else b
 
 
-@borrowing
-@jit
+@jit(borrow=True)
 def _refresh(nodes: Array, queue: Queue, count: int) -> None:
     pending, worst, upcoming, visited, numbers, _ = queue
     for at in range(count - 1, -1, -1):
@@ -58,8 +56,7 @@ def _refresh(nodes: Array, queue: Queue, count: int) -> None:
         upcoming[node], worst[node] = best, greatest
 
 
-@borrowing
-@jit
+@jit(borrow=True)
 def _offer(tree: Tree, point: Array, scratch: Array, queue: Queue, row: int, core: float, limit: float) -> None:
     """Lower the reachabilities within the limit of a taken row."""
     nodes, (pending, worst, upcoming, visited, numbers, predecessors) = tree.nodes, queue
@@ -86,8 +83,7 @@ def _offer(tree: Tree, point: Array, scratch: Array, queue: Queue, row: int, cor
         _refresh(nodes, queue, count)
 
 
-@borrowing
-@jit
+@jit(borrow=True)
 def fill_order(
     tree: Tree,
     points: Array,

@@ -22,9 +22,10 @@ from clustering.metric import Metric
 
 _CHORDS = ("euclidean", "cosine", "haversine")
 _TASKS, _FEWEST_TASK_VALUES = 16, 2**13  # a search is split this far, where each part outweighs a task's cost
-_WIDE = 48  # from this many columns on, a matrix product can beat the boxes
+_WIDE = 12  # from this many columns on, a matrix product can beat the boxes
 _SCREEN_TILE, _FIRST_BATCH = 256, 2  # queries of one product, and of the first trial without it
-_SCREEN_COST = 1 / 16  # the product costs as much as visiting this share of the nodes
+_GRACE = 4  # queries' worth of extra effort, since a tile's first searches start without a bound
+_SCREEN_COST = 1 / 10  # the product costs as much as visiting this share of the nodes
 _WORTH_SORTING = 4096  # from this many queries on, searching in leaf order repays the sort
 ROUNDING = 1 - 1e-9  # ten weights of 0.1 are one row
 
@@ -187,9 +188,9 @@ class KDTree:
         def search(span: tuple[int, int]) -> None:
             (lo, hi), scratch, batch = span, np.zeros((2, SCRATCH)), _FIRST_BATCH
             start = lo
-            # Wide rows try the boxes on growing batches, and turn to the screen once those visit too many nodes.
+            # Wide rows try the boxes in growing batches, until those visit too many nodes.
             while screen and lo < hi:
-                if scratch[EFFORT] > (lo - start) * len(self.tree.nodes) * _SCREEN_COST:
+                if scratch[EFFORT] > (lo - start + _GRACE) * len(self.tree.nodes) * _SCREEN_COST:
                     kernel(self.tree, screen.extend(points[lo:hi]), lo, hi, scratch, *args)
                     return
                 stop = min(lo + batch, hi)
@@ -222,7 +223,7 @@ class KDTree:
             return distances * 2
         if self.metric.name == "haversine":
             angles = distances / self.metric.geometry.radius
-            return np.where(angles < np.pi, (2 * np.sin(np.minimum(angles, np.pi) / 2)) ** 2, 5.0)
+            return np.where(angles < np.pi, (2 * np.sin(np.minimum(angles, np.pi) / 2)) ** 2, 4 + angles)
         with np.errstate(over="ignore"):
             return distances**2 if self.metric.name == "euclidean" else distances
 
