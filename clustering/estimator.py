@@ -93,7 +93,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
         if metric == "gower":
             from clustering.features.gower import gower_rows
 
-            validate_data(self, X, reset=reset, skip_check_array=True)
+            named = X._meta if is_dask_collection(X) and hasattr(X, "columns") else X
+            validate_data(self, named, reset=reset, skip_check_array=True)
             known = None if reset else self.preparation_
             rows, self.preparation_ = gower_rows(X, sample_weight, columns, known)
             return rows
@@ -112,7 +113,9 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = getattr(self, "metric", None) == "precomputed"
+        metric = getattr(self, "metric", None)
+        tags.input_tags.pairwise = tags.input_tags.positive_only = metric == "precomputed"
+        tags.input_tags.allow_nan = metric == "gower"
         return tags
 
 

@@ -10,4 +10,5 @@ columns:
   body_mass_g: interval
 describe: [island, sex]
 cluster: {algorithm: kmeans, n_clusters: 3}
+checks: {min_silhouette: 0.3}
 output: ../out/penguins

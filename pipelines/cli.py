@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from pipelines.stages.run import Run
 
 app = typer.Typer(
-    help="Cluster tables of any size. Exit status: 0 done, 2 bad job or input, 3 a check failed, 1 anything else.",
+    help="Cluster tables of any size.",
+    epilog="Exit status: 0 done, 2 bad job or input, 3 a check failed, 1 anything else.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -100,11 +101,14 @@ def serve(
         str, typer.Option(help="Beyond loopback, PREFECT_SERVER_API_AUTH_STRING is required.")
     ] = "127.0.0.1",
     port: int = 4200,
+    parallel: Annotated[
+        int, typer.Option(min=1, help="Jobs to run at once. Each takes all cores by default.")
+    ] = 1,
 ) -> None:
     """Start Prefect's server and UI, with a deployment for each job, and run their schedules."""
     from pipelines import serving
 
-    serving.serve(serving.load_jobs(folder)[0], host, port)
+    serving.serve(serving.load_jobs(folder)[0], host, port, parallel)
 
 
 @app.command()
@@ -178,6 +182,7 @@ def _run(job: "Job", run_date: datetime | None, tracked: bool) -> None:
 
 def _run_in_prefect(job: "Job", day: date, api: str | None) -> "Run":
     quiet_defaults()
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # covey's own lines say it all
     if api:
         from pipelines.serving import require_server
 

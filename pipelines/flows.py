@@ -19,41 +19,49 @@ from pipelines.report.summary import as_markdown
 from pipelines.stages.run import Run, log
 from pipelines.stages.sequence import Stage, execute, require_published
 
-log.setLevel(logging.INFO)
-log.addHandler(APILogHandler())
-
 finished: list[Run] = []
 """The last run, for a caller in this process. A flow's result would be walked and copied."""
 
 
 @flow(name="covey", flow_run_name=lambda: flow_run.parameters["job"].name, persist_result=False)
-def run_job(job: Job, run_date: date | None = None) -> State[str]:
+def run_job(job: Job, run_date: date | None = None) -> State:
     """Cluster a table, and publish the labels, a model and a report.
 
     Args:
         job: What to read, how to cluster it and where to write.
         run_date: The date that fills in `{run_date}`. By default, the day that the run was scheduled for.
     """
+    log.setLevel(logging.INFO)
+    log.addHandler(to_the_ui := APILogHandler())
     try:
         moment = flow_run.scheduled_start_time or datetime.now(UTC)
+        log.info("Prefect flow run %s.", flow_run.id)
         run = execute(checked(job), run_date or date_of(job, moment), _as_task)
         finished[:] = [run]
         _add_artifacts(run)
         require_published(run)
     except Exception as error:
         return _failed(error)
+    finally:
+        log.removeHandler(to_the_ui)
     return Completed(message=f"Wrote {run.folder}", data=run.folder)
 
 
 def _as_task(stage: Stage, run: Run) -> None:
+    errors: list[Exception] = []
+
     @task(name=stage.__name__, task_run_name=stage.__name__, cache_policy=NO_CACHE, persist_result=False)
-    def tracked() -> State[None] | None:
+    def tracked() -> State | None:
         try:
-            return with_progress(stage, run)
+            with_progress(stage, run)
         except Exception as error:
+            errors.append(error)
             return _failed(error)
+        return None
 
     tracked()
+    if errors:  # a task that returns a failed state raises nothing
+        raise errors[0]
 
 
 def _failed(error: Exception) -> State:

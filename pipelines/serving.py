@@ -45,7 +45,7 @@ def load_jobs(folder: str) -> tuple[list[Job], int]:
     return list(jobs.values()), len(paths) - len(jobs)
 
 
-def serve(jobs: list[Job], host: str, port: int) -> None:
+def serve(jobs: list[Job], host: str, port: int, parallel: int) -> None:
     quiet_defaults()
     with _server(host, port) as api:
         import prefect
@@ -53,8 +53,7 @@ def serve(jobs: list[Job], host: str, port: int) -> None:
         require_server(api)
         deployments = [_deployment(job) for job in jobs]
         log.info("Serving %s. The UI is at %s", ", ".join(job.name for job in jobs), api.removesuffix("/api"))
-        # One run at a time: each takes the machine's cores and memory.
-        prefect.serve(*deployments, limit=1, query_seconds=_POLL_SECONDS, print_starting_message=False)
+        prefect.serve(*deployments, limit=parallel, query_seconds=_POLL_SECONDS, print_starting_message=False)
 
 
 def deploy(jobs: list[Job], pool: str) -> None:
@@ -73,7 +72,7 @@ def deploy(jobs: list[Job], pool: str) -> None:
                 f'--pool: the server has no work pool "{pool}". Create it with `prefect work-pool create`.'
             ) from None
         for job in jobs:
-            _deployment(job).apply(work_pool_name=pool)
+            _deployment(job, {"env": {"DO_NOT_TRACK": os.environ["DO_NOT_TRACK"]}}).apply(work_pool_name=pool)
             log.info("Deployed %s.", job.name)
 
 
@@ -98,7 +97,7 @@ def require_server(api: str) -> None:
         ) from None
 
 
-def _deployment(job: Job) -> Any:
+def _deployment(job: Job, job_variables: dict[str, Any] | None = None) -> Any:
     from prefect.schedules import Cron
     from prefect.types.entrypoint import EntrypointType
 
@@ -110,6 +109,7 @@ def _deployment(job: Job) -> Any:
         schedules=[Cron(job.schedule.cron, timezone=job.schedule.timezone)] if job.schedule else [],
         concurrency_limit=1,
         tags=["covey"],
+        job_variables=job_variables,
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
 

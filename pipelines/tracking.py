@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def quiet_defaults() -> None:
-    """No usage reports, and covey's log lines in the UI. The user's own settings win."""
+    """No usage reports, and patience with a slow start. The user's own settings win."""
     for name, value in {
         "DO_NOT_TRACK": "1",
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",

@@ -3,7 +3,7 @@
 import copy
 from typing import Annotated, Any, ClassVar, Literal, Self, Union
 
-from pydantic import BeforeValidator, Field, ValidationError, create_model, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, create_model, model_validator
 
 from clustering.registry import ALGORITHMS, Entry
 from clustering.spec import AlgorithmSpec, Spec
@@ -15,6 +15,8 @@ _STARTS = ("init", "means_init")  # given centres settle k
 
 class KRange(Spec):
     """Try every number of clusters in this range."""
+
+    model_config = ConfigDict(title="range")
 
     min: int = Field(AUTO_RANGE[0], ge=1)
     max: int = Field(AUTO_RANGE[1], ge=2)
@@ -74,8 +76,9 @@ class Cluster(Spec):
         if "n_clusters" in cls.model_fields and values.get("n_clusters", "auto") == "auto":
             if values.get("distance_threshold") is not None:
                 values["n_clusters"] = None
-            for centres in filter(lambda value: isinstance(value, list), map(values.get, _STARTS)):
-                values["n_clusters"] = len(centres)
+            for centres in map(values.get, _STARTS):
+                if isinstance(centres, list):
+                    values["n_clusters"] = len(centres)
         return values
 
     @model_validator(mode="after")
@@ -96,7 +99,7 @@ def _derive(entry: Entry) -> type[Cluster]:
     fields: dict[str, Any] = {"algorithm": (Literal[entry.name], entry.name)}
     for name, declared in spec.model_fields.items():
         if name == spec.count_field:
-            text = f"The number of clusters, a range to choose from, or `auto` ({AUTO_RANGE[0]} to {AUTO_RANGE[1]})."
+            text = "The number of clusters, a range to choose from, or `auto` ({} to {}).".format(*AUTO_RANGE)
             count = Annotated[int, Field(ge=1, strict=True)] | KRange | Literal["auto"]
             optional = type(None) in getattr(declared.annotation, "__args__", ())
             fields["n_clusters"] = (count | None if optional else count, Field("auto", description=text))

@@ -68,6 +68,8 @@ class Schedule(Spec):
         from cronsim import CronSim, CronSimError
 
         try:
+            if len(value.split()) != 5:
+                raise CronSimError("wrong number of fields")
             CronSim(value, datetime.now())
         except CronSimError as error:
             raise ValueError(f'{str(error).lower()}; write five fields, as in "0 3 * * *"') from None

@@ -41,7 +41,8 @@ def _sentence(key: str, faults: list[Any]) -> str:
     if fault["type"] in ("extra_forbidden", "invalid_key"):
         return f'unknown key "{key}". {_nearest(str(fault["loc"][-1]), _keys_at(fault["loc"][:-1]), "keys")}'
     if fault["type"] == "union_tag_invalid":
-        return f'{key}.algorithm is "{fault["ctx"]["tag"]}". {_nearest(fault["ctx"]["tag"], list(MODELS), "choices")}'
+        name = fault["ctx"]["tag"]
+        return f'{key}.algorithm is "{name}". {_nearest(name, list(MODELS), "choices")}'
     if fault["type"] == "value_error":
         text = fault["msg"].removeprefix("Value error, ")
         if isinstance(fault["input"], dict | list):
@@ -55,7 +56,8 @@ def _sentence(key: str, faults: list[Any]) -> str:
     )
     algorithm = next((step for step in fault["loc"] if step in MODELS), None)
     scope = f" for {algorithm}" if algorithm and key.endswith("metric") else ""
-    return f"{key or 'the job'} is {repr(fault['input'])[:80]}. Expected{scope}: {choices.replace('dictionary', 'mapping')}."
+    choices = choices.replace("dictionary", "mapping").replace("greater than or equal to", "at least")
+    return f"{key or 'the job'} is {repr(fault['input'])[:80]}. Expected{scope}: {choices}."
 
 
 def _keys_at(location: Sequence[Any]) -> list[str]:

@@ -42,7 +42,7 @@ def reference_page() -> str:
     lines = [
         "# Job reference",
         "",
-        "This page is generated from the schema by `python -m pipelines.job.reference`. `covey schema` prints the",
+        "Generated from the schema by `python -m pipelines.job.reference`. `covey schema` prints the",
         "same as JSON Schema. Relative paths start at the job file, and an unknown key is an error.",
         *_table("## The job", schema),
     ]
@@ -84,7 +84,8 @@ def _table(heading: str, model: dict[str, Any]) -> Iterator[str]:
                 else f"`{json.dumps(default).strip(chr(34))}`"
             )
             shown = "required" if name in model.get("required", ()) else shown
-            yield f"| `{name}` | {' or '.join(_values(field))} | {shown} | {' '.join(field.get('description', '').split())} |"
+            meaning = " ".join(field.get("description", "").split())
+            yield f"| `{name}` | {' or '.join(_values(field))} | {shown} | {meaning} |"
 
 
 def _values(field: dict[str, Any]) -> list[str]:

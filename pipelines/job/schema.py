@@ -21,7 +21,8 @@ _SECRET_IN_URL = re.compile(
 )
 
 Clusters: Any = Annotated[
-    Annotated[AnyCluster, Tag("one")] | Annotated[list[AnyCluster], Field(min_length=1), Tag("several")],
+    Annotated[AnyCluster, Field(title="one algorithm"), Tag("one")]
+    | Annotated[list[AnyCluster], Field(min_length=1, title="several, compared"), Tag("several")],
     Discriminator(lambda value: "several" if isinstance(value, list) else "one"),
 ]
 ScoreName: Any = Literal[*INTERNAL, *EXTERNAL]
@@ -36,7 +37,7 @@ class Job(Spec):
     """The rows. A path alone is short for `{path: ...}`."""
     output: str = Field(min_length=1)
     """The folder for runs, local or an fsspec URL."""
-    cluster: Clusters | None = None
+    cluster: Clusters | None = Field(None, json_schema_extra={"position": -1})  # first in Prefect's form
     """The algorithm and its settings, or a list of them to compare. By default k-means, with k chosen."""
     choose_by: ScoreName | None = None
     """With a list under `cluster`: publish the best by this score. By default the first is published."""

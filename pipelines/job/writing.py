@@ -29,22 +29,26 @@ def to_yaml(
         if key == "columns":
             lines += ["columns:", *_column_lines(value, columns)]
         elif isinstance(value, dict) and len(_flow(value)) > _WIDTH:
-            lines += [f"{key}:", *(f"  {_flow({name: item})[1:-1]}" for name, item in value.items())]
+            lines += [f"{key}:", *(f"  {_pair(name, item)}" for name, item in value.items())]
         elif key == "cluster" and isinstance(value, list):
             lines += [f"{key}:", *(f"  - {_flow(item)}" for item in value)]
         else:
-            lines.append(_flow({key: value})[1:-1])
+            lines.append(_pair(key, value))
     return "\n".join(lines) + "\n"
 
 
 def _column_lines(specs: Mapping[str, Any], plan: Sequence[Mapping[str, Any]]) -> list[str]:
     reasons = {entry["name"]: "; ".join(filter(None, (entry["reason"], entry["hint"]))) for entry in plan}
-    used = {name: _flow({name: spec["type"] if len(spec) == 1 else spec})[1:-1] for name, spec in specs.items()}
+    used = {name: _pair(name, spec["type"] if len(spec) == 1 else spec) for name, spec in specs.items()}
     width = min(48, max(map(len, used.values())))
     lines = [f"  {text:{width}}  {_comment(reasons.get(name, ''))}".rstrip() for name, text in used.items()]
     return lines + [
         f"  {_comment(f'{name} is left out: {why}')}" for name, why in reasons.items() if name not in specs
     ]
+
+
+def _pair(key: Any, value: Any) -> str:
+    return f"{_flow([key])[1:-1]}: {_flow([value])[1:-1]}"
 
 
 def _flow(value: Any) -> str:

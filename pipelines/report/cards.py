@@ -12,7 +12,8 @@ def cards(metrics: Mapping[str, Any]) -> list[dict[str, Any]]:
     if metrics["profile"] is None:
         return [cluster | {"ranges": []} for cluster in words.largest(metrics, CARDS)]
     overall, shown = metrics["profile"]["overall"]["numbers"], words.largest(metrics, CARDS)
-    ranked = [driver["column"] for driver in metrics["profile"]["drivers"] if driver["column"] in overall]
+    strengths = {driver["column"]: driver["strength"] for driver in metrics["profile"]["drivers"]}
+    ranked = [name for name in strengths if name in overall]
     scales = {
         name: _scale([overall[name], *(cluster["numbers"][name] for cluster in shown)]) for name in ranked
     }
@@ -21,7 +22,7 @@ def cards(metrics: Mapping[str, Any]) -> list[dict[str, Any]]:
         own, whole = (
             _position(numbers[name]["median"], scales[name]) for numbers in (cluster["numbers"], overall)
         )
-        return 0.0 if own is None or whole is None else abs(own - whole)
+        return 0.0 if own is None or whole is None else abs(own - whole) * strengths[name] ** 0.5
 
     found = []
     for cluster in shown:

@@ -12,7 +12,7 @@ def clusters_csv(metrics: Mapping[str, Any]) -> str:
     lines = [_line(cluster) for cluster in metrics["clusters"]]
     header = list(dict.fromkeys([*_FIGURES, *(name for line in lines for name in line)]))
     text = io.StringIO()
-    rows = [header, *([line.get(name) for name in header] for line in lines)]
+    rows: list[list[Any]] = [header, *([line.get(name) for name in header] for line in lines)]
     csv.writer(text).writerows(map(_inert, row) for row in rows)
     return text.getvalue()
 

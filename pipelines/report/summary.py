@@ -72,14 +72,15 @@ def _remarks(metrics: Mapping[str, Any]) -> list[str]:
             f", {words.title(name)} {value:.2f}" for name, value in scores.items() if value is not None
         )
         remarks.append(
-            f"{'Published' if entry['published'] else 'Compared'}: {entry['settings']['algorithm']}, {entry['n_clusters']} clusters{found}"
+            f"{'Published' if entry['published'] else 'Compared'}: {entry['settings']['algorithm']}, "
+            f"{entry['n_clusters']} clusters{found}"
         )
     failed = (f"Check failed: {check['text']}" for check in metrics["checks"] if not check["passed"])
     return [words.printable(remark) for remark in (*remarks, *failed)]
 
 
 def _cluster_rows(metrics: Mapping[str, Any]) -> list[tuple[str, ...]]:
-    rows = [
+    rows: list[tuple[str, ...]] = [
         (
             str(cluster["cluster"]),
             f"{cluster['rows']:,}",

@@ -94,7 +94,7 @@ def _fit_candidates(run: Run) -> Outcome:
         comparison and [entry | {"published": i == chosen} for i, entry in enumerate(comparison)],
     )
     if not isinstance(bridge, Bridge):
-        return replace(outcome, identity=bridge and {"previous": run.earlier_run, "afresh": bridge})
+        return replace(outcome, identity={"previous": run.earlier_run, "afresh": bridge} if bridge else None)
     ids, next_id, identity = bridge.match(fit.model)
     return replace(outcome, ids=ids, next_id=next_id, identity={"previous": run.earlier_run} | identity)
 

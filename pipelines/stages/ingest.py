@@ -25,7 +25,9 @@ def ingest(run: Run) -> None:
     matrix = source.kind == "dissimilarity"
     features = {} if matrix else _trained_wants(model) if model else _declared_wants(job.columns or {})
     named: dict[str, Want] = dict.fromkeys([*job.describe, *filter(None, [source.truth])], "label")
-    named |= dict.fromkeys(source.id, "id") | dict.fromkeys(filter(None, [source.weight]), "number") | features
+    named.update(dict.fromkeys(source.id, "id"))
+    named.update({source.weight: "number"} if source.weight else {})
+    named.update(features)
     optional = set(source.id) - set(job.input.id) - set(features)
     infer = not (job.columns or model)
     if infer and run.earlier:  # a header in another letter case is still the same column
@@ -53,7 +55,7 @@ def _load_earlier(run: Run) -> None:
             run.earlier_run = find_run(job.model)
         elif job.previous == "current":
             current = run.output.current()
-            run.earlier_run = current and run.output.run(current["run_id"])
+            run.earlier_run = run.output.run(current["run_id"]) if current else None
         elif job.previous != "none":
             named = RUN_ID.fullmatch(job.previous)
             run.earlier_run = find_run(run.output.run(job.previous) if named else job.previous)

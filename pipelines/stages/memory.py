@@ -31,7 +31,7 @@ class Budget:
         driver, workers = DRIVER_BYTES + solver, self.processes * WORKER_BYTES + self.threads * task
         if self.driver_limit is not None and driver > self.driver_limit:
             raise InputError(
-                f"The solver needs about {in_words(driver)}, and this machine has {in_words(self.driver_limit)}. "
+                f"The solver needs {in_words(driver)}, and this machine has {in_words(self.driver_limit)}. "
                 "Lower cluster.summary_size, or start the job on a larger machine."
             )
         needed = workers + (driver if self.driver_limit is None else 0)

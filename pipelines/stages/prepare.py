@@ -45,8 +45,19 @@ def _add_step(run: Run, preparation: Preparation) -> None:
 
 def settle_columns(run: Run) -> None:
     """Profile the input, fit its preparation and project the memory. Nothing is cached yet."""
-    job, weight = run.job, run.job.input.weight
     run.budget.allow(run.dataset.read_bytes(run.dataset.schema.names))
+    try:
+        reasons = _fit_columns(run)
+    except InputError as error:
+        where = run.job.input.path[0]
+        raise InputError(str(error) if where in str(error) else f"{where}: {error}") from None
+    run.column_plan = _column_plan(run.preparation, reasons)
+    _project(run)
+
+
+def _fit_columns(run: Run) -> dict[str, tuple[str, str]]:
+    """Returns each inferred column's reason and hint."""
+    job, weight = run.job, run.job.input.weight
     if job.model and run.earlier:
         run.preparation = run.earlier.preparation
         table = run.table(*run.preparation.columns, weight)
@@ -63,8 +74,7 @@ def settle_columns(run: Run) -> None:
         raise InputError(f'input.weight: every value of "{weight}" is zero.')
     if run.rows.n_rows == 0:
         raise InputError("Every row has a missing value, and the model's prepare.missing is drop.")
-    run.column_plan = _column_plan(run.preparation, reasons)
-    _project(run)
+    return reasons
 
 
 def _profile_and_infer(run: Run) -> tuple[dict[str, ColumnSpec], dict[str, tuple[str, str]]]:
@@ -84,7 +94,7 @@ def _profile_and_infer(run: Run) -> tuple[dict[str, ColumnSpec], dict[str, tuple
     columns = {decision.name: decision.spec for decision in decisions if decision.spec}
     if not columns:
         why = "".join(f"\n  {decision.name}: {decision.reason}" for decision in decisions[:10])
-        raise InputError(f"{run.files[0].url} has no usable column. List the ones to use under columns.{why}")
+        raise InputError(f"No usable column. List the ones to use under columns.{why}")
     return columns, {decision.name: (decision.reason, decision.hint or "") for decision in decisions}
 
 

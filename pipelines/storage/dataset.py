@@ -98,7 +98,7 @@ def _widen(column: pa.ChunkedArray, field: pa.Field, file: File) -> pa.ChunkedAr
         return column if column.type == field.type else column.cast(field.type)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise InputError(
-            f'{file.url}: column "{field.name}" is {column.type} here but {field.type} in other files ({error}).'
+            f'{file.url}: column "{field.name}" is {column.type} here but {field.type} elsewhere ({error}).'
         ) from None
 
 

@@ -26,7 +26,8 @@ def parse(data: bytes, layout: Layout, wanted: Mapping[str, Want], null_values: 
     if layout.delimiter == " ":
         data = re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"[ \t]+", b" ", data))
     elif (layout.delimiter + ' "').encode() in data[:10_000]:  # a stray space would hide the quote
-        data = re.sub(b"(?<=" + re.escape(layout.delimiter).encode() + b') +"', b'"', data)
+        quoted_cell = f'(?m)(?:^|(?<={re.escape(layout.delimiter)})) *("(?:[^"]|"")*+")'
+        data = re.sub(quoted_cell.encode(), rb"\1", data)
     types = {name: pa.string() for name in wanted}
     types |= {name: type_ for name, type_ in layout.plain.items() if wanted.get(name) in ("auto", "number")}
     # Whole numbers at the top of a file may go on with fractions; anything else may be anywhere.

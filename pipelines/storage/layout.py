@@ -20,8 +20,9 @@ HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 200
 _DETECTION_CHARACTERS = 20_000
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
-_DELIMITERS = [",", ";", "\t", "|", " "]
+_DELIMITERS = [",", ";", "\t", "|"]
 _FIRST_YEAR = 1900
+_PLAIN = r"-?\d*\.?\d+(?:[eE][-+]?\d+)?"
 
 csv.field_size_limit(1 << 30)
 
@@ -99,10 +100,9 @@ def _detect_delimiter(lines: list[str]) -> str:
 
     filled = [line for line in lines if line.strip()][:_HEAD_ROWS]
     count = max(3, _DETECTION_CHARACTERS // max(map(len, filled)))
-    for candidates in (_DELIMITERS[:-1], _DELIMITERS[-1:]):
-        dialect = Detector().detect("".join(filled[:count]), delimiters=candidates)
-        if dialect and dialect.delimiter.strip(" ") and dialect.delimiter in filled[:count][-1]:
-            return dialect.delimiter
+    dialect = Detector().detect("".join(filled[:count]), delimiters=_DELIMITERS)
+    if dialect and dialect.delimiter and sum(dialect.delimiter in line for line in filled) > len(filled) / 4:
+        return dialect.delimiter
     # Spaces separate numbers, but never the words of a single column of text.
     cells = filled[-1].split()
     return " " if len(cells) > 1 and sum(_are_numbers(cells)) >= max(2, len(cells) - 1) else ","
@@ -175,11 +175,9 @@ def _plain_columns(
         cells = [cell for cell in column if cell.lower() not in missing]
         if any(re.fullmatch(r"[\d.]+,\d+", cell) for cell in cells):
             return {}  # decimal commas: 1.234 elsewhere is then no plain number
-        if cells and all(re.fullmatch(r"-?\d*\.?\d+(?:[eE][-+]?\d+)?", cell) for cell in cells):
-            if not any(re.match(CODE, cell) for cell in cells):
-                plain[name] = (
-                    pa.int64() if all(cell.lstrip("-").isdecimal() for cell in cells) else pa.float64()
-                )
+        if cells and all(re.fullmatch(_PLAIN, cell) and not re.match(CODE, cell) for cell in cells):
+            whole = all(cell.lstrip("-").isdecimal() for cell in cells)
+            plain[name] = pa.int64() if whole else pa.float64()
     return plain
 
 

@@ -45,12 +45,12 @@ def _check(x: np.ndarray, where: str, square: bool) -> None:
             i, j = np.unravel_index(faults.argmax(), faults.shape)
             i += first_row
             raise InputError(
-                f"{where}: row {i + 1}, column {j + 1} is {x[i, j]:g}, but a dissimilarity matrix {rule}."
+                f"{where}: row {i + 1}, column {j + 1} is {x[i, j]:g}, but a distance matrix {rule}."
             )
 
     if square and x.shape[0] != x.shape[1]:
         raise InputError(
-            f"{where} has {x.shape[0]:,} rows and {x.shape[1]:,} columns, but a dissimilarity matrix is square. "
+            f"{where} has {x.shape[0]:,} rows and {x.shape[1]:,} columns, but a distance matrix is square. "
             "If its first row or column holds names, set input.header or input.id."
         )
     refuse(~np.isfinite(x), "has no missing or infinite values")

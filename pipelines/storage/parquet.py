@@ -1,6 +1,5 @@
 """Parquet, planned from its footer and read by row group."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -52,7 +51,7 @@ def open_parquet(file: File, source: Input) -> ParquetReader:
     with _open(file) as parquet:
         footer, schema = parquet.metadata, parquet.schema_arrow.remove_metadata()
     groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
-    widths: dict[str, float] = Counter()
+    widths: dict[str, float] = {}
     for field in schema:
         plain = pa.types.is_primitive(field.type) or pa.types.is_decimal(field.type)
         widths[field.name] = 1 if plain else TEXT_WIDTH

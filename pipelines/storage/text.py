@@ -162,16 +162,17 @@ def open_sheet(file: File, source: Input) -> TextReader | None:
 
     with file.open() as stream:
         book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
-    if source.sheet is None:
-        visible = (sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible)
-        names = [name for name in visible if book.get_sheet_by_name(name).height]
-    else:
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    if source.sheet is not None:
         names = [name for name in book.sheet_names if name.casefold() == source.sheet.casefold()]
-    if len(names) != 1:
+    sheets = [
+        sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
+    ]
+    if len(sheets) != 1:
         raise InputError(
             f"{file.url} has the sheets {', '.join(book.sheet_names)}. Set input.sheet to one with data."
         )
-    content = delimited.sheet_as_text(book.get_sheet_by_name(names[0]).to_python(skip_empty_area=False))
+    content = delimited.sheet_as_text(sheets[0].to_python(skip_empty_area=False))
     settled = source.model_copy(update={"delimiter": ",", "encoding": "utf-8"})
     layout = detect_layout(content[:HEAD_BYTES], settled, file.url)
     return TextReader(file, "utf_8", False, layout, content) if layout else None

@@ -1,0 +1,134 @@
+import contextlib
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import uuid
+from typing import NamedTuple
+
+import httpx
+import pytest
+import s3fs
+
+from pipelines import cli
+from tests.pipelines.support import ROOT, answers, free_port, running, wait_for
+
+KEYS = {"AWS_ACCESS_KEY_ID": "covey-tests", "AWS_SECRET_ACCESS_KEY": "a-secret-for-tests"}
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """Each test has its own folders, and none of the user's Prefect or AWS settings."""
+    for name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_"))]:
+        monkeypatch.delenv(name)
+    (tmp_path / "tmp").mkdir()
+    settings = {
+        "PREFECT_HOME": tmp_path / "prefect",
+        "DO_NOT_TRACK": 1,
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "TMPDIR": tmp_path / "tmp",
+        "PYTHONPATH": ROOT,
+    }
+    for name, value in (settings | KEYS).items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
+    monkeypatch.chdir(tmp_path)
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def covey(capsys, monkeypatch):
+    """The command, in this process. It must end with `status`."""
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def call(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["covey", *map(str, arguments)])
+        monkeypatch.setattr(logging.getLogger("covey"), "handlers", [])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        result = Result(ended.value.code or 0, *capsys.readouterr())
+        assert result.status == status, result.err
+        return result
+
+    return call
+
+
+@contextlib.contextmanager
+def s3_server(folder, strict=False):
+    """MinIO, or without it moto. `strict` makes moto refuse unknown keys, as MinIO always does."""
+    port = free_port()
+    if shutil.which("minio"):
+        command = [
+            "minio",
+            "server",
+            "--quiet",
+            "--address",
+            f"127.0.0.1:{port}",
+            "--certs-dir",
+            folder / "certs",
+            folder / "data",
+        ]
+        env = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+        env |= dict(zip(("MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"), KEYS.values(), strict=True))
+        ready = answers(f"http://127.0.0.1:{port}/minio/health/cluster")
+    else:
+        command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+        env = {"INITIAL_NO_AUTH_ACTION_COUNT": "0"} if strict else {}
+        ready = lambda: httpx.get(f"http://127.0.0.1:{port}/moto-api/", trust_env=False)  # noqa: E731
+    with running(command, env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+        wait_for(ready)
+        yield port
+
+
+@pytest.fixture(scope="session")
+def s3_port(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")) as port:
+        yield port
+
+
+@pytest.fixture
+def strict_s3(tmp_path, monkeypatch):
+    with s3_server(tmp_path, strict=True) as port:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
+        yield
+
+
+@pytest.fixture
+def bucket(s3_port, monkeypatch):
+    """The URL of a new bucket."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{s3_port}")
+    s3fs.S3FileSystem.clear_instance_cache()
+    s3fs.S3FileSystem().mkdir(name := f"b{uuid.uuid4().hex[:12]}")
+    return f"s3://{name}"
+
+
+@pytest.fixture
+def page():
+    from playwright.sync_api import sync_playwright
+
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if browser is None:
+        pytest.skip("no chromium on PATH")
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--disable-quic",
+    ]
+    with sync_playwright() as playwright:
+        # Chromium keeps a socket in TMPDIR, whose path must be short.
+        env = {name: value for name, value in os.environ.items() if name != "TMPDIR"}
+        opened = playwright.chromium.launch(executable_path=browser, args=quiet, env=env)
+        yield opened.new_page(viewport={"width": 1280, "height": 900})
+        opened.close()
