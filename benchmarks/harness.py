@@ -62,7 +62,7 @@ def versus(work, seconds, peers, times, quality="", quality_met=True):
     return Result(work, ours, theirs, f"{times:g}x", ratio >= times and quality_met)
 
 
-def measure_process(command, **options):
+def measure_process(command, status=0, **options):
     """(seconds, peak bytes) of a command and all its children, sampled every 20 ms."""
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(command, **options)
@@ -73,6 +73,6 @@ def measure_process(command, **options):
         except psutil.NoSuchProcess:
             pass
         time.sleep(0.02)
-    if process.returncode:
+    if process.returncode != status:
         raise RuntimeError(f"{command} exited with {process.returncode}")
     return time.perf_counter() - start, peak

@@ -1,21 +1,16 @@
-import contextlib
 import logging
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import uuid
 from typing import NamedTuple
 
-import httpx
 import pytest
 import s3fs
 
 from pipelines import cli
-from tests.pipelines.support import ROOT, answers, free_port, running, wait_for
-
-KEYS = {"AWS_ACCESS_KEY_ID": "covey-tests", "AWS_SECRET_ACCESS_KEY": "a-secret-for-tests"}
+from tests.pipelines.support import KEYS, ROOT, s3_server
 
 
 @pytest.fixture(autouse=True)
@@ -62,33 +57,6 @@ def covey(capsys, monkeypatch):
         return result
 
     return call
-
-
-@contextlib.contextmanager
-def s3_server(folder, strict=False):
-    """MinIO, or without it moto. `strict` makes moto refuse unknown keys, as MinIO always does."""
-    port = free_port()
-    if shutil.which("minio"):
-        command = [
-            "minio",
-            "server",
-            "--quiet",
-            "--address",
-            f"127.0.0.1:{port}",
-            "--certs-dir",
-            folder / "certs",
-            folder / "data",
-        ]
-        env = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
-        env |= dict(zip(("MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"), KEYS.values(), strict=True))
-        ready = answers(f"http://127.0.0.1:{port}/minio/health/cluster")
-    else:
-        command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
-        env = {"INITIAL_NO_AUTH_ACTION_COUNT": "0"} if strict else {}
-        ready = lambda: httpx.get(f"http://127.0.0.1:{port}/moto-api/", trust_env=False)  # noqa: E731
-    with running(command, env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
-        wait_for(ready)
-        yield port
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -22,6 +23,7 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 COVEY = [sys.executable, "-m", "pipelines"]
+KEYS = {"AWS_ACCESS_KEY_ID": "covey-tests", "AWS_SECRET_ACCESS_KEY": "a-secret-for-tests"}
 CENTRES = np.array([[0, 0, 0], [12, 0, 3], [0, 12, 6], [12, 12, -5], [-14, 6, 0]])
 
 
@@ -119,6 +121,33 @@ def running(command, env=None, **options):
             process.terminate()
             for survivor in psutil.wait_procs(family, 10)[1]:
                 survivor.kill()
+
+
+@contextlib.contextmanager
+def s3_server(folder, strict=False):
+    """MinIO, or without it moto. `strict` makes moto refuse unknown keys, as MinIO always does."""
+    port = free_port()
+    if shutil.which("minio"):
+        command = [
+            "minio",
+            "server",
+            "--quiet",
+            "--address",
+            f"127.0.0.1:{port}",
+            "--certs-dir",
+            folder / "certs",
+            folder / "data",
+        ]
+        env = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+        env |= dict(zip(("MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"), KEYS.values(), strict=True))
+        ready = answers(f"http://127.0.0.1:{port}/minio/health/cluster")
+    else:
+        command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+        env = {"INITIAL_NO_AUTH_ACTION_COUNT": "0"} if strict else {}
+        ready = lambda: httpx.get(f"http://127.0.0.1:{port}/moto-api/", trust_env=False)  # noqa: E731
+    with running(command, env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+        wait_for(ready)
+        yield port
 
 
 def listening(process):

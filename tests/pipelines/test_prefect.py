@@ -17,6 +17,7 @@ import pytest
 
 from tests.pipelines.support import (
     COVEY,
+    ROOT,
     Relay,
     Stored,
     answers,
@@ -192,6 +193,11 @@ def test_a_deployed_job_runs_on_a_cluster_and_the_table_avoids_the_driver(covey,
     assert (run.is_whole(), run.metrics["external"]["ari"]) == (True, 1)
     np.testing.assert_array_equal(run.labels["id"], frame.id)
     assert len(pd.read_csv(f"{run.url}/clusters.csv")) == 3
+
+    subprocess.run(
+        [*PREFECT, "--no-prompt", "deploy", "--all", "--prefect-file", ROOT / "deploy/prefect.yaml"], check=True
+    )
+    assert api.get("/deployments/name/covey/segments").json()["parameters"]["job"]["name"] == "segments"
 
     failed = subprocess.run(
         [*COVEY, "run", "job.yaml", "--run-date", "2027-01-06"], capture_output=True, text=True, check=False
