@@ -15,9 +15,12 @@ from clustering.pictures import Curve
 from clustering.summaries.kdtree import KDTree
 
 PROBES = 2000  # rows whose k-distances trace the curve
+_FEW_PILES = 50  # up to this many distinct rows are categories, and no rounding of a continuous shape
+_HEAVIEST = 0.99  # weights are capped at this quantile, so that one huge pile doesn't make all others light
 _CURVE_POINTS = 400
 _STEADY_ROWS = 10_000  # rows whose clusters are followed through the levels of eps
-_NEAR_THE_KNEE = (0.8, 2.5)  # the multiples of the knee that eps may take
+_BELOW_THE_KNEE, _PAST_THE_KNEE = 0.8, 2.5  # the multiples of the knee that eps may take
+_MOST_ROWS = 0.85  # this share of the clusters' rows should be core rows
 _ABOVE_THE_KNEE = 1.25  # preferred, since the knee itself calls a tenth of a Gaussian cluster noise
 _SINGLE_CLUSTER = 0.1  # added to the entropy of a stretch, which for one cluster of all rows is zero
 _MARGIN = 0.3  # eps keeps this share of its stretch from either end
@@ -32,13 +35,22 @@ class Sizes(NamedTuple):
 def automatic_sizes(points: Points) -> Sizes:
     """Both grow without bound while their share of the rows shrinks, as a consistent density estimate needs.
 
-    They are counted in distinct rows of average weight, so that rounded or repeated data doesn't fall apart
-    into its piles of equal rows.
+    They are counted in distinct rows, so that rounded, repeated or unevenly weighted data doesn't fall apart
+    into its heavy rows. For a cluster's size, that is Kish's effective number of them.
     """
-    total, n = float(points.w.sum()), points.n_distinct
+    total, unit = float(points.w.sum()), typical_weight(points)
+    w = np.minimum(points.w, np.quantile(points.w, _HEAVIEST, method="lower"))
+    n = total / unit
+    effective = n / float(np.mean((w / w.mean()) ** 2))
     samples = min(max(math.sqrt(n) / 5, 5), max(n / 6, 1))
-    size = min(max(n**0.6 / 2, 5), max(n / 4, 0.5))
-    return Sizes(max(round(samples * total / n), 2), max(round(size * total / n), 2))
+    size = min(max(effective**0.6 / 2, 5), max(effective / 4, 0.5))
+    return Sizes(max(round(samples * unit), 2), max(round(size * total / effective), 2))
+
+
+def typical_weight(points: Points) -> float:
+    """The mean weight of a distinct row; but a few piles are clusters, and their rows count one by one."""
+    mean = float(points.w.sum() / points.n_distinct)
+    return min(mean, 1.0) if points.n_distinct <= _FEW_PILES else mean
 
 
 def knee(values: Array) -> float:
@@ -69,11 +81,16 @@ def shrinkage(tree: KDTree, points: Points, min_samples: float, seed: int) -> fl
     """
     if min_samples >= points.grain:
         return 1.0
-    queries = points.x[probes(points, seed)]
-    near, far = (tree.kth_distance(k * points.grain, points.w, queries) for k in (1, 2))
+    growth = _growth(tree, points.x[probes(points, seed)], points.w, points.grain)
+    return float((min_samples / points.grain) ** growth)
+
+
+def _growth(tree: KDTree, queries: Array, w: Array, k: float) -> float:
+    """The power of k with which the k-distance grows: one over the dimensions that the data locally has."""
+    near, far = (tree.kth_distance(times * k, w, queries) for times in (1, 2))
     usable = (near > 0) & (far < np.inf)
-    growth = np.mean(np.log2(far[usable] / near[usable])) if usable.any() else 0.0  # 1 / dimensions
-    return float((min_samples / points.grain) ** np.clip(growth, 1 / points.x.shape[1], 1))
+    growth = np.mean(np.log2(far[usable] / near[usable])) if usable.any() else 0.0
+    return float(np.clip(growth, 1 / queries.shape[1], 1))
 
 
 def k_distances(tree: KDTree, points: Points, min_samples: float, seed: int) -> Array:
@@ -108,19 +125,27 @@ def _steadying_factor(metric: Metric, points: Points, sizes: Sizes, seed: int) -
     tree = KDTree(metric, points.x[index], points.numbers[index])
     neighbours = max(sizes.min_samples, grain)
     cores = tree.kth_distance(neighbours, w)
-    level = knee(np.sort(cores[_draw(points._replace(w=w), PROBES, seed)]))
+    typical = _draw(points._replace(w=w), PROBES, seed)
+    level = knee(np.sort(cores[typical]))
     if not 0 < level < np.inf:
         return 1.0
     least = max(sizes.min_cluster_size, 2 * neighbours)
     clusters = condense(tree.spanning_tree(cores), w, cores, least).clusters
-    bottoms, tops = clusters[:, BOTTOM] / level, clusters[:, TOP] / level
-    ends = np.unique(np.clip(np.concatenate([bottoms, _NEAR_THE_KNEE]), *_NEAR_THE_KNEE))
+    # The multiples are set for two dimensions. In more, a smaller one changes the density as much.
+    power = min(2 * _growth(tree, points.x[index[typical]], w, neighbours), 1)
+    bottoms, tops, radii = (
+        (values / level) ** (1 / power) for values in (clusters[:, BOTTOM], clusters[:, TOP], cores[typical])
+    )
+    # Clusters of different densities give the curve several knees, so the search goes on past the last.
+    bounds = _BELOW_THE_KNEE, _PAST_THE_KNEE * max(np.quantile(radii, _MOST_ROWS, method="lower"), 1)
+    ends = np.unique(np.clip(np.concatenate([bottoms, bounds]), *bounds))
     alive = (bottoms <= ends[:-1, None]) & (tops > ends[:-1, None])
     shares = clusters[:, WEIGHT] / w.sum()
-    lengths = np.log(ends[1:] / ends[:-1]) * (alive @ (shares * (_SINGLE_CLUSTER - np.log(shares))))
-    low, high = ends[np.argmax(lengths) :][:2]
+    best = np.argmax(np.log(ends[1:] / ends[:-1]) * (alive @ (shares * (_SINGLE_CLUSTER - np.log(shares)))))
+    low, high = ends[best : best + 2]
     margin = (high / low) ** _MARGIN
-    return float(np.clip(_ABOVE_THE_KNEE, low * margin, high / margin))
+    wanted = max(_ABOVE_THE_KNEE, np.quantile(radii, _MOST_ROWS * min(alive[best] @ shares, 1), method="lower"))
+    return float(np.clip(wanted, low * margin, high / margin) ** power)
 
 
 def k_distance_curve(distances: Array, min_samples: int, eps: float) -> Curve:

@@ -84,9 +84,12 @@ def _automatic_cells(points: Points, whole: Grid, sizes: automatic.Sizes, seed: 
     ball_side = eps * math.exp(
         math.log(math.pi) / 2 - math.lgamma(d / 2 + 1) / d
     )  # a cube of the ball's volume
+    # On a line, one empty cell would cut a cluster, so cells are wider.
     # Cells narrower than the steps of a rounded column would leave empty slices through every cluster.
     steps = [np.median(np.diff(values)) for values in map(np.unique, points.x.T) if len(values) > 1]
-    side = max([ball_side * _CELL_SHARE ** (1 / d), *(step for step in steps if step <= eps)])
+    side = max(
+        [eps if d == 1 else ball_side * _CELL_SHARE ** (1 / d), *(step for step in steps if step <= eps)]
+    )
     bins = int(np.clip(1 / side, 2, 1_000_000))
     return bins, max(round(sizes.min_samples * min(side / ball_side, 1) ** d), 1)
 

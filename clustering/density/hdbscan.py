@@ -6,7 +6,7 @@ resolve. Ties between edges are settled by the rows' values, so the result doesn
 """
 
 from clustering.blocks import Rows
-from clustering.density.automatic import automatic_sizes
+from clustering.density.automatic import automatic_sizes, typical_weight
 from clustering.density.condensed import condense, select
 from clustering.density.models import ReachModel, greatest_by_cluster
 from clustering.density.points import CLUSTER_GRAINS, References, all_points, bubbles
@@ -30,7 +30,7 @@ def fit(rows: Rows, spec: HDBSCANSpec, seed: int) -> Fit:
     if least == "auto":
         least = resolved["min_cluster_size"] = sizes.min_cluster_size
     if min_samples == "auto":
-        most = max(round(_MOST_AUTOMATIC_NEIGHBOURS * points.w.sum() / points.n_distinct), 1)
+        most = max(round(_MOST_AUTOMATIC_NEIGHBOURS * typical_weight(points)), 1)
         min_samples = resolved["min_samples"] = min(sizes.min_samples, most)
     least, min_samples = max(least, round(CLUSTER_GRAINS * points.grain)), max(min_samples, round(points.grain))
 

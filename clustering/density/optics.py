@@ -13,7 +13,7 @@ import numpy as np
 from clustering.blocks import Rows
 from clustering.density.automatic import automatic_sizes, probes, shrinkage
 from clustering.density.models import ReachModel, greatest_by_cluster
-from clustering.density.ordering import Ordering
+from clustering.density.ordering import OUTLINE_STEPS, Ordering
 from clustering.density.points import CLUSTER_GRAINS, Points, References, all_points, bubbles, renumbered
 from clustering.density.specs import OPTICSSpec
 from clustering.kernels.jit import Array
@@ -63,7 +63,7 @@ def fit(rows: Rows, spec: OPTICSSpec, seed: int) -> Fit:
     if spec.extraction == "dbscan":
         model = cutter.model(spec.eps or max_eps)
     else:
-        if spec.extraction == "xi" and not exact:
+        if spec.extraction == "xi" and not exact and len(points.w) > OUTLINE_STEPS:
             labels, valleys = ordering.steep_in_outline(spec.xi or _XI, neighbours, least)
         elif spec.extraction == "xi":
             labels, valleys = ordering.steep(spec.xi or _XI, neighbours, least, spec.predecessor_correction)

@@ -14,7 +14,7 @@ from clustering.model import NOISE
 from clustering.summaries.kdtree import ROUNDING, Edges, KDTree
 
 # In an outline of this many steps a valley's wall is steep, and a valley of fewer steps is chance.
-_OUTLINE_STEPS, _FEWEST_STEPS = 1000, 12
+OUTLINE_STEPS, _FEWEST_STEPS = 1000, 12
 _RESOLVED_GAP = 2  # between bubbles, a step of more neighbourhood radii than this crosses empty space
 
 
@@ -109,7 +109,7 @@ class Ordering:
 
     def steep_in_outline(self, xi: float, min_samples: float, least: float) -> tuple[Array, Array]:
         """`steep` for a summary, whose plot rises too gradually for any one step to be steep."""
-        outline, starts = self._outline(_OUTLINE_STEPS)
+        outline, starts = self._outline(OUTLINE_STEPS)
         labels, valleys = outline.steep(xi, min_samples, max(least, _FEWEST_STEPS * outline.w.mean()), False)
         ends = np.append(starts[1:], len(self.w))
         places = np.column_stack([starts[valleys[:, 0]], ends[valleys[:, 1]] - 1])

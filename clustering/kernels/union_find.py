@@ -1,7 +1,5 @@
 """Disjoint sets over an int64 array of parents. A set's root is its least member."""
 
-import numpy as np
-
 from clustering.kernels.jit import Array, jit
 
 
@@ -29,10 +27,3 @@ def join(parents: Array, first: Array, second: Array, joined: Array) -> None:
         joined[e] = union(parents, first[e], second[e])
     for i in range(len(parents)):
         parents[i] = parents[parents[i]]  # a parent comes earlier, so it is settled
-
-
-def connected(n: int, first: Array, second: Array) -> Array:
-    """For each of n items, the least item that the pairs connect it to."""
-    parents = np.arange(n)
-    join(parents, first.astype(np.int64), second.astype(np.int64), np.empty(len(first), np.bool_))
-    return parents

@@ -68,8 +68,10 @@ class KDTree:
         part, kept = copy.copy(self), keep[self.order]
         places = np.flatnonzero(kept)
         part.__dict__.pop("_screen", None)
+        part.__dict__.pop("points", None)
         part.order = (np.cumsum(keep) - 1)[self.order[places]]
-        part.points = self.points.take(places, axis=0)
+        if self.metric.precomputed:
+            part.points = self.points[places]
         nodes = self.tree.nodes.copy()
         nodes[:, :RIGHT] = np.append(0, np.cumsum(kept))[nodes[:, :RIGHT]]
         columns = self.tree.columns.take(np.append(places, np.full(LEAF, len(self))), axis=1)

@@ -114,10 +114,11 @@ def test_memory_does_not_grow_with_the_neighbourhoods():
         make_circles(300, noise=0.05, factor=0.5, random_state=1),
         make_blobs(3000, centers=[[0, 0], [8, 0], [3, 8]], random_state=1),
         shapes(40_000),
+        make_blobs(3000, 30, cluster_std=[0.5, 1, 1.5], random_state=1),
         (shapes(40_000)[0].round(1), shapes(40_000)[1]),
         (np.repeat([[0.0], [1], [5]], 10, axis=0), np.repeat([0, 1, 2], 10)),
     ],
-    ids=["moons", "circles", "blobs", "shapes", "rounded", "piles"],
+    ids=["moons", "circles", "blobs", "shapes", "wide", "rounded", "piles"],
 )
 def test_automatic_values_find_the_clusters_and_repeat_the_fit(data):
     x, truth = data

@@ -72,6 +72,24 @@ def test_densities_too_different_for_one_eps(estimator):
     assert adjusted_rand_score(truth, clone(estimator).fit_predict(x)) > 0.95
 
 
+@each([*NEIGHBOURS, *SUMMARISED, OPTICS(summary_size=1500)])
+def test_a_few_large_piles_are_clusters(estimator):
+    x = np.random.default_rng(0).integers(0, 3, (20_000, 2))
+    assert clone(estimator).fit(x).n_clusters_ == 9
+
+
+@each([*NEIGHBOURS, GridClustering()])
+def test_heavy_rows_do_not_become_clusters(estimator):
+    w = np.random.default_rng(0).lognormal(0, 2, 20_000)
+    assert clone(estimator).fit(shapes(20_000)[0], sample_weight=w).n_clusters_ == 4
+
+
+@each([*NEIGHBOURS, GridClustering()])
+def test_one_column(estimator):
+    x, truth = make_blobs(6000, centers=[[0], [9]], random_state=0)
+    assert adjusted_rand_score(truth, clone(estimator).fit_predict(x)) > 0.85
+
+
 @each(NEIGHBOURS + SUMMARISED)
 def test_gower_with_missing_values(estimator):
     rng = np.random.default_rng(0)
