@@ -137,12 +137,15 @@ def _steadying_factor(metric: Metric, points: Points, sizes: Sizes, seed: int) -
         (values / level) ** (1 / power) for values in (clusters[:, BOTTOM], clusters[:, TOP], cores[typical])
     )
     # Clusters of different densities give the curve several knees, so the search goes on past the last.
-    bounds = _BELOW_THE_KNEE, _PAST_THE_KNEE * max(np.quantile(radii, _MOST_ROWS, method="lower"), 1)
+    dense_enough = max(np.quantile(radii, _MOST_ROWS, method="lower"), 1)
+    bounds = _BELOW_THE_KNEE, _PAST_THE_KNEE * dense_enough
     ends = np.unique(np.clip(np.concatenate([bottoms, bounds]), *bounds))
     alive = (bottoms <= ends[:-1, None]) & (tops > ends[:-1, None])
+    if alive[-1].sum() > 1 and ends[-2] <= dense_enough:  # these clusters are judged by their whole life
+        ends[-1] = bottoms[bottoms > ends[-2]].min()
     shares = clusters[:, WEIGHT] / w.sum()
     best = np.argmax(np.log(ends[1:] / ends[:-1]) * (alive @ (shares * (_SINGLE_CLUSTER - np.log(shares)))))
-    low, high = ends[best : best + 2]
+    low, high = ends[best], min(ends[best + 1], bounds[1])
     margin = (high / low) ** _MARGIN
     wanted = max(_ABOVE_THE_KNEE, np.quantile(radii, _MOST_ROWS * min(alive[best] @ shares, 1), method="lower"))
     return float(np.clip(wanted, low * margin, high / margin) ** power)

@@ -17,7 +17,11 @@ from clustering.errors import InputError
 from clustering.kernels.equal_rows import group_equal
 from clustering.stored import flatten, restore
 
-NEIGHBOURS = [DBSCAN("auto", min_samples="auto"), HDBSCAN("auto"), OPTICS("auto", cluster_method="auto")]
+NEIGHBOURS = [
+    DBSCAN("auto", min_samples="auto", min_cluster_size="auto"),
+    HDBSCAN("auto"),
+    OPTICS("auto", cluster_method="auto"),
+]
 SUMMARISED = [clone(estimator).set_params(summary_size=1500) for estimator in NEIGHBOURS]
 EXACT = [*NEIGHBOURS, OPTICS(), GridClustering(), GridClustering(subspaces=True)]
 
