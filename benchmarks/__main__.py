@@ -22,7 +22,7 @@ def main():
     for name, run in BENCHMARKS.items():
         if name.startswith(tuple(arguments.names) or ""):
             for line in run(Scale(arguments.tiny, not arguments.no_peers)):
-                met = "yes" if line.met else "no"
+                met = "" if line.met is None else "yes" if line.met else "no"
                 print(f"| {line.work} | {line.covey} | {line.peers} | {line.target} | {met} |", flush=True)
 
 

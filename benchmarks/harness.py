@@ -16,7 +16,8 @@ class Result:
     covey: str
     peers: str
     target: str
-    met: bool
+    met: bool | None
+    """None where there is no target."""
 
 
 @dataclass(frozen=True)

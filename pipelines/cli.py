@@ -1,5 +1,7 @@
 """The `covey` command. Each command imports what it needs, so that help and mistakes answer at once."""
 
+import atexit
+import gc
 import json
 import os
 import signal
@@ -12,6 +14,7 @@ import typer
 
 from pipelines.console import log_to_terminal, with_progress, without_controls
 from pipelines.errors import InputError, exit_status
+from pipelines.forking import start_fork_server
 from pipelines.tracking import configured_api, quiet_defaults
 
 if TYPE_CHECKING:
@@ -170,6 +173,8 @@ def _day(job: "Job", given: datetime | None) -> date:
 
 
 def _run(job: "Job", run_date: datetime | None, tracked: bool) -> None:
+    if job.compute.scheduler == "processes":
+        start_fork_server()
     api = configured_api()
     if api or tracked:
         finished = _run_in_prefect(job, _day(job, run_date), api)
@@ -205,6 +210,10 @@ def _print_summary(metrics: dict, manifest: dict, folder: str) -> None:
 
 def main() -> None:
     log_to_terminal()
+    # The libraries make a million lasting objects. Searching those for garbage, while they load and again
+    # at exit, would take a third of a small job's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for name in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that workers stop and scratch is removed
         if signal.getsignal(name) is signal.SIG_DFL:
             signal.signal(name, lambda number, _: sys.exit(128 + number))

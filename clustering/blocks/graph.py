@@ -15,7 +15,7 @@ from typing import Any, Generic, TypeVar
 from dask.task_spec import DataNode, List, Task, TaskRef
 
 from clustering.blocks.runtime import runtime
-from clustering.blocks.schedulers import Graph, cluster_client, run_on_cluster, run_on_threads
+from clustering.blocks.schedulers import SHARED, Graph, cluster_client, run_on_cluster, run_on_threads
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -56,7 +56,7 @@ class Blocks(Generic[T]):
         for other in aligned.values():
             graph.update(other.graph)
             local = local and other.local
-        shared = _name("arguments")
+        shared = _name(SHARED)
         graph[shared] = DataNode(shared, [None if i in aligned else arg for i, arg in enumerate(args)])
         call = _Call(function, tuple(aligned))
         columns = zip(self.nodes, *(other.nodes for other in aligned.values()), strict=True)

@@ -9,14 +9,19 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+import cloudpickle
 import dask.base
 import dask.local
+from dask.task_spec import DataNode, Task
 from threadpoolctl import ThreadpoolController
 
 from clustering.blocks.runtime import runtime
 
 Graph: TypeAlias = dict[Any, Any]
 Progress: TypeAlias = Callable[[int, int], None] | None
+
+SHARED = "arguments"  # the name of keys that hold what all tasks of a pass share
+_INLINE_BYTES = 100_000
 
 _thread = threading.local()
 
@@ -88,6 +93,7 @@ def run_on_cluster(
     """Futures for `keys`."""
     from distributed import as_completed
 
+    graph = _with_small_values_inline(graph)
     if not progress:
         return client.get(graph, keys, sync=False)
     futures = client.get(graph, [*keys, *watched], sync=False)
@@ -96,3 +102,21 @@ def run_on_cluster(
     for done, _ in enumerate(finishing, 1):
         progress(done, len(watched))
     return futures
+
+
+def _with_small_values_inline(graph: Graph) -> Graph:
+    """A key that every worker holds makes any of them seem as good as the one that holds the block."""
+    small = {key: DataNode(None, node.value) for key, node in graph.items() if _is_small(key, node)}
+    inlined = {key: node for key, node in graph.items() if key not in small}
+    for key, node in inlined.items():
+        if isinstance(node, Task) and not node.dependencies.isdisjoint(small):
+            inlined[key] = node.substitute({name: small[name] for name in node.dependencies & small.keys()})
+    return inlined
+
+
+def _is_small(key: Any, node: Any) -> bool:
+    if not (isinstance(key, str) and key.startswith(SHARED)):
+        return False
+    buffers: list[Any] = []  # arrays are measured, not copied
+    size = len(cloudpickle.dumps(node.value, 5, buffers.append))
+    return size + sum(memoryview(buffer).nbytes for buffer in buffers) <= _INLINE_BYTES

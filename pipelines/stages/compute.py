@@ -12,6 +12,7 @@ import psutil
 from dask.system import CPU_COUNT
 
 from pipelines.errors import InputError
+from pipelines.forking import start_fork_server
 from pipelines.job.compute import Compute
 from pipelines.stages.memory import Budget
 
@@ -21,6 +22,8 @@ _LOCAL_CLUSTER = {
     "distributed.admin.large-graph-warning-threshold": "1GB",  # a model's arrays travel in the graph
     "distributed.scheduler.work-stealing": False,  # moving a block costs more than a pass over it
     "distributed.worker.profile.enabled": False,
+    "distributed.worker.multiprocessing-method": "forkserver",
+    "distributed.nanny.pre-spawn-environ": {},  # it would be set in this process too
 }
 
 
@@ -71,8 +74,9 @@ def _connect(address: str) -> Iterator[Any]:
 def _local_cluster(workers: int, scratch: str) -> Iterator[Any]:
     from distributed import Client, LocalCluster
 
-    environment = dict(os.environ)
+    start_fork_server()
     options = {
+        "env": dict(os.environ),  # the fork server's may be older
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "worker_dashboard_address": "127.0.0.1:0",
@@ -81,13 +85,9 @@ def _local_cluster(workers: int, scratch: str) -> Iterator[Any]:
         "silence_logs": logging.CRITICAL,
     }
     settings = _LOCAL_CLUSTER | ({"temporary-directory": scratch} if "://" not in scratch else {})
-    try:
-        with (
-            dask.config.set(settings),
-            LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
-            Client(cluster, set_as_default=False) as client,
-        ):
-            yield client
-    finally:
-        for name in set(os.environ) - set(environment):  # starting workers sets thread limits here too
-            del os.environ[name]
+    with (
+        dask.config.set(settings),
+        LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client

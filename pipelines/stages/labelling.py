@@ -77,7 +77,11 @@ def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gat
     labels, columns = plan.model.assign(x)
     if plan.outcome:
         published = np.append(plan.outcome.ids, NOISE).astype(np.int32)[labels]
-        write_labels(plan.folder, start, raw.select(plan.ids), {"cluster": published, **columns}, kept)
+        # A distance is known no better than the rows it is measured between.
+        figures = {
+            name: v.astype(x.dtype, copy=False) if v.dtype.kind == "f" else v for name, v in columns.items()
+        }
+        write_labels(plan.folder, start, raw.select(plan.ids), {"cluster": published, **figures}, kept)
     raw = raw.append_column(ROW, pa.array(np.arange(start, start + len(raw))))
     raw = raw if kept is None else raw.filter(kept)
     block, k = Block(x, row_weights(raw, plan.weight, start), kept_start), plan.model.n_clusters

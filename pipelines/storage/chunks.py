@@ -29,6 +29,7 @@ class Chunk:
     """Values in a row, for each column."""
     evidence: Mapping[str, Evidence] = field(default_factory=dict)
     """For the columns that came from text, whose type is still open."""
+    in_scratch: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,12 @@ class Reader(Protocol):
 def spilled(table: pa.Table, folder: str, evidence: Mapping[str, Evidence] | None = None) -> Chunk:
     widths = {name: _width(table[name]) for name in table.schema.names}
     return Chunk(
-        partial(scratch.load, scratch.spill(table, folder)), len(table), table.schema, widths, evidence or {}
+        partial(scratch.load, scratch.spill(table, folder)),
+        len(table),
+        table.schema,
+        widths,
+        evidence or {},
+        True,
     )
 
 

@@ -15,7 +15,7 @@ def write_labels(
     folder: str, start: int, ids: pa.Table, columns: Mapping[str, Array], kept: Array | None
 ) -> None:
     """`columns` hold the kept rows' values; the other rows get nulls."""
-    values = {name: pa.array(column, from_pandas=True) for name, column in columns.items()}
+    values = {name: _as_arrow(column) for name, column in columns.items()}
     if kept is not None:
         places = pa.array(np.cumsum(kept) - 1, mask=~kept)
         values = {name: column.take(places) for name, column in values.items()}
@@ -33,6 +33,11 @@ def write_labels(
     )
     with explained(folder, "write", StorageError):
         write_whole(f"{folder}/part-{start:012d}.parquet", memoryview(sink.getvalue()))
+
+
+def _as_arrow(column: Array) -> pa.Array:
+    absent = np.isnan(column) if column.dtype.kind == "f" else None
+    return pa.array(column, mask=absent if absent is not None and absent.any() else None)
 
 
 def require_parts(folder: str, count: int) -> None:

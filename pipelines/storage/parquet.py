@@ -62,9 +62,13 @@ def open_parquet(file: File, source: Input) -> ParquetReader:
     return ParquetReader(file, schema, [group.num_rows for group in groups], widths)
 
 
-def _open(file: File, **options: object) -> pq.ParquetFile:
+def _open(file: File, streaming: bool = False) -> pq.ParquetFile:
+    """Remote ranges are fetched ahead and together. Otherwise pages are read as needed, in half the memory."""
     local = is_local(file.url)
-    return pq.ParquetFile(pa.OSFile(file.url) if local else file.open(), **{"pre_buffer": not local} | options)
+    source = pa.OSFile(file.url) if local else file.open()
+    if local or streaming:
+        return pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20)
+    return pq.ParquetFile(source, pre_buffer=True)
 
 
 def _read(file: File, groups: list[int], names: Sequence[str]) -> pa.Table:
@@ -73,6 +77,6 @@ def _read(file: File, groups: list[int], names: Sequence[str]) -> pa.Table:
 
 
 def _stream(file: File, groups: list[int], request: Request, rows: int) -> list[Chunk]:
-    with reading(file), _open(file, pre_buffer=False, buffer_size=1 << 20) as parquet:
+    with reading(file), _open(file, streaming=True) as parquet:
         batches = parquet.iter_batches(rows, groups, list(request.wanted), use_threads=False)
         return [spilled(pa.table(batch), request.scratch) for batch in batches]

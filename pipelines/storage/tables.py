@@ -18,6 +18,7 @@ from pipelines.job.source import Input
 from pipelines.storage.cells import Evidence, Reading, Want
 from pipelines.storage.chunks import Chunk, Reader, Request, reading
 from pipelines.storage.dataset import Dataset, Piece, width
+from pipelines.storage.fetching import fetched
 from pipelines.storage.files import File
 from pipelines.storage.npy import open_npy
 from pipelines.storage.parquet import open_parquet
@@ -83,6 +84,7 @@ def open_dataset(
     schema = _unify(pieces, list(dict.fromkeys([*present, *partitions])), readings)
     n_rows = sum(piece.chunk.rows for piece in pieces)
     block_rows = block_rows or default_block_rows(n_rows, int(width(pieces[0], schema.names)))
+    pieces = fetched(pieces, scratch)
     return Dataset(pieces, schema, readings, source.null_values, block_rows)
 
 
