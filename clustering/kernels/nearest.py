@@ -9,6 +9,7 @@ import numpy as np
 
 from clustering.kernels.jit import Array, jit
 from clustering.kernels.ranking import (
+    CEILING,
     FIELDS,
     FIRST,
     FIRST_DOUBT,
@@ -23,6 +24,7 @@ from clustering.kernels.simd import (
     AHEAD,
     CHUNK,
     LANES,
+    LINE,
     load,
     load_chunk,
     prefetch,
@@ -89,6 +91,14 @@ def squared_gap(x: Array, i: int, centres: Array, j: int) -> float:
     return total(squares)
 
 
+@jit(inline=True)
+def prefetch_row(x: Array, i: int) -> None:
+    d, line = x.shape[1], LINE // x.itemsize
+    for f in range(0, d, line):
+        prefetch(x, i * d + f)
+    prefetch(x, i * d + d - 1)  # a row seldom starts on a cache line
+
+
 @jit
 def _fill_gaps(x: Array, centres: Array, labels: Array, out: Array) -> None:
     for i in range(len(x)):
@@ -96,8 +106,8 @@ def _fill_gaps(x: Array, centres: Array, labels: Array, out: Array) -> None:
 
 
 @jit
-def _measure(x: Array, row: int, centres: Array, one: int, other: int) -> tuple[int, int, float]:
-    """The nearest two centres and the second's squared distance: of `one` and `other`, or of all if equal."""
+def _measure(x: Array, row: int, centres: Array, one: int, other: int) -> tuple[int, int, float, float]:
+    """The nearest two centres and their squared distances: of `one` and `other`, or of all if equal."""
     best, next_best, gap, next_gap = 0, 0, np.inf, np.inf
     lo, hi = (one, other) if one < other else (other, one)
     for j in range(len(centres)) if lo == hi else range(lo, hi + 1, hi - lo):
@@ -106,13 +116,16 @@ def _measure(x: Array, row: int, centres: Array, one: int, other: int) -> tuple[
             best, next_best, gap, next_gap = j, best, this, gap
         elif this < next_gap:
             next_best, next_gap = j, this
-    return best, next_best, next_gap
+    return best, next_best, gap, next_gap
 
 
 @jit
-def search(x: Array, rows: Array, centres: Array, labels: Array, runners_up: Array, floors: Array) -> None:
-    """For x[rows] (or ALL_ROWS): the nearest of centres (k, d), and in each further output that isn't empty,
-    the second nearest and a lower bound on the squared distance to it."""
+def search(x: Array, rows: Array, centres: Array, labels: Array, runners_up: Array, limits: Array) -> None:
+    """For x[rows] (or ALL_ROWS): the nearest of centres (k, d). Either further output may be empty.
+
+    `runners_up` gets the second nearest. `limits` gets two values a row: one above the squared distance to the
+    nearest, and one below that to the second.
+    """
     n, d = len(labels), centres.shape[1]
     middle, unit, table, mask = tabulate(centres)
     span = LANES * (1 + _STAGED_VALUES // (LANES * len(middle)))
@@ -131,8 +144,7 @@ def search(x: Array, rows: Array, centres: Array, labels: Array, runners_up: Arr
         for first in range(0, count, LANES):
             for i in range(lo + span + first, lo + span + first + LANES if lo + 2 * span <= n else 0):
                 row = rows[np.uint64(i)] if len(rows) else i
-                for f in range(0, d, CHUNK):
-                    prefetch(x, row * d + f)
+                prefetch_row(x, row)
             rank(staged, first, table, mask, tile, ranked)
         doubts = 0
         for i in range(count):
@@ -140,16 +152,18 @@ def search(x: Array, rows: Array, centres: Array, labels: Array, runners_up: Arr
             doubts += not ((ranked[FIRST_DOUBT, i] < 0) & (ranked[last_doubt, i] < 0))
         for i in range(count if len(runners_up) else 0):
             runners_up[np.uint64(lo + i)] = tags[SECOND, i] & mask
-        for i in range(count if len(floors) else 0):
-            floors[np.uint64(lo + i)] = ranked[FLOOR, i] * unit * unit
+        for i in range(count if len(limits) else 0):
+            limits[np.uint64(2 * (lo + i))] = ranked[CEILING, i] * unit * unit
+            limits[np.uint64(2 * (lo + i) + 1)] = ranked[FLOOR, i] * unit * unit
         for i in range(count if doubts else 0):
             if not ((ranked[FIRST_DOUBT, i] < 0) & (ranked[last_doubt, i] < 0)):
                 one, other = tags[FIRST, i] & mask, tags[SECOND, i] & mask
                 if not (ranked[SECOND_DOUBT, i] < 0 and ranked[SECOND, i] < LARGEST):
                     other = one
-                best, next_best, floor = _measure(x, rows[lo + i] if len(rows) else lo + i, centres, one, other)
+                row = rows[lo + i] if len(rows) else lo + i
+                best, next_best, gap, next_gap = _measure(x, row, centres, one, other)
                 labels[lo + i] = best
                 if len(runners_up):
                     runners_up[lo + i] = next_best
-                if len(floors):
-                    floors[lo + i] = floor
+                if len(limits):
+                    limits[2 * (lo + i)], limits[2 * (lo + i) + 1] = gap, next_gap

@@ -23,9 +23,9 @@ from clustering.kernels.simd import (
     total,
 )
 
-# What `rank` writes for each row: the two least scores, each with its centre's number in the low bits; a lower
-# bound on the second; and for each of the two, a value that is negative only if it is surely below the next.
-FIRST, SECOND, FLOOR, FIRST_DOUBT, SECOND_DOUBT, FIELDS = range(6)
+# What `rank` writes for each row: the two least scores, each with its centre's number in the low bits; bounds
+# above the first and below the second; and for each, a value that is negative only if its place is sure.
+FIRST, SECOND, CEILING, FLOOR, FIRST_DOUBT, SECOND_DOUBT, FIELDS = range(7)
 LARGEST = 1e30  # a score above this belongs to no centre, or may have overflowed
 
 _STEP = 4  # centres scored at once: with a tile of two registers, eight sums keep both multipliers busy
@@ -104,9 +104,10 @@ def rank(staged: Array, at: int, table: Array, mask: int, tile: Array, ranked: A
     error = multiply_add(norms, splat(np.float32(8 * (d + 8) * _ROUNDING)), splat(np.float32(_UNDERFLOW)))
     relative = (2 * (d + 8) + 4 * (mask + 1)) * _ROUNDING
     above, below = splat(np.float32(1 + relative)), splat(np.float32(1 - relative if relative < 1 else 0))
-    floor = (second - error) * below
+    ceiling, floor = (first + error) * above, (second - error) * below
     store(ranked, FIRST * span + at, first)
     store(ranked, SECOND * span + at, second)
+    store(ranked, CEILING * span + at, ceiling)
     store(ranked, FLOOR * span + at, floor)
-    store(ranked, FIRST_DOUBT * span + at, (first + error) * above - floor)
+    store(ranked, FIRST_DOUBT * span + at, ceiling - floor)
     store(ranked, SECOND_DOUBT * span + at, (second + error) * above - (third - error) * below)

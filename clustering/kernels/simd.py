@@ -24,10 +24,11 @@ LANES = 32 if "+avx512f" in _FEATURES else 16
 """float32 values in a tile: one for each of as many rows, filling two registers."""
 CHUNK = 8
 """float64 values in a chunk of one row. The same everywhere, so that sums round alike on every processor."""
+LINE = 64
+"""Bytes in a cache line."""
 AHEAD = 512
 """Values to prefetch ahead of a loop over rows: hardware alone leaves `load_chunk` waiting on memory."""
 
-_LINE = 64  # bytes
 _INT = ir.IntType(32)
 _FLOATS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}
 
@@ -202,8 +203,8 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 @jit
 def scratch(count: int, dtype: Any) -> Array:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    values = np.empty(count + _LINE, dtype)
+    values = np.empty(count + LINE, dtype)
     for i in range(len(values)):
         values[i] = 0
-    skip = (_LINE - np.intp(values.ctypes.data) % _LINE) // values.itemsize
+    skip = (LINE - np.intp(values.ctypes.data) % LINE) // values.itemsize
     return values[skip : skip + count]

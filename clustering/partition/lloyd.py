@@ -6,22 +6,24 @@ are exact either way, and the sums are taken afresh in each pass.
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from clustering.blocks import Block, Blocks, Rows, add, concatenate, generator, runtime
-from clustering.kernels.bounds import Bounds, first_bounds, next_bounds
+from clustering.kernels.bounds import Bounds
+from clustering.kernels.hamerly import Moves
 from clustering.kernels.jit import Array
 from clustering.kernels.nearest import frozen, nearest, squared_gaps
 from clustering.kernels.sums import Sums, cluster_sums
+from clustering.kernels.yinyang import GroupMoves
 from clustering.partition.centres import moved_centres, resolution
 from clustering.partition.solution import Problem, finite_sse
 
 _ROUNDING_GAIN = 1e-24  # of the SSE: what moving to an unchanged mean can seem to gain
 # A row's search takes about k (d + 6) operations. Bounds pay only where that is well above the cost of keeping
-# them, and where it is moderate, only in the late passes of a long fit.
-_RANKING_WORK, _LEAST_WORK, _WORK_BEFORE_BOUNDS = 6, 700, 12_000
+# them, and where it is moderate, only once a fit has outlasted its first passes.
+_RANKING_WORK, _LEAST_WORK, _WORK_BEFORE_BOUNDS = 6, 700, 4_000
 _LEAST_PASS_WORK = 2**24  # below it, a pass takes under a millisecond anyway
 _GROUP_WORK = 8192  # centres times features in a group: far more than it costs to pick a row out for it
 _FEATURES_PER_GROUP = 4  # keeps the bounds to a quarter of the rows' size
@@ -41,7 +43,7 @@ class _Labeller:
         self.rows, self.last = rows, centres
         self.bounds: Blocks[Bounds] | None = None
         self.groups = _group(centres)
-        self.nbytes = rows.n_rows * 4 * (int(self.groups.max()) + 2)
+        self.nbytes = rows.n_rows * 4 * (int(self.groups.max()) + 3)
         self.work, self.spent = len(centres) * (rows.n_features + _RANKING_WORK), 0
         worthwhile = self.work >= _LEAST_WORK and rows.n_rows * self.work >= _LEAST_PASS_WORK
         self.bounded = worthwhile and runtime().fits(2 * self.nbytes)  # the old and the new
@@ -50,21 +52,22 @@ class _Labeller:
         self.spent += self.work
         if not self.bounded or self.spent < _WORK_BEFORE_BOUNDS:
             return self.rows.reduce(block_sums, add, centres)
-        sums, self.bounds = self.rows.blocks.scan(_bounded_sums, add, centres, *self._moves(centres))
+        sums, self.bounds = self.rows.blocks.scan(
+            _bounded_sums, add, centres, self._moves(centres), self.bounds
+        )
         self.last = centres
         return sums
 
     def labels(self, centres: Array) -> Blocks[Array]:
         if self.bounds is None or len(centres) != len(self.last):
             return self.rows.blocks.map(_labels, centres)
-        labels = self.rows.blocks.map(_bounded_labels, centres, *self._moves(centres))
+        labels = self.rows.blocks.map(_bounded_labels, centres, self._moves(centres), self.bounds)
         runtime().reserve(labels, self.nbytes)
         return labels
 
-    def _moves(self, centres: Array) -> tuple[Array, Array, Blocks[Bounds] | None]:
-        drifts = np.zeros(self.groups.max() + 1)
-        np.maximum.at(drifts, self.groups, np.linalg.norm(centres - self.last, axis=1))
-        return self.groups, drifts, self.bounds
+    def _moves(self, centres: Array) -> Moves | GroupMoves:
+        drifts = np.linalg.norm(centres - self.last, axis=1)
+        return GroupMoves.of(self.groups, drifts) if self.groups.any() else Moves.of(centres, drifts)
 
 
 def lloyd(rows: Rows, centres: Array, max_iter: int, tol: float, spherical: bool) -> Refined:
@@ -103,19 +106,15 @@ def _labels(block: Block, centres: Array) -> Array:
     return nearest(block.x, centres)
 
 
-def _bounds(x: Array, centres: Array, groups: Array, drifts: Array, old: Bounds | None) -> Bounds:
-    return (
-        first_bounds(x, centres, len(drifts)) if old is None else next_bounds(x, centres, groups, drifts, old)
-    )
-
-
-def _bounded_sums(block: Block, centres: Array, *moves: Any) -> tuple[Sums, Bounds]:
-    bounds = _bounds(block.x, centres, *moves)
+def _bounded_sums(
+    block: Block, centres: Array, moves: Moves | GroupMoves, old: Bounds | None
+) -> tuple[Sums, Bounds]:
+    bounds = moves.advance(block.x, centres, old)
     return cluster_sums(block.x, block.w, bounds.labels, centres), bounds
 
 
-def _bounded_labels(block: Block, centres: Array, *moves: Any) -> Array:
-    return _bounds(block.x, centres, *moves).labels
+def _bounded_labels(block: Block, centres: Array, moves: Moves | GroupMoves, old: Bounds) -> Array:
+    return moves.advance(block.x, centres, old).labels
 
 
 def _group(centres: Array) -> Array:

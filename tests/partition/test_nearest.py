@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from clustering.kernels.bounds import first_bounds, next_bounds
+from clustering.kernels.hamerly import Moves
 from clustering.kernels.nearest import frozen, nearest, nearest_two
 from clustering.kernels.seeding import plus_plus
 from clustering.kernels.sums import cluster_sums
+from clustering.kernels.yinyang import GroupMoves
 from clustering.partition.solution import Problem
 
 seeds = st.integers(0, 2**32)
@@ -86,20 +87,27 @@ def test_sums(seed, n, d, k, dtype, weighted):
     np.testing.assert_allclose(sums.squares, members @ (offsets**2).sum(axis=1))
 
 
-@given(seeds, widths, st.integers(1, 5), st.booleans())
-def test_bounds_never_change_a_label(seed, d, n_groups, on_a_lattice):
+@pytest.mark.parametrize("n_groups", [1, 4])
+@given(seeds, widths, st.booleans(), st.sampled_from([1, 1, 1, 2.0**-130, 2.0**130]))
+def test_bounds_hold_and_never_change_a_label(n_groups, seed, d, on_a_lattice, scale):
     rng = np.random.default_rng(seed)
-    x = rng.normal(0, 2, (600, d)).astype(np.float32)
-    x = x.round() if on_a_lattice else x
-    centres, groups = x[:20].astype(float), np.arange(20) % n_groups
-    bounds = first_bounds(x, centres, n_groups)
-    for size in (1e-3, 1, 0.1, 0, 1e-2, 0.1, 5, 1e-2):
+    x = rng.normal(0, 2, (600, d)) + rng.normal(0, 6, (10, d))[np.arange(600) % 10]
+    x = (x.round() if on_a_lattice else x) * scale
+    centres, groups, bounds = x[:20], np.arange(20) % n_groups, None
+    for size in (0, 1e-3, 1, 0.1, 0, 1e-2, 0.1, 5, 1e-2):
         steps = rng.normal(0, size, centres.shape) * (rng.random((20, 1)) < 0.3)
-        steps = steps.round() if on_a_lattice else steps
-        drifts = np.array([np.linalg.norm(steps[groups == g], axis=1).max() for g in range(n_groups)])
-        centres = centres + steps
-        bounds = next_bounds(x, centres, groups, drifts, bounds)
+        steps = (steps.round() if on_a_lattice else steps) * scale
+        centres, drifts = centres + steps, np.linalg.norm(steps, axis=1)
+        moves = Moves.of(centres, drifts) if n_groups == 1 else GroupMoves.of(groups, drifts)
+        bounds = moves.advance(x, centres, bounds)
         np.testing.assert_array_equal(bounds.labels, nearest(x, centres))
+        distances = cdist(x, centres)
+        own, distances[np.arange(600), bounds.labels] = distances.min(axis=1), np.inf
+        floors = np.array([distances[:, groups == g].min(axis=1) for g in range(n_groups)])
+        if n_groups == 1:
+            assert (bounds.limits[:, 0] >= own).all() and (bounds.limits[:, 1] <= floors).all()
+        else:
+            assert (bounds.limits <= floors).all()
 
 
 @given(seeds, widths, st.integers(1, 25))
