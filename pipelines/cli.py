@@ -210,6 +210,7 @@ def _print_summary(metrics: dict, manifest: dict, folder: str) -> None:
 
 def main() -> None:
     log_to_terminal()
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     # The libraries make a million lasting objects. Searching those for garbage, while they load and again
     # at exit, would take a third of a small job's time.
     gc.set_threshold(50_000)

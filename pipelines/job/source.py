@@ -38,15 +38,17 @@ class Input(Spec):
     delimiter: str | None = Field(None, min_length=1, max_length=1)
     """Text: the character between cells. Detected by default."""
     decimal: Literal[".", ","] | None = None
-    """Text: the decimal mark. Detected by default."""
+    """Text, xlsx and JSON Lines: the decimal mark. Detected by default."""
     encoding: str | None = None
     """Text: such as `cp1251`. UTF-8, UTF-16 and Windows-1252 are detected."""
     header: bool | None = None
     """Text and xlsx: whether the first row names the columns. Without one they are `column_1` and so on."""
     skip_rows: int | None = Field(None, ge=0)
     """Text and xlsx: rows above the header, blank ones included. Detected by default."""
+    skip_footer: int | None = Field(None, ge=0, le=100)
+    """Text and xlsx: lines to leave out at the end of each file, such as totals. Blank ones don't count."""
     date_format: str | None = None
-    """Text: a strptime format such as `%d/%m/%Y`, for dates that can be read in two ways."""
+    """Text, xlsx and JSON Lines: a format such as `%d/%m/%Y`, for dates that can be read in two ways."""
     sheet: str | None = None
     """xlsx: the sheet to read, where several hold data."""
 

@@ -10,7 +10,7 @@ gc.disable()
 import distributed  # noqa: F401
 import pandas  # noqa: F401 (pyarrow imports it on first use)
 
-import pipelines.stages.labelling  # noqa: F401
+import pipelines.stages.labelling
 import pipelines.storage.tables  # noqa: F401
 from clustering.blocks import uniforms
 

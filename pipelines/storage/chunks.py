@@ -36,7 +36,9 @@ class Chunk:
 class Request:
     source: Input
     wanted: Mapping[str, Want]
-    """By the file's own names. Empty for a file whose columns aren't known before it is read."""
+    """By the file's own names; by the job's, for a file whose columns aren't known before it is read."""
+    others: Want | None
+    """For such a file: what is wanted of any further columns."""
     scratch: str
 
 

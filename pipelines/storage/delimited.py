@@ -17,6 +17,9 @@ from pipelines.storage.layout import Layout, single_spaced
 _NULL_SPELLINGS = sorted({*USUAL_NULLS, *(text.upper() for text in USUAL_NULLS), "NaN", "None", "Null", ""})
 
 
+_TOTAL = re.compile(rb'"?(grand )?totals?:?"? *[,;|\t]', re.IGNORECASE)
+
+
 class MalformedError(Exception):
     """The piece is no table of the layout's width."""
 
@@ -66,9 +69,27 @@ def find_fault(text: IO[str], layout: Layout) -> str | None:
             return (
                 f"line {line:,}: {len(cells)} cells, where the table has {len(layout.names)} "
                 f"({layout.delimiter.join(cells)[:60]!r}). Correct the line, or set input.delimiter "
-                f"(now {layout.delimiter!r}) or input.skip_rows."
+                f"(now {layout.delimiter!r}), input.skip_rows or input.skip_footer."
             )
     return None
+
+
+def above_footer(data: bytes, layout: Layout, lines: int | None) -> bytes:
+    """Without the last `lines` that aren't blank. A row of totals would pass for one huge outlier."""
+    blank = f"\r\n \t{layout.delimiter}".encode()
+
+    def last_line(end: int) -> int:
+        return data.rfind(b"\n", 0, len(data[:end].rstrip(blank))) + 1
+
+    end = len(data)
+    for _ in range(lines or 0):
+        end = last_line(end)
+    if lines is None and _TOTAL.match(footer := data[last_line(end) :].strip(blank)):
+        raise MalformedError(
+            f"last line: {footer.decode()[:60]!r} looks like a row of totals. "
+            "Set input.skip_footer to 1 to leave it out, or to 0 if it is data."
+        )
+    return data[:end]
 
 
 def has_open_quote(data: bytes, layout: Layout) -> bool:

@@ -3,12 +3,9 @@
 import bisect
 import difflib
 import itertools
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
 
@@ -16,16 +13,16 @@ from clustering.blocks import Blocks, default_block_rows
 from pipelines.errors import InputError
 from pipelines.job.source import Input
 from pipelines.storage.cells import Evidence, Reading, Want
-from pipelines.storage.chunks import Chunk, Reader, Request, reading
+from pipelines.storage.chunks import Reader, Request, reading
+from pipelines.storage.converting import as_pieces
 from pipelines.storage.dataset import Dataset, Piece, width
 from pipelines.storage.fetching import fetched
 from pipelines.storage.files import File
+from pipelines.storage.names import spelling_of
 from pipelines.storage.npy import open_npy
 from pipelines.storage.parquet import open_parquet
 from pipelines.storage.readings import decide
 from pipelines.storage.text import TextReader, open_sheet, open_text
-
-log = logging.getLogger("covey")
 
 MAX_COLUMNS = 25_000
 _OPENERS: dict[str, Callable[[File, Input], Reader | None]] = {
@@ -39,7 +36,8 @@ _SETTINGS = {  # and the formats they mean something for
     "delimiter": {"csv"},
     "encoding": {"csv", "jsonl"},
     "sheet": {"xlsx"},
-    **{name: {"csv", "xlsx"} for name in ("decimal", "header", "skip_rows", "date_format")},
+    **{name: {"csv", "xlsx"} for name in ("header", "skip_rows", "skip_footer")},
+    **{name: {"csv", "xlsx", "jsonl"} for name in ("decimal", "date_format")},
 }
 
 
@@ -64,19 +62,22 @@ def open_dataset(
     wants = _wants(named, others, (reader.names or () for reader in readers))
     if readers and all(reader.names is not None for reader in readers):
         _require(required, [(reader.file, reader.names or ()) for reader in readers])
-    pieces = _convert(readers, source, wants, scratch)
+    pieces = as_pieces(readers, Request(source, wants, others, scratch))
     if not pieces:
         raise InputError(f"{', '.join(source.path)} has no rows.")
     _require(required, [(piece.file, piece.chunk.schema.names) for piece in pieces])
+    # JSON Lines tell their columns only as they are read.
+    wants = _wants(
+        wants, others, (piece.chunk.schema.names for piece in pieces if piece.file.format == "jsonl")
+    )
+    pieces = _spelt(pieces, wants)
     readings = _readings(pieces, readers, wants, source)
     # A column that began with numbers and proved to be text needs its own spelling back.
-    retyped = {name for name in readings if readings[name].type == pa.string() and _was_parsed(name, pieces)}
-    if retyped:
-        pieces = _convert(readers, source, wants | dict.fromkeys(retyped, "text"), scratch)
-    wants = _wants(
-        named, others, (piece.chunk.schema.names for piece in pieces if piece.file.format == "jsonl"), wants
-    )
-    pieces = [piece._replace(spelling=_spelling(wants, piece.chunk.schema.names)) for piece in pieces]
+    if retyped := [
+        name for name in readings if readings[name].type == pa.string() and _was_parsed(name, pieces)
+    ]:
+        request = Request(source, wants | dict.fromkeys(retyped, "text"), others, scratch)
+        pieces = _spelt(as_pieces(readers, request), wants)
     partitions = [
         key for key in dict.fromkeys(k for file in files for k in file.partitions) if others or key in named
     ]
@@ -101,29 +102,17 @@ def _survey(file: File, source: Input) -> Reader | None:
     return reader
 
 
-def _key(name: str) -> str:
-    return " ".join(name.split()).casefold()
+def _spelt(pieces: Sequence[Piece], wants: Mapping[str, Want]) -> list[Piece]:
+    headers = [tuple(piece.chunk.schema.names) for piece in pieces]
+    spellings = {header: spelling_of(wants, header) for header in set(headers)}
+    return [piece._replace(spelling=spellings[header]) for piece, header in zip(pieces, headers, strict=True)]
 
 
-def _spelling(names: Iterable[str], own: Sequence[str]) -> dict[str, str]:
-    """How a file spells each of `names` that it has: exactly so, or else but for spaces and letter case."""
-    names = list(names)
-    exact = set(names) & set(own)
-    loose = {_key(name): name for name in own if name not in exact}
-    found = {name: name if name in exact else loose.pop(_key(name), None) for name in names}
-    return {name: spelt for name, spelt in found.items() if spelt is not None}
-
-
-def _wants(
-    named: Mapping[str, Want],
-    others: Want | None,
-    headers: Iterable[Sequence[str]],
-    known: Mapping[str, Want] | None = None,
-) -> dict[str, Want]:
+def _wants(named: Mapping[str, Want], others: Want | None, headers: Iterable[Sequence[str]]) -> dict[str, Want]:
     """The columns to read, in the files' order."""
-    wants, ordered = {**named, **(known or {})}, dict.fromkeys(known or ())
+    wants, ordered = dict(named), dict[str, None]()
     for header in dict.fromkeys(map(tuple, headers)):
-        names = {spelt: name for name, spelt in _spelling(wants, header).items()}
+        names = {spelt: name for name, spelt in spelling_of(wants, header).items()}
         if others:
             wants |= {spelt.strip(): others for spelt in header if spelt not in names}
         ordered |= dict.fromkeys(names.get(spelt, spelt.strip()) for spelt in header)
@@ -131,46 +120,14 @@ def _wants(
 
 
 def _require(named: Iterable[str], headers: Sequence[tuple[File, Sequence[str]]]) -> None:
-    there = list(dict.fromkeys(name for file, header in headers for name in (*header, *file.partitions)))
-    found = _spelling(named, there)
+    there = list(dict.fromkeys(name for _, header in headers for name in header))
+    partitions = list(dict.fromkeys(key for file, _ in headers for key in file.partitions))
+    found, there = {*spelling_of(named, there), *partitions}, there + partitions
     for name in named:
         if name not in found:
             near = difflib.get_close_matches(name, there, 1)
             hint = f'Did you mean "{near[0]}"?' if near else f"Its columns are {', '.join(there[:30])}."
             raise InputError(f'{headers[0][0].url} has no column "{name}". {hint}')
-
-
-def _convert(readers: Sequence[Reader], source: Input, wants: Mapping[str, Want], scratch: str) -> list[Piece]:
-    spellings = [_spelling(wants, reader.names or ()) for reader in readers]
-    usual = max(map(len, spellings), default=0)
-    planned = []
-    for reader, spelling in zip(readers, spellings, strict=True):
-        if reader.names is not None and len(spelling) < usual:
-            lacking = ", ".join([name for name in wants if name not in spelling][:10])
-            if len(spelling) <= usual / 2:
-                raise InputError(
-                    f"{reader.file.url} lacks the columns {lacking}. Narrow input.path, or fix it."
-                )
-            log.warning("%s lacks %s, which count as missing in its rows.", reader.file.url, lacking)
-        planned.append(
-            reader.parts(Request(source, {spelt: wants[n] for n, spelt in spelling.items()}, scratch))
-        )
-    tasks = [part for parts in planned for part in parts if not isinstance(part, Chunk)]
-    done = iter(Blocks.of(tasks, local=False).map(_call).collect() if tasks else ())
-    pieces = []
-    for reader, spelling, parts in zip(readers, spellings, planned, strict=True):
-        results = [[part] if isinstance(part, Chunk) else next(done) for part in parts]
-        if isinstance(reader, TextReader) and None in results:
-            pieces += _convert([replace(reader, splittable=False)], source, wants, scratch)
-        else:
-            pieces += [
-                Piece(chunk, reader.file, spelling) for chunks in results for chunk in chunks if chunk.rows
-            ]
-    return pieces
-
-
-def _call(task: Callable[[], Any]) -> Any:
-    return task()
 
 
 def _was_parsed(name: str, pieces: Sequence[Piece]) -> bool:

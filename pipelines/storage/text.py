@@ -9,12 +9,11 @@ from functools import partial
 from typing import IO
 
 import pyarrow as pa
-import pyarrow.json
 
 from clustering.blocks import spans
 from pipelines.errors import InputError
 from pipelines.job.source import Input
-from pipelines.storage import delimited
+from pipelines.storage import delimited, json_lines
 from pipelines.storage.cells import examine
 from pipelines.storage.chunks import Chunk, Request, reading, spilled
 from pipelines.storage.files import File
@@ -67,25 +66,28 @@ class TextReader:
                 stream.seek(lo)
                 start = lo + (len(stream.readline()) if lo else 0)
                 data = stream.read(hi - start) + stream.readline() if start <= hi else b""
+                last = stream.tell() >= self.file.size
             if self._ends_in_quotes(data):
                 return None
             data = self._as_utf8(data)
             try:
-                return [self._chunk(data if lo else self._below_header(data), request)]
+                return [self._chunk(data, request, not lo, last)]
             except delimited.MalformedError:
                 return None  # cut inside a quoted cell, or malformed indeed: reading it whole will tell
 
     def _convert_all(self, request: Request) -> list[Chunk]:
         with reading(self.file):
             try:
-                pieces = enumerate(self._pieces())
-                return [self._chunk(data if i else self._below_header(data), request) for i, data in pieces]
+                return [
+                    self._chunk(data, request, not i, last) for i, (data, last) in enumerate(self._pieces())
+                ]
             except delimited.MalformedError as error:
                 with self._text() as text:
                     fault = self.layout and delimited.find_fault(text, self.layout)
                 raise InputError(f"{self.file.url}, {fault or error}") from None
 
-    def _pieces(self) -> Iterator[bytes]:
+    def _pieces(self) -> Iterator[tuple[bytes, bool]]:
+        """Whole rows as UTF-8, and whether they are the last."""
         wide = self.encoding is not None and "\n".encode(self.encoding) != b"\n"
         with self._bytes() as raw:
             stream = (
@@ -93,10 +95,10 @@ class TextReader:
             )
             held = b""
             for fresh in itertools.chain(iter(partial(stream.read, PIECE_BYTES), b""), [b""]):
-                # Cut only what has more behind it, and never inside a quoted cell.
-                cut = self._last_row_end(held) if fresh else len(held)
+                # Cut only what has a full piece behind it, so that the last holds the whole footer.
+                cut = self._last_row_end(held) if len(fresh) == PIECE_BYTES else 0 if fresh else len(held)
                 if cut:
-                    yield held[:cut] if wide else self._as_utf8(held[:cut])
+                    yield held[:cut] if wide else self._as_utf8(held[:cut]), not fresh
                 held = held[cut:] + fresh
 
     def _last_row_end(self, data: bytes) -> int:
@@ -129,18 +131,21 @@ class TextReader:
         ]
         return data[sum(map(len, skipped)) :]
 
-    def _chunk(self, data: bytes, request: Request) -> Chunk:
+    def _chunk(self, data: bytes, request: Request, first: bool, last: bool) -> Chunk:
+        source, data = request.source, self._below_header(data) if first else data
         if self.layout is None:
-            options = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-            table = pa.json.read_json(pa.py_buffer(data), options) if data.strip() else pa.table({})
-            return spilled(table, request.scratch)
-        if self._ends_in_quotes(data) and delimited.has_open_quote(data, self.layout):
-            raise InputError(f"{self.file.url}: a quote opens a cell and is never closed. Close or remove it.")
-        source = request.source
-        table = delimited.parse(data, self.layout, request.wanted, source.null_values)
-        evidence = {
-            name: examine(table[name], want, source.date_format) for name, want in request.wanted.items()
-        }
+            table, wanted = json_lines.parse(data, request)
+        else:
+            data = delimited.above_footer(data, self.layout, source.skip_footer) if last else data
+            if self._ends_in_quotes(data) and delimited.has_open_quote(data, self.layout):
+                raise InputError(
+                    f"{self.file.url}: a quote opens a cell and is never closed. Close or remove it."
+                )
+            table, wanted = (
+                delimited.parse(data, self.layout, request.wanted, source.null_values),
+                request.wanted,
+            )
+        evidence = {name: examine(table[name], want, source.date_format) for name, want in wanted.items()}
         return spilled(table, request.scratch, evidence)
 
 
@@ -153,7 +158,7 @@ def open_text(file: File, source: Input) -> TextReader | None:
     encoding = layout.encoding if layout else head_encoding(head, source, file.url)
     if file.format == "jsonl" and head.lstrip().startswith(b"["):
         raise InputError(f"{file.url} is one JSON array. Save it as JSON Lines: one object on each line.")
-    splittable = not file.compression and b"\n" in head and b"\0" not in head
+    splittable = not (file.compression or source.skip_footer) and b"\n" in head and b"\0" not in head
     return TextReader(file, encoding, splittable, layout)
 
 
@@ -168,6 +173,8 @@ def open_sheet(file: File, source: Input) -> TextReader | None:
     sheets = [
         sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
     ]
+    if len(sheets) > 1:  # a single column beside a table is a note
+        sheets = [sheet for sheet in sheets if sheet.width > 1]
     if len(sheets) != 1:
         raise InputError(
             f"{file.url} has the sheets {', '.join(book.sheet_names)}. Set input.sheet to one with data."

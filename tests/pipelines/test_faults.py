@@ -32,7 +32,10 @@ from pipelines.storage import filesystem
 name, how, write = sys.argv.pop(1), sys.argv.pop(1), filesystem.write_whole
 def write_whole(url, data):
     if name in url:
-        os.kill(os.getpid(), signal.SIGKILL) if how == "killed" else (open("waiting", "w").close(), time.sleep(120))
+        if how == "killed":
+            os.kill(os.getpid(), signal.SIGKILL)
+        open("waiting", "w").close()
+        time.sleep(120)
     write(url, data)
 filesystem.write_whole = write_whole
 from pipelines.cli import main

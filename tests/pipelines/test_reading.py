@@ -238,13 +238,34 @@ def test_json_lines():
     assert found == {name: [row.get(name) for row in rows] for name in ("id", "x", "v", "late")}
 
 
+def test_json_text_is_read_as_delimited_text_is():
+    rows = [{"id": "1", "x": "1.5", "y": float("nan"), "day": "25/03/2024", "word": 'a "NaN"'}, {"y": 2}]
+    found = read(saved("\n".join(map(json.dumps, rows)), "t.jsonl"), {"id": "id"})
+    assert [column[0] for column in found.values()] == [
+        "1",
+        1.5,
+        None,
+        datetime.datetime(2024, 3, 25),
+        'a "NaN"',
+    ]
+
+
+@pytest.mark.usefixtures("tiny_pieces")
+@pytest.mark.parametrize("rows", [3, 400])
+def test_a_row_of_totals_is_never_taken_for_data_unasked(rows):
+    saved("name,x\n" + "a,1\n" * rows + f"TOTAL,{rows}\n,\n")
+    with pytest.raises(InputError, match=r"row of totals. Set input.skip_footer"):
+        read("data.csv")
+    assert [sum(read("data.csv", skip_footer=lines)["x"]) for lines in (0, 1, 2)] == [2 * rows, rows, rows - 1]
+
+
 def test_a_spreadsheet():
     book = openpyxl.Workbook()
     for row in (["Payments"], [], list(EXPECTED), *zip(*EXPECTED.values(), strict=True)):
         book.active.append(row)
     book.save("t.xlsx")
     assert read("t.xlsx") == EXPECTED
-    book.create_sheet("Notes").append(["hello"])
+    book.create_sheet("Notes").append(["hello", "there"])
     book.save("t.xlsx")
     with pytest.raises(InputError, match=r"Sheet, Notes. Set input.sheet"):
         read("t.xlsx")

@@ -1,0 +1,30 @@
+"""Parsing one piece of JSON Lines."""
+
+import re
+from collections.abc import Mapping
+
+import pyarrow as pa
+import pyarrow.json
+
+from pipelines.storage.cells import Want, tidy
+from pipelines.storage.chunks import Request
+from pipelines.storage.names import spelling_of
+
+_TEXT_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+")|NaN')  # Python writes NaN, which JSON lacks
+
+
+def parse(data: bytes, request: Request) -> tuple[pa.Table, Mapping[str, Want]]:
+    """The wanted columns, and what is wanted of those that are text, which may hold dates or numbers."""
+    if b"NaN" in data:
+        data = _TEXT_OR_NAN.sub(lambda found: found[1] or b"null", data)
+    options = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    table = pa.json.read_json(pa.py_buffer(data), options) if data.strip() else pa.table({})
+    named = {
+        spelt: request.wanted[name] for name, spelt in spelling_of(request.wanted, table.schema.names).items()
+    }
+    texts: dict[str, Want] = {}
+    for i, field in enumerate(table.schema):
+        if field.type == pa.string() and (want := named.get(field.name, request.others)) and want != "id":
+            texts[field.name] = want
+            table = table.set_column(i, field, tidy(table.column(i), request.source.null_values))
+    return table, texts
