@@ -50,8 +50,11 @@ def _loopback_bytes():
     return psutil.net_io_counters(pernic=True)["lo0" if sys.platform == "darwin" else "lo"].bytes_sent
 
 
-def totals(run):
-    return (sum(stage[key] for stage in run.manifest["stages"].values()) for key in ("passes", "tasks"))
+def usage(run, moved):
+    passes, tasks = (
+        sum(stage[key] for stage in run.manifest["stages"].values()) for key in ("passes", "tasks")
+    )
+    return f"{passes} passes, {tasks:,} tasks; {moved / MB:,.0f} MB moved; driver {run.peak / MB:.0f} MB"
 
 
 @benchmark
@@ -60,8 +63,8 @@ def traffic(scale):
     with workers(scale(2, 1), "4GB") as client:
         for name in scale(ALGORITHMS, ("kmeans",)):
             run, moved = on(client, path, cluster=cluster(name), describe=["truth"])
-            (passes, tasks), blocks = totals(run), run.manifest["compute"]["blocks"]
-            figures = f"{passes} passes, {tasks:,} tasks for {blocks} blocks; {moved / MB:.0f} MB moved; driver {run.peak / MB:.0f} MB"
+            blocks = run.manifest["compute"]["blocks"]
+            figures = f"{blocks} blocks; {usage(run, moved)}"
             yield Result(f"{name}, 10M x 4 on two workers", figures, "", "", None)
 
 
@@ -96,7 +99,7 @@ def many_blocks(scale):
             start, busy = time.perf_counter(), time.process_time()
             blocks.reduce(_partial_sums, add)
             seconds, busy = time.perf_counter() - start, time.process_time() - busy
-        figures = f"{1e3 * seconds / count:.2f} ms a block, of which {1e3 * busy / count:.2f} ms in scheduler and driver"
+        figures = f"{1e3 * seconds / count:.2f} ms a block, {1e3 * busy / count:.2f} of them the scheduler's"
         yield Result("An empty pass and its combine tree, 2,000 blocks on eight workers", figures, "", "", None)
         if not scale.tiny:
             on(
@@ -105,6 +108,5 @@ def many_blocks(scale):
             run, moved = on(
                 client, mixture_files(10_000_000), cluster={"n_clusters": 32}, compute={"block_rows": 5_000}
             )
-            passes, tasks = totals(run)
-            figures = f"{run.seconds:.0f} s; {passes} passes, {tasks:,} tasks; {moved / MB:,.0f} MB moved; driver {run.peak / MB:.0f} MB"
+            figures = f"{run.seconds:.0f} s; {usage(run, moved)}"
             yield Result("k-means job, 10M x 16 in 2,000 blocks on eight workers", figures, "", "", None)

@@ -24,7 +24,8 @@ fit = cluster.KMeans(32, random_state=0).fit(x)
 metrics.silhouette_score(x, fit.labels_, sample_size=min(10_000, len(x)), random_state=0)
 metrics.davies_bouldin_score(x, fit.labels_), metrics.calinski_harabasz_score(x, fit.labels_)
 pd.DataFrame({"id": frame.id, "cluster": fit.labels_}).to_parquet(sys.argv[2] + "/labels.parquet")
-sse = sum(float(((x[i:i + 10**5] - fit.cluster_centers_[fit.labels_[i:i + 10**5]]) ** 2).sum(dtype=float)) for i in range(0, len(x), 10**5))
+parts = (slice(i, i + 10**5) for i in range(0, len(x), 10**5))
+sse = sum(((x[part] - fit.cluster_centers_[fit.labels_[part]]) ** 2).sum(dtype=float) for part in parts)
 open(sys.argv[2] + "/sse", "w").write(str(sse))
 """
 

@@ -15,7 +15,7 @@ from pipelines.job.loading import build_job
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-# Installing and testing are CI's own steps; tests/pipelines/test_prefect.py and test_benchmarks.py run the rest.
+# Installing and testing are CI's own steps; test_prefect.py and test_benchmarks.py run the rest.
 RUN_ELSEWHERE = re.compile(
     r"python3 -m venv|scripts/test|source |pip install|covey serve|.* --prefect|python -m benchmarks"
 )

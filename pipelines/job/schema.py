@@ -53,7 +53,7 @@ class Job(Spec):
     """Scaling, missing values and rare categories."""
     features: FeaturesSpec = FeaturesSpec()
     """Feature selection and extraction."""
-    names: dict[int, str] = Field({})
+    names: dict[int, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field({})
     """Your names for cluster ids, shown in place of the generated ones."""
     checks: Checks = Checks()
     """Bounds that a run must meet to be published: `min_` or `max_`, then a figure's name."""

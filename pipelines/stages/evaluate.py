@@ -20,7 +20,7 @@ from pipelines.stages.labelling import ROW, Gathered, is_density, label_rows
 from pipelines.stages.run import Run, log
 from pipelines.storage.files import require_unchanged
 from pipelines.storage.labels import require_parts
-from pipelines.storage.models import RunModel
+from pipelines.storage.models import INHERITED, RunModel
 
 T = TypeVar("T")
 
@@ -110,7 +110,7 @@ def _model(run: Run, gathered: Gathered, scores: Evaluation, described: Descript
     return RunModel(
         stored.job if stored else job.name,
         outcome.algorithm,
-        stored.source if stored else job.input.model_dump(include={"id", "null_values", "kind"}),
+        stored.source if stored else job.input.model_dump(include=INHERITED),
         run.preparation,
         outcome.metric,
         outcome.model,

@@ -11,7 +11,7 @@ from pipelines.storage.files import find_files
 from pipelines.storage.matrix import read_matrix
 from pipelines.storage.models import RunModel, load_model
 from pipelines.storage.output import find_run
-from pipelines.storage.tables import open_dataset
+from pipelines.storage.tables import SETTINGS, open_dataset
 
 _WANTS_BY_KIND: dict[str, Want] = {"number": "number", "text": "text", "time": "date"}
 
@@ -21,10 +21,11 @@ def ingest(run: Run) -> None:
     run.files = find_files(job.input, job.output)
     _load_earlier(run)
     model = run.earlier if job.model else None
-    source = _inherit(job.input, model) if model else job.input
+    source = _inherit(job.input, model, {file.format for file in run.files}) if model else job.input
     matrix = source.kind == "dissimilarity"
     features = {} if matrix else _trained_wants(model) if model else _declared_wants(job.columns or {})
-    named: dict[str, Want] = dict.fromkeys([*job.describe, *filter(None, [source.truth])], "label")
+    named: dict[str, Want] = dict.fromkeys(job.describe, "label")
+    named.update({source.truth: "category"} if source.truth else {})
     named.update(dict.fromkeys(source.id, "id"))
     named.update({source.weight: "number"} if source.weight else {})
     named.update(features)
@@ -65,13 +66,15 @@ def _load_earlier(run: Run) -> None:
         raise InputError(f"{key}: {error}{way_out}") from None
 
 
-def _inherit(source: Input, model: RunModel) -> Input:
-    """New rows are read as the training rows were, unless the job says otherwise."""
+def _inherit(source: Input, model: RunModel, formats: set[str]) -> Input:
+    """New cells mean what the training cells did, unless the job says otherwise."""
     trained = model.source
-    null_values = list(dict.fromkeys([*trained["null_values"], *source.null_values]))
-    return source.model_copy(
-        update={"id": source.id or trained["id"], "null_values": null_values, "kind": trained["kind"]}
-    )
+    changes = {"id": source.id or trained["id"], "kind": trained["kind"]}
+    changes["null_values"] = list(dict.fromkeys([*trained["null_values"], *source.null_values]))
+    for name in trained.keys() - changes.keys():
+        if getattr(source, name) is None and formats & SETTINGS[name]:
+            changes[name] = trained[name]
+    return source.model_copy(update=changes)
 
 
 def _declared_wants(columns: dict[str, ColumnSpec]) -> dict[str, Want]:
@@ -79,6 +82,8 @@ def _declared_wants(columns: dict[str, ColumnSpec]) -> dict[str, Want]:
     for name, spec in columns.items():
         if spec.type == "elapsed" or isinstance(spec.period, str):
             wants[name] = "date"
+        elif spec.type == "nominal":
+            wants[name] = "category"
         else:
             wants[name] = "number" if spec.type in ("interval", "ratio", "cyclic") else "label"
     return wants

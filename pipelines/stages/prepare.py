@@ -15,13 +15,13 @@ from pipelines.errors import InputError
 from pipelines.stages.run import Run, log
 from pipelines.storage import matrix
 
-_LISTED_COLUMNS = 40  # the log names this many; the resolved job has them all
+_LISTED_COLUMNS = 40  # the log names this many, and all that are left out; the resolved job has every one
 
 
 def prepare(run: Run) -> None:
     settle_columns(run)
-    for entry in run.column_plan[:_LISTED_COLUMNS]:
-        if entry["reason"]:
+    for i, entry in enumerate(run.column_plan):
+        if entry["reason"] and (i < _LISTED_COLUMNS or not entry["type"]):
             log.info("  %s: %s (%s)", entry["name"], entry["type"] or "left out", entry["reason"])
     log.info("Prepared %s rows of %s features.", f"{run.rows.n_rows:,}", f"{run.rows.n_features:,}")
     if not run.job.model:  # labelling reads each row about once

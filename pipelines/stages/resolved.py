@@ -11,7 +11,8 @@ from pipelines.stages.run import Run
 def resolved_job(run: Run) -> str:
     """What this run did. Run again on the same input, it gives the same labels."""
     values, settings = _with_columns(run, run.job), run.outcome.settings
-    values.pop("schedule", None)  # its input is one date's
+    for key in ("schedule", "keep_runs"):  # its input is one date's, and repeating a run deletes no other
+        values.pop(key, None)
     values["compute"] = values.get("compute", {}) | {"block_rows": run.dataset.block_rows}
     if run.job.model:
         values["model"] = run.earlier_run

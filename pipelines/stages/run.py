@@ -101,7 +101,7 @@ class Run:
 
     def table(self, *names: str | None) -> Table:
         """The input's blocks, with at least these columns."""
-        return self.matrix or self.dataset.table(filter(None, names))
+        return self.matrix or self.dataset.table(name for name in names if name is not None)
 
     def note(self, text: str) -> None:
         """Something the run's owner should know: logged now, and kept in the manifest and the report."""

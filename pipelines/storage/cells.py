@@ -12,8 +12,9 @@ from typing import Literal, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# auto: an odd cell among numbers is an error. label: it makes the column text. id: nothing may change.
-Want: TypeAlias = Literal["auto", "label", "id", "number", "date", "text"]
+# auto: an odd cell among numbers is an error. label: it makes the column text. category: so does a
+# number that may have two spellings, as 1.1 and 1.10 do. id: nothing may change.
+Want: TypeAlias = Literal["auto", "label", "category", "id", "number", "date", "text"]
 
 USUAL_NULLS = ("na", "n/a", "nan", "-nan", "null", "none", "nil", "#n/a", "#na", "<na>", "nat", "\\n", "-", "?")
 _TRUE, _FALSE = ("true", "yes"), ("false", "no")
@@ -30,6 +31,7 @@ def _number_pattern(decimal: str, group: str) -> str:
 
 NUMBER = {".": _number_pattern(r"\.", ","), ",": _number_pattern(",", r"\.")}
 CODE = r"^0\d{2,}$"  # a postcode or an account number, whose zeros matter
+_ONE_SPELLING = r"^((0|-?[1-9]\d{0,14})(\.0)?|-?[1-9]\d{0,17})$"
 _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
 _DAYS_IN_WORDS = ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y")
 _DATE_FORMATS = [
@@ -112,6 +114,8 @@ def examine(column: pa.ChunkedArray, want: Want, date_format: str | None) -> Evi
     if found.counts["number"]:
         note("code", pc.match_substring_regex(values, CODE))
         note("fraction", pc.and_(number, pc.invert(pc.match_substring_regex(values, r"^-?\d{1,18}$"))))
+        if want == "category":
+            note("code", pc.and_(number, pc.invert(pc.match_substring_regex(values, _ONE_SPELLING))))
         note("only .", pc.and_not(point, comma))
         note("only ,", pc.and_not(comma, point))
         for mark in ".,":

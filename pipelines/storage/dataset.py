@@ -30,7 +30,8 @@ class Dataset:
     pieces: Sequence[Piece]
     schema: pa.Schema
     readings: Mapping[str, Reading]
-    null_values: Sequence[str]
+    null_values: Mapping[str, Sequence[str]]
+    """For each column that they apply to."""
     block_rows: int
 
     @property
@@ -74,7 +75,10 @@ def _slice(table: pa.Table, span: tuple[int, int]) -> pa.Table:
 
 
 def _read(
-    group: list[Piece], schema: pa.Schema, readings: Mapping[str, Reading], null_values: Sequence[str]
+    group: list[Piece],
+    schema: pa.Schema,
+    readings: Mapping[str, Reading],
+    null_values: Mapping[str, Sequence[str]],
 ) -> pa.Table:
     tables = []
     for chunk, file, spelling in group:
@@ -88,7 +92,7 @@ def _read(
                 column = convert(stored[spelling[field.name]], readings[field.name])
             else:
                 column = stored[spelling[field.name]]
-            columns.append(_without_listed(_widen(column, field, file), null_values))
+            columns.append(_without_listed(_widen(column, field, file), null_values.get(field.name, ())))
         tables.append(pa.table(columns, schema))
     return pa.concat_tables(tables)
 
@@ -107,7 +111,9 @@ def _without_listed(column: pa.ChunkedArray, null_values: Sequence[str]) -> pa.C
     listed = []
     for value in null_values:
         try:
-            listed.append(pa.array([value]).cast(column.type))
+            cast = pa.array([value]).cast(column.type)
+            pc.is_in(cast, cast)  # not every type can be looked up
+            listed.append(cast)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             continue
     if not listed or pa.types.is_boolean(column.type):

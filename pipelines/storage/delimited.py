@@ -42,13 +42,20 @@ def parse(data: bytes, layout: Layout, wanted: Mapping[str, Want], null_values: 
             continue
         if not any(column.null_count == 0 for column in table.columns) and _blank(table).true_count:
             break  # only the other columns can tell a blank row from a row of missing values
-        return table
+        return _without_listed(table, wanted, null_values)
     try:
-        table = _read(data, layout, dict.fromkeys(layout.names, pa.string()), null_values, keep_listed=True)
+        table = _read(data, layout, dict.fromkeys(layout.names, pa.string()), null_values)
     except pa.ArrowInvalid as error:
         raise MalformedError(str(error)) from None
-    table = table.filter(pc.invert(_blank(table)))
-    return pa.table({name: tidy(table[name], null_values) for name in wanted})
+    return _without_listed(table.filter(pc.invert(_blank(table))), wanted, null_values)
+
+
+def _without_listed(table: pa.Table, wanted: Mapping[str, Want], null_values: Sequence[str]) -> pa.Table:
+    columns = {name: table[name] for name in wanted}
+    for name, column in columns.items():
+        if null_values and column.type == pa.string() and wanted[name] != "id":
+            columns[name] = tidy(column, null_values)
+    return pa.table(columns)
 
 
 def records(text: IO[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
@@ -112,7 +119,6 @@ def _read(
     layout: Layout,
     types: dict[str, pa.DataType],
     null_values: Sequence[str],
-    keep_listed: bool = False,
 ) -> pa.Table:
     def skip_if_blank(row: pa.csv.InvalidRow) -> str:
         return "error" if row.text.strip(layout.delimiter + ' \t"\x1a') else "skip"
@@ -128,8 +134,7 @@ def _read(
             column_types=types, include_columns=list(types), null_values=[*_NULL_SPELLINGS, *null_values]
         ),
     )
-    listed = () if keep_listed else null_values
-    columns = (tidy(column, listed) if column.type == pa.string() else column for column in table.columns)
+    columns = (tidy(column, ()) if column.type == pa.string() else column for column in table.columns)
     return pa.table(list(columns), table.schema)
 
 

@@ -20,13 +20,17 @@ from pipelines.storage.filesystem import explained, filesystem, write_whole
 from pipelines.storage.output import FORMAT_VERSION, read_json, require_format
 
 
+# What cells mean carries over to new files. Where their header is, say, is each file's own matter.
+INHERITED = {"id", "null_values", "kind", "decimal", "date_format", "encoding"}
+
+
 @stored("run.model")
 @dataclass(frozen=True, eq=False)
 class RunModel:
     job: str
     algorithm: str
     source: dict[str, Any]
-    """What new input inherits from the training job's: `id`, `null_values` and `kind`."""
+    """What new input inherits from the training job's."""
     preparation: Preparation
     metric: Metric
     clusters: Model

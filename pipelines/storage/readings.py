@@ -90,7 +90,7 @@ def _other_reading(name: str, found: Evidence, want: Want, place: Place) -> Read
     values = found.counts["filled"] - found.counts["null-like"]
     if want in ("id", "text"):
         return _TEXT
-    if not values and want != "label":
+    if not values and want not in ("label", "category"):
         return date_reading("iso") if want == "date" else Reading(pa.float64(), ".")
     if values and found.counts["boolean"] == values:
         return Reading(pa.bool_())

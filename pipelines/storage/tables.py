@@ -32,7 +32,7 @@ _OPENERS: dict[str, Callable[[File, Input], Reader | None]] = {
     "xlsx": open_sheet,
     "npy": open_npy,
 }
-_SETTINGS = {  # and the formats they mean something for
+SETTINGS = {  # and the formats they mean something for
     "delimiter": {"csv"},
     "encoding": {"csv", "jsonl"},
     "sheet": {"xlsx"},
@@ -55,7 +55,7 @@ def open_dataset(
     Those of them that are `optional` may be absent.
     """
     required = [name for name in named if name not in optional]
-    for setting, formats in _SETTINGS.items():
+    for setting, formats in SETTINGS.items():
         if getattr(source, setting) is not None and not formats & {file.format for file in files}:
             raise InputError(f"input.{setting} is for {' and '.join(sorted(formats))} files. Remove it.")
     readers = [reader for reader in Blocks.of(files, local=False).map(_survey, source).collect() if reader]
@@ -82,11 +82,12 @@ def open_dataset(
         key for key in dict.fromkeys(k for file in files for k in file.partitions) if others or key in named
     ]
     present = [name for name in wants if any(name in piece.spelling for piece in pieces)]
-    schema = _unify(pieces, list(dict.fromkeys([*present, *partitions])), readings)
+    schema = _unify(pieces, list(dict.fromkeys([*present, *partitions])), readings, source.id)
     n_rows = sum(piece.chunk.rows for piece in pieces)
     block_rows = block_rows or default_block_rows(n_rows, int(width(pieces[0], schema.names)))
     pieces = fetched(pieces, scratch)
-    return Dataset(pieces, schema, readings, source.null_values, block_rows)
+    null_values = {name: source.null_values for name in schema.names if wants.get(name) != "id"}
+    return Dataset(pieces, schema, readings, null_values, block_rows)
 
 
 def _survey(file: File, source: Input) -> Reader | None:
@@ -113,9 +114,12 @@ def _wants(named: Mapping[str, Want], others: Want | None, headers: Iterable[Seq
     wants, ordered = dict(named), dict[str, None]()
     for header in dict.fromkeys(map(tuple, headers)):
         names = {spelt: name for name, spelt in spelling_of(wants, header).items()}
-        if others:
-            wants |= {spelt.strip(): others for spelt in header if spelt not in names}
-        ordered |= dict.fromkeys(names.get(spelt, spelt.strip()) for spelt in header)
+        for spelt in header:
+            if others and spelt not in names:
+                tidy = spelt.strip()
+                names[spelt] = spelt if tidy != spelt and (tidy in header or tidy in wants) else tidy
+                wants[names[spelt]] = others
+        ordered |= dict.fromkeys(names[spelt] for spelt in header if spelt in names)
     return {name: wants[name] for name in [*ordered, *named] if name in wants}
 
 
@@ -158,7 +162,9 @@ def _readings(
     )
 
 
-def _unify(pieces: Sequence[Piece], names: Sequence[str], readings: Mapping[str, Reading]) -> pa.Schema:
+def _unify(
+    pieces: Sequence[Piece], names: Sequence[str], readings: Mapping[str, Reading], ids: Sequence[str]
+) -> pa.Schema:
     """Each column's widest type over all files."""
     fields = []
     for name in names:
@@ -175,7 +181,8 @@ def _unify(pieces: Sequence[Piece], names: Sequence[str], readings: Mapping[str,
             values = [piece.file.partitions.get(name) or "0" for piece in pieces]
             whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", value) for value in values)
             seen[pa.int64() if whole else pa.string()] = ""
-        plain = [type_.value_type if pa.types.is_dictionary(type_) else type_ for type_ in seen]
+        as_it_is = name in ids and len(seen) == 1
+        plain = [t.value_type if pa.types.is_dictionary(t) and not as_it_is else t for t in seen]
         if any(map(pa.types.is_integer, plain)) and any(map(pa.types.is_floating, plain)):
             plain.append(pa.float64())  # float32 would round the integers
         try:

@@ -92,6 +92,16 @@ def test_a_stored_tree_is_cut_again(covey, algorithm):
     assert adjusted_rand_score(Stored.current("five").clusters, frame.truth) > 0.95
 
 
+def test_new_rows_are_read_as_the_training_rows_were(covey):
+    rows = "".join(f"{1 + 5 * (i % 2)}.{100 + i},{'да' if i % 2 else 'нет'}\n" for i in range(40))
+    Path("data.csv").write_bytes(f"x,y\n{rows}".encode("cp1251"))
+    covey(
+        "run", "data.csv", "-k", 2, "-o", "out", "--set", "input.decimal=','", "--set", "input.encoding=cp1251"
+    )
+    covey("predict", "out", "data.csv", "-o", "new")
+    assert Stored.current("new").labels == Stored.current().labels
+
+
 def test_new_rows_with_a_missing_retyped_or_unseen_value(covey):
     frame = blobs().assign(code=lambda frame: np.array(["007", "A1", "B2"])[frame.truth])
     frame.to_csv("data.csv", index=False)

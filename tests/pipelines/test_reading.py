@@ -175,6 +175,20 @@ def test_ids_come_out_as_they_went_in():
     }
 
 
+def test_null_values_spare_ids_and_categories_keep_their_spellings():
+    content = "id,version,account,grade,x\nNA,1.1,10000000000000000001,1.0,NA\n-999,1.10,10000000000000000002,NA,-999\n"
+    named = {"id": "id"} | dict.fromkeys(["version", "account", "grade"], "category")
+    found = read(saved(content), named, null_values=["NA", -999])
+    assert (found["id"], found["version"], found["grade"]) == (["NA", "-999"], ["1.1", "1.10"], [1, None])
+    assert (len(set(found["account"])), found["x"]) == (2, [None, None])
+
+
+def test_parquet_with_unusual_names_and_types():
+    columns = {" a": [1], "a": [2], "": [3], "half": pa.array([np.float16(4)])}
+    pq.write_table(pa.table(columns), "t.parquet")
+    assert read("t.parquet", null_values=-999) == {" a": [1], "a": [2], "": [3], "half": [4]}
+
+
 @pytest.fixture
 def tiny_pieces(monkeypatch):
     for name in ("PIECE_BYTES", "_SMALLEST_PIECE"):
