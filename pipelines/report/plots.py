@@ -63,8 +63,8 @@ def drawn(draw: Callable[..., None], *args: Any, png: bool = False) -> str:
     from matplotlib.figure import Figure
 
     with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # type: ignore[arg-type]
-        figure, image = Figure((7.6, 3.2)), io.BytesIO()
-        figure.subplots_adjust(0.1, 0.16, 0.98, 0.96)  # fixed margins: fitting them costs a second drawing
+        figure, image = Figure((11, 3.4)), io.BytesIO()
+        figure.subplots_adjust(0.06, 0.14, 0.99, 0.96)  # fixed margins: fitting them costs a second drawing
         draw(figure, *args)
         figure.savefig(image, format="png" if png else "svg", dpi=110 if png else 170)
     return f"data:image/{'png' if png else 'svg+xml'};base64,{base64.b64encode(image.getvalue()).decode()}"
@@ -72,7 +72,7 @@ def drawn(draw: Callable[..., None], *args: Any, png: bool = False) -> str:
 
 def draw_map(figure: Any, points: ClusterMap, ids: Array) -> None:
     figure.set_size_inches(7.2, 5.2)
-    figure.subplots_adjust(bottom=0.1, top=0.98)
+    figure.subplots_adjust(left=0.1, bottom=0.1, top=0.98)
     axes, x, y = figure.subplots(), np.array(points.x), np.array(points.y)
     labels = np.append(ids, -1)[np.array(points.labels, int)]
     order = np.lexsort((np.arange(len(x)) * 0.618 % 1, labels >= 0))  # noise below, and no cluster on top
@@ -141,7 +141,7 @@ def draw_dendrogram(figure: Any, linkage: Array, leaf_weights: Array, leaf_ids: 
             "rotation": 90,
             "ha": "center",
             "va": "top",
-            "size": 6.5,
+            "size": 7.5,
             "transform": axes.get_xaxis_transform(),
         }
         axes.text(x, -0.02, _compact(weights[tip]), **style)
@@ -166,7 +166,7 @@ def draw_reachability(figure: Any, plot: Reachability, ids: Array) -> None:
     axes, finite = figure.subplots(), plot.distances[np.isfinite(plot.distances)]
     top = 1.1 * np.quantile(finite, 0.995) if len(finite) else 0
     colours = [colour(id_) for id_ in np.append(ids, -1)[plot.labels].tolist()]
-    heights, width = np.minimum(plot.distances, top or 1), max(0.5, 500 / len(colours))
+    heights, width = np.minimum(plot.distances, top or 1), max(0.5, 740 / len(colours))
     axes.vlines(np.arange(len(colours)), 0, heights, colours, lw=width, rasterized=True)
     axes.set(xticks=[], xlim=(-1, len(colours)), ylim=(0, top or 1))
     _name_axes(axes, "rows in cluster order", "reachability distance")

@@ -24,6 +24,9 @@ SCORES = {
     "bic": "BIC",
     "aic": "AIC",
     "n_iter": "Iterations",
+    "elbow_sse": "Elbow of SSE",
+    "elbow_max_variance": "Elbow of variance",
+    "elbow_max_diameter": "Elbow of diameter",
     "max_variance": "Largest cluster variance",
     "max_diameter": "Largest diameter",
 }
