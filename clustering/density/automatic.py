@@ -13,6 +13,7 @@ from clustering.kernels.jit import Array
 from clustering.metric import Metric
 from clustering.pictures import Curve
 from clustering.summaries.kdtree import KDTree
+from clustering.summaries.systematic import evenly_spaced
 
 PROBES = 2000  # rows whose k-distances trace the curve
 _FEW_PILES = 50  # up to this many distinct rows are categories, and no rounding of a continuous shape
@@ -68,10 +69,7 @@ def probes(points: Points, seed: int) -> Array:
 
 def _draw(points: Points, count: int, seed: int) -> Array:
     """One point from each of `count` equal stretches of weight."""
-    totals = np.cumsum(points.w)
-    return np.searchsorted(
-        totals, (np.arange(count) + generator(seed, "probes").random(count)) / count * totals[-1]
-    )
+    return evenly_spaced(points.w, count, generator(seed, "probes").random(count))
 
 
 def shrinkage(tree: KDTree, points: Points, min_samples: float, seed: int) -> float:

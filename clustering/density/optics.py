@@ -21,6 +21,7 @@ from clustering.metric import Metric
 from clustering.model import Algorithm, Fit
 from clustering.pictures import Reachability
 from clustering.summaries.kdtree import ROUNDING
+from clustering.summaries.systematic import evenly_spaced
 
 _XI = 0.05  # scikit-learn's
 _PLOT_POINTS = 2000
@@ -131,8 +132,7 @@ def _attributes(points: Points, plot: Ordering, valleys: Array | None) -> dict[s
 def _picture(plot: Ordering, labels: Array) -> Reachability:
     """Equal stretches of weight, each drawn at its highest point so that no wall between valleys is lost."""
     reach, w = plot.reach[plot.order], plot.w[plot.order]
-    count, totals = min(len(w), _PLOT_POINTS), np.cumsum(w)
-    starts = np.searchsorted(totals, (np.arange(count) + 1e-6) * totals[-1] / count)
+    starts = evenly_spaced(w, min(len(w), _PLOT_POINTS), 1e-6)
     finite = reach < np.inf
     reach = np.where(finite, reach, reach[finite].max(initial=0))
     return Reachability(np.maximum.reduceat(reach, starts), labels[plot.order][starts])

@@ -22,7 +22,6 @@ _STANDARD_ERRORS = 5  # a bracket then misses once in a million
 _EVERYTHING = (-np.inf, np.inf)
 
 Target = tuple[str, float]  # a column and a level
-Brackets = dict[Target, tuple[float, float]]
 
 
 def exact_quantiles(

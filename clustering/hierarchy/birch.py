@@ -12,7 +12,7 @@ from clustering.blocks import Rows
 from clustering.errors import InputError
 from clustering.hierarchy.model import Hierarchy
 from clustering.hierarchy.specs import BirchSpec
-from clustering.hierarchy.tree import cophenetic_details
+from clustering.hierarchy.tree import cophenetic_details, tree_attributes
 from clustering.hierarchy.ward import ward
 from clustering.metric import Metric
 from clustering.model import Algorithm, Fit, Model
@@ -64,7 +64,7 @@ def _solve(features: Features, spec: BirchSpec) -> Fit:
     tree = _link(features)
     model, radius = tree.cut_at_most(spec.k or len(tree.leaves)), float(features.radii.max())
     labels, weights = model.leaf_labels, tree.leaf_weights
-    attributes = model.attributes() | {
+    attributes = tree_attributes(model.linkage) | {
         "cluster_centers_": model.means(labels),
         "subcluster_centers_": tree.leaves,
         "subcluster_labels_": labels,

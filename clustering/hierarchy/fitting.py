@@ -9,7 +9,13 @@ from clustering.errors import InputError
 from clustering.hierarchy.leaves import Leaves, draw_leaves
 from clustering.hierarchy.model import Hierarchy
 from clustering.hierarchy.specs import TreeSpec
-from clustering.hierarchy.tree import cophenetic_details, count_below, most_clusters
+from clustering.hierarchy.tree import (
+    cophenetic_details,
+    count_below,
+    most_clusters,
+    tree_attributes,
+    with_equal_rows,
+)
 from clustering.kernels.jit import Array
 from clustering.model import Algorithm, Fit, Model
 
@@ -25,8 +31,8 @@ def tree_algorithm(grow: Grow) -> Algorithm:
 
 
 def _fit(grow: Grow, rows: Rows, spec: TreeSpec, seed: int) -> Fit:
-    leaves, drawn = draw_leaves(rows, spec, seed)
-    exact = leaves.sampled_from is None
+    leaves, numbers, places = draw_leaves(rows, spec, seed)
+    exact, drawn = leaves.sampled_from is None, len(numbers)
     if not exact and drawn < (spec.k or 1):
         raise InputError(
             f"n_clusters is {spec.k or 1:,}, but the sample has only {drawn:,} rows. Raise summary_size."
@@ -44,7 +50,10 @@ def _fit(grow: Grow, rows: Rows, spec: TreeSpec, seed: int) -> Fit:
     details = cophenetic_details(linkage, kept.x, kept.w, exact, kept.metric, kept.references)
     if len(kept.x) < len(leaves.x):
         details["outlier_share"] = float(1 - kept.w.sum() / leaves.w.sum())
-    attributes = model.attributes() | {"leaf_indices_": kept.numbers}
+    if exact and len(kept.x) == len(leaves.x) < drawn:
+        attributes = tree_attributes(with_equal_rows(linkage, places)) | {"leaf_indices_": numbers}
+    else:
+        attributes = tree_attributes(linkage) | {"leaf_indices_": kept.numbers}
     return Fit(model, exact, drawn, attributes=attributes, details=details)
 
 

@@ -62,8 +62,8 @@ class Leaves(NamedTuple):
         lower[:] = upper[:] = np.maximum((lower + upper) / 2, 0)
 
 
-def draw_leaves(rows: Rows, spec: TreeSpec, seed: int) -> tuple[Leaves, int]:
-    """The leaves, and how many rows were drawn for them before equal ones were merged."""
+def draw_leaves(rows: Rows, spec: TreeSpec, seed: int) -> tuple[Leaves, Array, Array]:
+    """The leaves; and for each row drawn, before equal ones were merged, its number and its leaf."""
     metric, size = Metric.of(spec, rows), spec.summary_rows(rows.n_rows, rows.n_features)
     if metric.precomputed:
         rows.reduce(_check_block, add)
@@ -71,8 +71,8 @@ def draw_leaves(rows: Rows, spec: TreeSpec, seed: int) -> tuple[Leaves, int]:
     drawn = sample(rows, size, seed)
     if sampled and len(drawn.x) and spec.favours_rare_rows():
         drawn = _with_far_rows(drawn, rows, metric, seed)
-    summary = drawn if metric.precomputed else merge_equal(drawn)[0]
-    return Leaves(*summary, metric, rows if sampled else None), len(drawn.x)
+    summary, places = (drawn, np.arange(len(drawn.x))) if metric.precomputed else merge_equal(drawn)
+    return Leaves(*summary, metric, rows if sampled else None), drawn.numbers, places
 
 
 def _with_far_rows(drawn: Summary, rows: Rows, metric: Metric, seed: int) -> Summary:

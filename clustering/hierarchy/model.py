@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -80,15 +80,6 @@ class Hierarchy(TreeModel):
         points = self.metric.embed(self.leaves)[:, : self.leaves.shape[1]]
         shares = self.leaf_weights / np.bincount(groups, self.leaf_weights)[groups]
         return np.column_stack([np.bincount(groups, shares * column) for column in points.T])
-
-    def attributes(self) -> dict[str, Any]:
-        """The tree under scikit-learn's names, and SciPy's matrix."""
-        return {
-            "linkage_matrix_": self.linkage,
-            "children_": self.linkage[:, :2].astype(np.intp),
-            "distances_": self.linkage[:, 2],
-            "n_leaves_": len(self.leaves),
-        }
 
     @cached_property
     def _anchors(self) -> Array:

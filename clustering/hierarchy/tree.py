@@ -11,6 +11,7 @@ from clustering.errors import InputError
 from clustering.kernels.dendrogram import cophenetic_moments, lay_out
 from clustering.kernels.jit import Array
 from clustering.metric import Metric
+from clustering.summaries.systematic import evenly_spaced
 
 OVERFLOW = "The distances between rows are too large for float64. Scale the columns down."
 COPHENETIC_LEAVES = 2_000  # two million pairs: milliseconds, and an error in the third digit
@@ -25,6 +26,30 @@ def as_linkage(merges: list[tuple[int, int, float]]) -> Array:
     if not np.isfinite(table).all():
         raise InputError(OVERFLOW)
     return np.column_stack([np.sort(table[:, :2]), table[:, 2], sizes[len(merges) + 1 :]])
+
+
+def with_equal_rows(linkage: Array, places: Array) -> Array:
+    """The tree over rows, given each row's leaf. The rows of a leaf merge first, at height 0."""
+    n, nodes = len(places), [-1] * (len(linkage) + 1)
+    merges: list[tuple[int, int, float]] = []
+    for row, leaf in enumerate(places.tolist()):
+        if nodes[leaf] < 0:
+            nodes[leaf] = row
+        else:
+            merges.append((nodes[leaf], row, 0.0))
+            nodes[leaf] = n + len(merges) - 1
+    nodes.extend(range(n + len(merges), 2 * n - 1))
+    return as_linkage(merges + [(nodes[int(a)], nodes[int(b)], height) for a, b, height, _ in linkage.tolist()])
+
+
+def tree_attributes(linkage: Array) -> dict[str, object]:
+    """The tree under scikit-learn's names, and SciPy's matrix."""
+    return {
+        "linkage_matrix_": linkage,
+        "children_": linkage[:, :2].astype(np.intp),
+        "distances_": linkage[:, 2],
+        "n_leaves_": len(linkage) + 1,
+    }
 
 
 def cut_labels(linkage: Array, n_clusters: int) -> Array:
@@ -48,7 +73,7 @@ def most_clusters(linkage: Array) -> int:
 def spread_leaves(linkage: Array, weights: Array, count: int) -> Array:
     """Up to `count` leaves, evenly spaced in weight along the dendrogram."""
     order = np.argsort(_layout(linkage)[0])
-    return order[_evenly_spaced(weights[order], count)[0]]
+    return order[_hits(weights[order], count)[0]]
 
 
 def cophenetic_details(
@@ -68,7 +93,7 @@ def cophenetic_details(
     order = np.argsort(positions)
     w = weights[order]
     if len(order) > COPHENETIC_LEAVES:
-        kept, w = _evenly_spaced(w, COPHENETIC_LEAVES)
+        kept, w = _hits(w, COPHENETIC_LEAVES)
         order, seams = order[kept], np.maximum.reduceat(seams[: kept[-1]], kept[:-1])
     if len(order) < 3:
         return {}
@@ -95,7 +120,6 @@ def _layout(linkage: Array) -> tuple[Array, Array]:
     return positions[:n], seams
 
 
-def _evenly_spaced(w: Array, count: int) -> tuple[Array, Array]:
+def _hits(w: Array, count: int) -> tuple[Array, Array]:
     """Systematic sampling: the places hit by `count` equal steps of weight, and how often each was."""
-    totals = np.cumsum(w)
-    return np.unique(np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1]), return_counts=True)
+    return np.unique(evenly_spaced(w, count), return_counts=True)

@@ -223,3 +223,14 @@ def test_diana_follows_the_book(seed, n, heavy_tails):
     assert dict(zip(clusters_of(tree), tree[:, 2], strict=True)) == pytest.approx(
         plain_diana(cdist(x, x), range(n))
     )
+
+
+@pytest.mark.parametrize("method", SCIPY_LINKAGES)
+def test_equal_rows_each_have_a_leaf_in_the_matrix(method):
+    x = normal(40)[np.random.default_rng(0).integers(0, 40, 90)]
+    model = AgglomerativeClustering(4, linkage=method).fit(x)
+    assert model.n_leaves_ == len(model.children_) + 1 == len(x)
+    np.testing.assert_array_equal(model.leaf_indices_, np.arange(len(x)))
+    assert hierarchy.is_valid_linkage(model.linkage_matrix_)
+    expected = hierarchy.cophenet(hierarchy.linkage(x, method))
+    np.testing.assert_allclose(hierarchy.cophenet(model.linkage_matrix_), expected, atol=1e-12)
