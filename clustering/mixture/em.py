@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clustering.blocks import Block, Rows, add
+from clustering.blocks import Block, Rows, add, spans
 from clustering.kernels.gaussians import add_statistics
 from clustering.kernels.jit import Array
 from clustering.kernels.simd import CHUNK
@@ -20,6 +20,7 @@ from clustering.mixture.model import MATRIX_TYPES, MixtureModel
 _EMPTY = 1e-100  # of the total weight: the size given to a component without rows, so that it has a logarithm
 _ROUNDING = 1e-11  # of a sum of squares: more than its rounding error, so that matrices stay positive definite
 _RESOLUTION = 1e-15  # of a mean: no component is narrower than the gaps between floats there
+_LABELLED_ROWS = 1_024  # at a time, so that their memberships stay small
 _ROWS_PER_COLUMN = 3  # with fewer rows for each column, a covariance matrix is shrunk toward its diagonal
 
 
@@ -61,6 +62,16 @@ class EM:
         k, variances = len(centres), self.floor.variances.min() if scales is None else scales**2
         spheres = MixtureModel("diag", np.full(k, 1 / k), centres, np.ones(centres.shape) * variances)
         return self._maximise(self.rows.reduce(_statistics, add, spheres, self.covariance_type, True), centres)
+
+    def from_labels(self, x: Array, w: Array, labels: Array) -> MixtureModel:
+        """A component for each label that occurs among these rows."""
+        _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
+        x, anchors = np.require(x, np.float64, ["C", "W"]), x[firsts].astype(np.float64)
+        sums = _no_sums(anchors, self.covariance_type)
+        for lo, hi in spans(len(x), _LABELLED_ROWS):
+            odds = (places[lo:hi] == np.arange(len(anchors))[:, None]) * 1.0
+            add_statistics(x[lo:hi], odds, w[lo:hi].copy(), anchors, *sums)
+        return self._maximise(Statistics(0.0, float(w.sum()), *sums), anchors)
 
     def step(self, model: MixtureModel) -> tuple[float, MixtureModel]:
         """The mean log-likelihood of `model`, and the next model."""
@@ -129,12 +140,16 @@ def _log_likelihood(block: Block, model: MixtureModel) -> tuple[float, float]:
     return float((w * model.log_density(block.x)).sum()), float(w.sum())
 
 
+def _no_sums(means: Array, covariance_type: str) -> tuple[Array, Array, Array, Array]:
+    k, d = means.shape
+    width, matrices = d + -d % CHUNK, {"full": k, "tied": 1}.get(covariance_type, 0)
+    return np.zeros(k), np.zeros((k, width)), np.zeros((k, width)), np.zeros((matrices, width, width))
+
+
 def _statistics(block: Block, model: MixtureModel, covariance_type: str, hard: bool) -> Statistics:
     """With `hard`, each row belongs wholly to its likeliest component."""
-    k, d = model.means.shape
-    width, means, w, total = d + -d % CHUNK, model.means.copy(), block.weights, 0.0
-    matrices = {"full": k, "tied": 1}.get(covariance_type, 0)
-    sums = np.zeros(k), np.zeros((k, width)), np.zeros((k, width)), np.zeros((matrices, width, width))
+    k, means, w, total = model.n_clusters, model.means.copy(), block.weights, 0.0
+    sums = _no_sums(means, covariance_type)
     for part in model.expect(block.x):
         total += (w[part.rows] * part.log_density).sum()
         odds, totals = ((part.labels == np.arange(k)[:, None]) * 1.0, 1.0) if hard else (part.odds, part.totals)

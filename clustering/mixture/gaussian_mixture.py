@@ -30,7 +30,8 @@ def fit(rows: Rows, spec: GaussianMixtureSpec, seed: int, previous: Array | None
     floor, search_floor = find_floors(summary, spec, rows.n_rows)
     em = EM(rows, kind, floor)
     if spec.means_init is None:
-        start = Search(summary, kind, search_floor, seed).best(spec.n_components, spec.n_init, previous)
+        search = Search(summary, kind, search_floor, seed)
+        start = search.best(spec.n_components, spec.n_init, previous, sampled=not small)
         run = em.finish(start, spec.tol, spec.max_iter)
         total, weight = run.score * rows.total_weight, rows.total_weight
     else:

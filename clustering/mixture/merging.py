@@ -17,10 +17,10 @@ _NO_SHARE = 1e-300  # stands for 0 under a logarithm
 _ROUNDING = 1e-11  # of a merged variance: keeps the matrix of two far, narrow components positive definite
 
 
-def merged(rows: Rows, model: MixtureModel, count: int) -> MixtureModel:
+def merged(rows: Rows, model: MixtureModel, count: int, chance: Array | None = None) -> MixtureModel:
     """After the `count` merges of least loss, or fewer, since a component takes part in one at most.
 
-    The covariance type is any but tied.
+    The covariance type is any but tied. `chance` is the part of each component's likelihood that is not real.
     """
     pairs = _neighbours(model)
     joined = _joined(model, pairs)
@@ -28,6 +28,8 @@ def merged(rows: Rows, model: MixtureModel, count: int) -> MixtureModel:
     # A component's mean log-likelihood on its own rows is its log peak less d / 2, which cancels here.
     apart = (model.weights * model.log_peaks)[pairs].sum(axis=1)
     loss = apart + doubt / weight - joined.weights * joined.log_peaks
+    if chance is not None:
+        loss -= chance[pairs].sum(axis=1) - (model.weights * chance)[pairs].sum(axis=1) / joined.weights
     chosen, alone = [], np.ones(model.n_clusters, bool)
     for pair in np.argsort(loss, kind="stable")[:count]:
         if alone[pairs[pair]].all():

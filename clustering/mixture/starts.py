@@ -14,6 +14,8 @@ from clustering.mixture.floor import Floor
 from clustering.mixture.merging import merged
 from clustering.mixture.model import MATRIX_TYPES, MixtureModel
 from clustering.mixture.specs import GaussianMixtureSpec
+from clustering.mixture.strays import chance_gains, strays
+from clustering.mixture.tails import bending_gains
 from clustering.partition.breathing import search
 from clustering.partition.solution import Problem
 from clustering.summaries.sample import Summary
@@ -26,6 +28,7 @@ _TO_COMPARE = 1e-4, 30
 _TO_SETTLE = 1e-5, 100
 _CLEARLY_LIKELIER = 0.02  # nats for each row that a cold start must gain to displace a warm one
 _CHANCE_GAIN = 2.0  # nats for each parameter of a component: what splitting one Gaussian gains on its own rows
+_MOST_RESCUES = 8  # groups of far rows that are given a component after the search, each at the cost of a start
 _PLAIN, _RICH = 1, 2  # the first turn of each kind of merge
 _FEWEST_SPARES = 4  # components beyond k, or k of them if that is more, from which merging starts
 _BLOCKS, _FEWEST_BLOCK_ROWS = 4, 4_096  # a summary's passes are short, so more tasks would not pay
@@ -54,15 +57,23 @@ class Search:
                 parameters = (self.width + 1) * (self.width + 2) / 2
                 self.handicap = _CHANCE_GAIN * parameters / len(summary.x)
 
-    def best(self, k: int, n_init: int, previous: Array | None) -> MixtureModel:
+    def best(self, k: int, n_init: int, previous: Array | None, sampled: bool) -> MixtureModel:
         """A start from `previous` centres is kept if it uses them all and no other is clearly likelier."""
-        best = max(parallel_map(self._start, range(n_init), k), key=_score)
+        runs = parallel_map(self._start, range(n_init), k)
         if previous is not None:
             start = self.em.from_centres(np.array(previous, np.float64))
-            warm = self._judged(0, self._run(self.em, start, _TO_COMPARE))
-            all_used = len(np.unique(warm.model.label(self.summary.x))) == len(start.means)
+            runs = [*runs, self._judged(0, self._run(self.em, start, _TO_COMPARE))]
+        runs = self._with_tails(runs)
+        best = max(runs[:n_init], key=_score)
+        for warm in runs[n_init:]:
+            all_used = len(np.unique(warm.model.label(self.summary.x))) == warm.model.n_clusters
             best = warm if all_used and warm.score + _CLEARLY_LIKELIER >= best.score else best
-        return self._run(self.em, best.model, _TO_SETTLE).model
+        model = self._run(self.em, best.model, _TO_SETTLE).model
+        for _ in range(min(model.n_clusters - 1, _MOST_RESCUES)):
+            if (better := self._rescued(model, sampled)) is None:
+                break
+            model = better
+        return model
 
     def sweep(self, ks: Sequence[int]) -> list[MixtureModel]:
         """A mixture for each of the ascending ks, each merged from the next.
@@ -89,6 +100,28 @@ class Search:
         else:
             model = self._reduced(turn, self._too_many(turn, k), k).model
         return self._judged(turn, self._run(self.em, model, _TO_COMPARE))
+
+    def _rescued(self, model: MixtureModel, sampled: bool) -> MixtureModel | None:
+        """A likelier mixture, if any, in which two components are merged to free one for some far rows."""
+        x, w, _ = self.summary
+        if not (far := strays(self.summary, model)).any():
+            return None
+        labels = model.label(x)
+        rest = Summary(*(field[~far] for field in self.summary))
+        em = self.rich if model.covariance_type == "tied" else self.em
+        em = replace(em, rows=Rows.of(rest.x, rest.w))
+        fewer = self._run(em, em.from_labels(rest.x, rest.w, labels[~far]), _BETWEEN_MERGES).model
+        if fewer.n_clusters == model.n_clusters:
+            fewer = merged(em.rows, fewer, 1, chance_gains(rest, fewer) if sampled else None)
+        start = self.em.from_labels(x, w, np.where(far, -1, fewer.label(x)))
+        if start.n_clusters < model.n_clusters:
+            return None
+        runs = [self._judged(0, self._run(self.em, rival, _TO_COMPARE)) for rival in (model, start)]
+        old, new = (
+            run.score - (chance_gains(self.summary, run.model).sum() if sampled else 0)
+            for run in self._with_tails(runs)
+        )
+        return runs[1].model if new > old else None
 
     def _too_many(self, turn: int, k: int) -> Run:
         """From k-means. On even turns it sees z-scores, in case a column's large unit hides the clusters."""
@@ -117,6 +150,13 @@ class Search:
         precisions = (model.factors**2).sum(axis=2) if model.has_matrices else model.factors**2
         blur = (model.weights * (precisions @ self.em.floor.variances)).sum() / 2
         return run._replace(score=run.score - blur - (self.handicap if turn and turn % 2 == 0 else 0))
+
+    def _with_tails(self, runs: list[Run]) -> list[Run]:
+        """Rivals that clearly differ, scored so that a component spent on a column's tail earns nothing."""
+        if np.ptp([run.score for run in runs]) < _CLEARLY_LIKELIER:
+            return runs
+        gains = bending_gains(self.summary, self.em, [run.model for run in runs])
+        return [run._replace(score=run.score + gain) for run, gain in zip(runs, gains, strict=True)]
 
     def _run(self, em: EM, model: MixtureModel, effort: tuple[float, int]) -> Run:
         return em.run(model, effort[0] * self.width, effort[1])
