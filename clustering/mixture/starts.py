@@ -63,7 +63,8 @@ class Search:
         if previous is not None:
             start = self.em.from_centres(np.array(previous, np.float64))
             runs = [*runs, self._judged(0, self._run(self.em, start, _TO_COMPARE))]
-        runs = self._with_tails(runs)
+        if np.ptp([run.score for run in runs]) >= _CLEARLY_LIKELIER:
+            runs = self._with_tails(runs)
         best = max(runs[:n_init], key=_score)
         for warm in runs[n_init:]:
             all_used = len(np.unique(warm.model.label(self.summary.x))) == warm.model.n_clusters
@@ -117,11 +118,12 @@ class Search:
         if start.n_clusters < model.n_clusters:
             return None
         runs = [self._judged(0, self._run(self.em, rival, _TO_COMPARE)) for rival in (model, start)]
-        old, new = (
-            run.score - (chance_gains(self.summary, run.model).sum() if sampled else 0)
-            for run in self._with_tails(runs)
-        )
-        return runs[1].model if new > old else None
+        old, new = (run.score - (chance_gains(self.summary, run.model).sum() if sampled else 0) for run in runs)
+        if new <= old:
+            return None
+        # The far rows may be the tip of a tail, for which real clusters were joined.
+        old, new = map(_score, self._with_tails(runs))
+        return runs[1].model if new + _CLEARLY_LIKELIER > old else None
 
     def _too_many(self, turn: int, k: int) -> Run:
         """From k-means. On even turns it sees z-scores, in case a column's large unit hides the clusters."""
@@ -152,9 +154,7 @@ class Search:
         return run._replace(score=run.score - blur - (self.handicap if turn and turn % 2 == 0 else 0))
 
     def _with_tails(self, runs: list[Run]) -> list[Run]:
-        """Rivals that clearly differ, scored so that a component spent on a column's tail earns nothing."""
-        if np.ptp([run.score for run in runs]) < _CLEARLY_LIKELIER:
-            return runs
+        """Rivals, scored so that a component spent on a column's tail earns nothing."""
         gains = bending_gains(self.summary, self.em, [run.model for run in runs])
         return [run._replace(score=run.score + gain) for run, gain in zip(runs, gains, strict=True)]
 

@@ -160,6 +160,13 @@ def test_a_long_tailed_column_takes_no_component(kind, size, tail):
     assert adjusted_rand_score(truth, labels) > (0.75 if noise.ndim == 2 else 0.95)
 
 
+def test_heavy_tailed_clusters_get_no_component_for_their_fringes():
+    rng = np.random.default_rng(1)
+    truth = rng.integers(0, 4, 25_000)
+    x = rng.normal(0, 3, (4, 5))[truth] + rng.standard_t(3, (25_000, 5))
+    assert adjusted_rand_score(truth, GaussianMixture(4).fit_predict(x)) > 0.9
+
+
 def test_a_tied_mixture_of_skewed_measurements_does_more_than_set_outliers_apart():
     x, truth = datasets.load_breast_cancer(return_X_y=True)
     model = GaussianMixture(2, covariance_type="tied")
