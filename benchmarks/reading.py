@@ -20,7 +20,7 @@ from pipelines.storage.tables import open_dataset
 def read(path):
     source = Input(path=str(path))
     with scratch_folder(None) as scratch:
-        dataset = open_dataset(find_files(source, "none"), source, {}, "auto", scratch)
+        dataset = open_dataset(find_files(source), source, {}, "auto", scratch)
         return dataset.table(dataset.schema.names).blocks.reduce(len, add)
 
 

@@ -45,7 +45,7 @@ class BaseChecks(Spec):
         for name, bound in self.bounds.items():
             path, least = location(name), name.startswith("min_")
             section, _, key = path.rpartition(".")
-            if section in ("drift", "identity") and not metrics.get(section):
+            if section in ("drift", "identity") and not (metrics["drift"] or metrics["identity"]):
                 continue
             value = (metrics.get(section) or {} if section else metrics).get(key)
             passed = value is not None and (value >= bound if least else value <= bound)

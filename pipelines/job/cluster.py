@@ -50,14 +50,16 @@ class Cluster(Spec):
 
     @property
     def lengths(self) -> list[str]:
-        """The distances that the job gives as numbers."""
-        fields = self.entry.spec.length_fields
-        return [name for name in fields if getattr(self, name) not in (None, "auto", 0)]
+        """The distances and places that the job gives as numbers, which are in prepared units."""
+        lengths = [
+            name for name in self.entry.spec.length_fields if getattr(self, name) not in (None, "auto", 0)
+        ]
+        return lengths + [name for name in _STARTS if isinstance(getattr(self, name, None), list)]
 
     @property
     def has_start(self) -> bool:
         """Whether the job gives starting centres."""
-        return any(isinstance(getattr(self, name, None), list) for name in _STARTS)
+        return bool(set(self.lengths) & set(_STARTS))
 
     def written(self, **changes: Any) -> dict[str, Any]:
         """As in a job file: the algorithm, k, and the settings that aren't the default."""

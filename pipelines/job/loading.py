@@ -1,5 +1,6 @@
 """From a YAML file, or a data file and a few options, to a checked job with absolute paths."""
 
+import glob
 import os
 import re
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from pipelines.job.schema import Job
 
 JOB_SUFFIXES = (".yaml", ".yml")
 RUN_ID = re.compile(r"\d{8}-\d{8}T\d{12}-[0-9a-f]{4}")
+_TEXT_KEYS = re.compile(r"input\.(path|null_values|delimiter|decimal|date_format|sheet)|names\.\d+")  # not YAML
 _MOST_VALUES = 2_000_000  # in a job, with aliases expanded
 
 
@@ -68,7 +70,8 @@ def build_job(values: dict[str, Any], settings: Sequence[str], where: str, folde
         key, equals, text = setting.partition("=")
         if not equals:
             raise InputError(f'--set takes key.path=value, not "{setting}".')
-        value = text if text.startswith("{run_date}") else _parse(text, f"--set {key}")
+        as_typed = _TEXT_KEYS.fullmatch(key.strip()) and not text.startswith(("[", '"', "'"))
+        value = text if as_typed else _parse(text, f"--set {key}")
         values = _with(values, key.strip().split("."), value, key)
     try:
         job = Job.model_validate(values)
@@ -77,7 +80,9 @@ def build_job(values: dict[str, Any], settings: Sequence[str], where: str, folde
     named = job.previous in ("current", "none") or RUN_ID.fullmatch(job.previous)
     scratch = job.compute.scratch
     changes = {
-        "input": job.input.model_copy(update={"path": [absolute(path, folder) for path in job.input.path]}),
+        "input": job.input.model_copy(
+            update={"path": [_absolute_pattern(path, folder) for path in job.input.path]}
+        ),
         "output": absolute(job.output, folder),
         "model": job.model and absolute(job.model, folder),
         "previous": job.previous if named else absolute(job.previous, folder),
@@ -96,9 +101,13 @@ def absolute(path: str, folder: Path) -> str:
     return path.rstrip("/") if "://" in path else os.path.normpath(folder / os.path.expanduser(path))
 
 
+def _absolute_pattern(path: str, folder: Path) -> str:
+    return absolute(path, Path(glob.escape(str(folder))) if re.search(r"[*?]", path) else folder)
+
+
 def date_of(job: Job, moment: datetime) -> date:
-    """The day of `moment` in the job's time zone; without a schedule, the machine's."""
-    return moment.astimezone(ZoneInfo(job.schedule.timezone) if job.schedule else None).date()
+    """The job's own date, or else the day of `moment` in its schedule's time zone or the machine's."""
+    return job.run_date or moment.astimezone(ZoneInfo(job.schedule.timezone) if job.schedule else None).date()
 
 
 def dated(job: Job, run_date: date) -> Job:

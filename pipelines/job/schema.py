@@ -1,6 +1,7 @@
 """The job: one typed value that the YAML file, `covey schema` and Prefect's form all share."""
 
 import re
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
@@ -15,6 +16,7 @@ from pipelines.job.source import Input, Texts
 
 LABEL_COLUMNS = ("row", "cluster", "distance", "margin", "probability", "role")
 _OWN_MATRIX = ("haversine", "hamming", "jaccard", "gower", "precomputed")  # the others share one
+_TREES = {"agglomerative", "bisecting_kmeans", "birch", "cure", "divisive"}
 _FITTING_KEYS = ("columns", "prepare", "features", "cluster", "choose_by", "previous")
 _SECRET_IN_URL = re.compile(
     r"://[^/]*:[^/]*@|[?&](x-amz-signature|signature|sig|token|password)=", re.IGNORECASE
@@ -60,7 +62,9 @@ class Job(Spec):
     previous: str = "current"
     """Whose cluster ids to keep: `current`, `none`, or a run's id or path."""
     keep_runs: int | None = Field(None, ge=1)
-    """Delete all but this many of the latest finished runs. By default nothing is deleted."""
+    """Keep this many of the latest good runs, and delete older ones. By default nothing is deleted."""
+    run_date: date | None = None
+    """The date that the run is for, which fills in `{run_date}`. By default the scheduled day, or today."""
     seed: int = 0
     """The seed of every random choice."""
     compute: Compute = Compute()
@@ -130,6 +134,8 @@ class Job(Spec):
             raise ValueError(
                 f'input.truth: "{self.input.truth}" is also under columns, which would spoil the scores'
             )
+        if re.search(r"://.*([*?\[]|//)", self.output):
+            raise ValueError("output: a URL with *, ?, [ or // in it can't be listed reliably. Rename it")
         if "{run_date}" in self.output:
             raise ValueError("output: {run_date} applies to the input. One output holds the runs of all dates")
         return self
@@ -148,6 +154,15 @@ class Job(Spec):
                 raise ValueError("checks: attempts, stability and moved_share are for fitting, not for `model`")
         elif self.cut or self.checks.allow_drift:
             raise ValueError(f"{'cut' if self.cut else 'checks.allow_drift'} applies to a job with `model`")
+        for name in self.checks.bounds:
+            figure = location(name).partition("algorithm.")[2]
+            owners = _TREES if figure == "cophenetic_correlation" else {"gaussian_mixture"}
+            if figure and not owners & {candidate.entry.name for candidate in self.candidates}:
+                raise ValueError(f"checks.{name} is for a job that fits {' or '.join(sorted(owners))}")
+            if name.endswith("distance_ratio") and not self.model:
+                raise ValueError(f"checks.{name} applies to a job with `model`")
+        if self.run_date and self.schedule:
+            raise ValueError("run_date would give every scheduled run the same date. Remove one")
         scores = [name for name in self.checks.bounds if location(name).startswith("external")]
         if not self.input.truth and (scores or self.choose_by in EXTERNAL):
             raise ValueError(

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from clustering.spec import Spec
 
@@ -49,13 +49,18 @@ class Input(Spec):
     """Text and xlsx: lines to leave out at the end of each file, such as totals. Blank ones don't count."""
     date_format: str | None = None
     """Text, xlsx and JSON Lines: a format such as `%d/%m/%Y`, for dates that can be read in two ways."""
-    sheet: str | None = None
+    sheet: str | None = Field(None, coerce_numbers_to_str=True)
     """xlsx: the sheet to read, where several hold data."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_path(cls, value: Any) -> Any:
         return {"path": value} if isinstance(value, str | list) else value
+
+    @field_validator("delimiter", mode="before")
+    @classmethod
+    def _spelt_tab(cls, value: Any) -> Any:
+        return "\t" if value in ("\\t", "tab") else value
 
     @property
     def roles(self) -> list[str]:

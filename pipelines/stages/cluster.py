@@ -39,7 +39,7 @@ def cluster(run: Run) -> None:
         run.note("Reused the finished fit of an interrupted run: the job and its inputs are unchanged.")
     else:
         run.outcome = _fit_candidates(run)
-        require_unchanged(run.files, run.job.input, run.job.output)
+        require_unchanged(run.files, run.job.input)
         with explained(checkpoint.url, "write", StorageError):
             checkpoint.save(run.outcome, run.outcome.algorithm)
     if run.outcome.identity and run.outcome.identity.get("afresh"):
@@ -93,8 +93,14 @@ def _fit_candidates(run: Run) -> Outcome:
         choices[chosen],
         comparison and [entry | {"published": i == chosen} for i, entry in enumerate(comparison)],
     )
-    if not isinstance(bridge, Bridge):
-        return replace(outcome, identity={"previous": run.earlier_run, "afresh": bridge} if bridge else None)
+    if bridge is None:
+        return outcome
+    if isinstance(bridge, str):
+        first = (
+            run.earlier.next_id if run.earlier and run.job.names else 0
+        )  # no name may land on another cluster
+        identity = {"previous": run.earlier_run, "afresh": bridge}
+        return replace(outcome, ids=outcome.ids + first, next_id=first + k, identity=identity)
     ids, next_id, identity = bridge.match(fit.model)
     return replace(outcome, ids=ids, next_id=next_id, identity={"previous": run.earlier_run} | identity)
 

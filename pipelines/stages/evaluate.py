@@ -31,10 +31,10 @@ def evaluate(run: Run) -> None:
     require_parts(f"{run.folder}/labels", len(run.rows.sizes))
     tally, wants_dbcv = gathered.tally, any(name.endswith("dbcv") for name in job.checks.bounds)
     scores = score(run.rows, labels, tally, is_density(outcome.algorithm) or wants_dbcv)
-    require_unchanged(run.files, job.input, job.output)
+    require_unchanged(run.files, job.input)
 
     judged, features = verdict(tally, job.seed), [] if run.matrix else list(run.preparation.columns)
-    ids, categorical = [*run.id_columns, ROW], run.preparation.categorical
+    ids, categorical = [*run.job.input.id, ROW], run.preparation.categorical
     described = _optional(
         run,
         "The clusters' profiles",
@@ -118,6 +118,7 @@ def _model(run: Run, gathered: Gathered, scores: Evaluation, described: Descript
         outcome.next_id,
         [job.names.get(id_, name) for id_, name in names],
         stored.profile if stored else run.profile.only(run.preparation.columns),
+        stored.items if stored else run.items,
         *footprint,
     )
 

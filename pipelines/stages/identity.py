@@ -24,6 +24,7 @@ from pipelines.storage.models import RunModel
 _SUMMARY_ROWS, _ROWS_PER_CLUSTER, _MOST_VALUES = 20_000, 50, 2**23
 # Every row has a nearest old cluster. Beyond this many of its mean distances, that says nothing of descent.
 _REACH = 4.0
+_CLEAR_MARGIN = 0.6  # unless every other old cluster is much farther still
 _LEAST_OVERLAP = 0.1  # of a new cluster, for it to take over an id
 _LISTED_CELLS = 2_000
 
@@ -87,6 +88,10 @@ def build_bridge(run: Run) -> Bridge | str | None:
     if previous is None:
         return None
     before, now = set(previous.preparation.columns), set(preparation.columns)
+    if run.job.columns is None:  # a column that is empty or constant for a night is drift, and no new job
+        now |= before & set(run.profile.columns)
+    if previous.items != run.items:
+        return "The matrix has other items than before, or another order."
     if before != now:
         changes = [
             f"{verb}: {', '.join(sorted(names))}"
@@ -98,7 +103,7 @@ def build_bridge(run: Run) -> Bridge | str | None:
     size = max(min(_SUMMARY_ROWS, _MOST_VALUES // rows.n_features), _ROWS_PER_CLUSTER * min(k, _SUMMARY_ROWS))
     has_means = run.job.metric in ("euclidean", "cosine", "manhattan", "minkowski", "chebyshev")
     summary = coreset(rows, size, run.job.seed, min(k, 256)) if has_means else sample(rows, size, run.job.seed)
-    table = run.table(*preparation.columns)
+    table = run.table(*preparation.columns, *before)
     raw = pa.concat_tables(table.blocks.reduce(_take, add, kept_starts(rows), summary.numbers, preparation))
     try:
         previous.preparation.check(raw.schema)
@@ -108,17 +113,13 @@ def build_bridge(run: Run) -> Bridge | str | None:
     summary = summary if kept is None else Summary(*(part[kept] for part in summary))
     if not len(x):
         return "The previous model would drop every row of this input."
-    labels, distances = _assign(previous.clusters, x)
+    labels, columns = previous.clusters.assign(x)
     within_reach = np.ones(len(x), bool)
-    if distances is not None and previous.distances is not None and previous.shares is not None:
+    if "distance" in columns and previous.distances is not None and previous.shares is not None:
         usual = np.maximum(previous.distances, previous.distances @ previous.shares[:-1])
-        within_reach = ~(distances > _REACH * np.append(usual, 0)[labels] + 1e-9)
+        within_reach = ~(columns["distance"] > _REACH * np.append(usual, 0)[labels] + 1e-9)
+        within_reach |= columns.get("margin", 0) > _CLEAR_MARGIN
     return Bridge(previous, summary, labels, within_reach, has_means)
-
-
-def _assign(model: Model, x: Array) -> tuple[Array, Array | None]:
-    labels, columns = model.assign(x)
-    return labels, columns.get("distance")
 
 
 def _take(block: pa.Table, start: int, numbers: Array, preparation: Preparation) -> list[pa.Table]:

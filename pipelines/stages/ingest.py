@@ -18,30 +18,38 @@ _WANTS_BY_KIND: dict[str, Want] = {"number": "number", "text": "text", "time": "
 
 def ingest(run: Run) -> None:
     job = run.job
-    run.files = find_files(job.input, job.output)
+    run.files = find_files(job.input)
     _load_earlier(run)
     model = run.earlier if job.model else None
     source = _inherit(job.input, model, {file.format for file in run.files}) if model else job.input
-    matrix = source.kind == "dissimilarity"
+    matrix, infer = source.kind == "dissimilarity", not (job.columns or model)
     features = {} if matrix else _trained_wants(model) if model else _declared_wants(job.columns or {})
     named: dict[str, Want] = dict.fromkeys(job.describe, "label")
     named.update({source.truth: "category"} if source.truth else {})
     named.update(dict.fromkeys(source.id, "id"))
     named.update({source.weight: "number"} if source.weight else {})
     named.update(features)
-    optional = set(source.id) - set(job.input.id) - set(features)
-    infer = not (job.columns or model)
-    if infer and run.earlier:  # a header in another letter case is still the same column
-        kept = [name for name in run.earlier.preparation.columns if name.lower() not in map(str.lower, named)]
-        named, optional = named | dict.fromkeys(kept, "auto"), optional | set(kept)
+    optional = set(source.roles) - {*job.input.roles, *job.describe, *features}
+    if infer and run.earlier and not matrix:  # so that a column keeps its name, and a category stays one
+        for name, spec in run.earlier.preparation.columns.items():
+            if name.lower() not in map(str.lower, named):
+                named[name] = "category" if spec.type == "nominal" else "auto"
+                optional.add(name)
     others: Want | None = "auto" if infer or matrix else None
     run.dataset = open_dataset(run.files, source, named, others, run.scratch, job.compute.block_rows, optional)
-    run.id_columns = [name for name in source.id if name in run.dataset.schema.names]
+    there = set(run.dataset.schema.names)
+    found = {
+        "id": [name for name in source.id if name in there],
+        "weight": source.weight if source.weight in there else None,
+    }
+    run.job = job.model_copy(update={"input": source.model_copy(update=found)})
     log.info("Read %s rows from %s.", f"{run.dataset.n_rows:,}", _count(len(run.files)))
+    if empty := sum(piece.chunk.empty_rows for piece in run.dataset.pieces):
+        run.note(f"Rows of empty cells are passed over, and get no row number. There were {empty:,}.")
     if matrix:
-        keep = [name for name in named if name in run.dataset.schema.names and name not in optional]
-        run.id_columns = [name for name in run.id_columns if name in keep]
-        run.matrix = Table.of(read_matrix(run.dataset, keep, run.files[0].url, square=model is None))
+        keep = [name for name in named if name in there]
+        table, run.items = read_matrix(run.dataset, keep, run.files[0].url, model.items if model else None)
+        run.matrix = Table.of(table)
 
 
 def _count(files: int) -> str:
@@ -69,7 +77,11 @@ def _load_earlier(run: Run) -> None:
 def _inherit(source: Input, model: RunModel, formats: set[str]) -> Input:
     """New cells mean what the training cells did, unless the job says otherwise."""
     trained = model.source
-    changes = {"id": source.id or trained["id"], "kind": trained["kind"]}
+    changes = {
+        "id": source.id or trained["id"],
+        "weight": source.weight or trained["weight"],
+        "kind": trained["kind"],
+    }
     changes["null_values"] = list(dict.fromkeys([*trained["null_values"], *source.null_values]))
     for name in trained.keys() - changes.keys():
         if getattr(source, name) is None and formats & SETTINGS[name]:
@@ -82,7 +94,7 @@ def _declared_wants(columns: dict[str, ColumnSpec]) -> dict[str, Want]:
     for name, spec in columns.items():
         if spec.type == "elapsed" or isinstance(spec.period, str):
             wants[name] = "date"
-        elif spec.type == "nominal":
+        elif _is_category(spec):
             wants[name] = "category"
         else:
             wants[name] = "number" if spec.type in ("interval", "ratio", "cyclic") else "label"
@@ -90,4 +102,17 @@ def _declared_wants(columns: dict[str, ColumnSpec]) -> dict[str, Want]:
 
 
 def _trained_wants(model: RunModel) -> dict[str, Want]:
-    return {encoder.name: _WANTS_BY_KIND.get(encoder.kind, "label") for encoder in model.preparation.encoders}
+    columns = model.preparation.columns
+    return {
+        encoder.name: "category"
+        if _is_category(columns[encoder.name])
+        else _WANTS_BY_KIND.get(encoder.kind, "label")
+        for encoder in model.preparation.encoders
+    }
+
+
+def _is_category(spec: ColumnSpec) -> bool:
+    """Whether the job speaks of the column's values as text."""
+    return spec.type == "nominal" or any(
+        isinstance(value, str) for value in (spec.positive, *(spec.order or ()))
+    )

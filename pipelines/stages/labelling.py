@@ -54,14 +54,16 @@ def kept_starts(rows: Rows) -> Blocks[int]:
 def label_rows(run: Run, model: Model, metric: Metric, publish: bool = False) -> tuple[Gathered, Blocks[Array]]:
     """With `publish`, the model is the run's outcome, and its labels are written under their ids."""
     source, keep = run.job.input, runtime().fits(4 * run.rows.n_rows)
-    table = run.table(*run.id_columns, *run.preparation.columns, *run.job.describe, source.weight, source.truth)
+    table = run.table(
+        *run.job.input.id, *run.preparation.columns, *run.job.describe, source.weight, source.truth
+    )
     outcome = run.outcome if publish else None
     plan = _Pass(
         run.preparation,
         model,
         metric,
         run.job.seed,
-        run.id_columns,
+        run.job.input.id,
         source.weight,
         source.truth,
         keep,

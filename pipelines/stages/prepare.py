@@ -113,7 +113,7 @@ def _project(run: Run) -> None:
     if extract and extract.n_components >= 1:
         width = min(width, int(extract.n_components))
     costs = [candidate.spec.cost(rows.n_rows, width) for candidate in run.job.candidates]
-    read = run.dataset.read_bytes([*run.preparation.columns, *run.id_columns, *run.job.describe])
+    read = run.dataset.read_bytes([*run.preparation.columns, *run.job.input.id, *run.job.describe])
     solver = max((cost.solver_bytes for cost in costs), default=0) + (2 * rows.nbytes if run.matrix else 0)
     needed, spare = run.budget.allow(read, max(rows.sizes), rows.n_features * rows.dtype.itemsize, solver)
     runtime().cache_bytes = spare

@@ -14,6 +14,7 @@ def resolved_job(run: Run) -> str:
     for key in ("schedule", "keep_runs"):  # its input is one date's, and repeating a run deletes no other
         values.pop(key, None)
     values["compute"] = values.get("compute", {}) | {"block_rows": run.dataset.block_rows}
+    values["run_date"] = run.run_date.isoformat()  # so that repeating an old run replaces no newer one
     if run.job.model:
         values["model"] = run.earlier_run
     else:

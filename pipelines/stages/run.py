@@ -67,8 +67,9 @@ class Run:
     earlier_run: str | None = None
     files: list[File] = field(init=False)
     dataset: Dataset = field(init=False)
-    id_columns: list[str] = field(init=False)
     matrix: Table | None = None
+    items: list[str] = field(default_factory=list)
+    """The names of a dissimilarity matrix's columns, if it has any."""
 
     # prepare, select, extract
     profile: Profile = field(init=False)

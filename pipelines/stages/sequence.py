@@ -37,6 +37,10 @@ def execute(job: Job, run_date: date, call: Caller = call_directly) -> Run:
     """Run a job. A run that fails its checks is returned too: see `require_published`."""
     Output(job.output).check_access(job.name, job.kind)
     with _started(job, run_date) as run:
+        if (run_date - date.today()).days > 1:
+            run.note(
+                f"The run date {run_date} is in the future. Runs for earlier dates will not replace this one."
+            )
         try:
             for stage in (ingest, prepare, select, extract):
                 _timed(call, stage, run)
@@ -50,7 +54,7 @@ def execute(job: Job, run_date: date, call: Caller = call_directly) -> Run:
         except Exception:
             if hasattr(run, "files"):  # a file that changes under a reader fails in any number of ways
                 with contextlib.suppress(OSError):
-                    require_unchanged(run.files, run.job.input, job.output)
+                    require_unchanged(run.files, run.job.input)
             raise
         finally:
             if not run.finished and hasattr(run, "outcome"):

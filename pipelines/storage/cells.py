@@ -12,8 +12,8 @@ from typing import Literal, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# auto: an odd cell among numbers is an error. label: it makes the column text. category: so does a
-# number that may have two spellings, as 1.1 and 1.10 do. id: nothing may change.
+# auto: an odd cell among numbers is an error. label: it makes the column text. category: always text,
+# but 1.0 is 1 where all are whole numbers. id: nothing may change.
 Want: TypeAlias = Literal["auto", "label", "category", "id", "number", "date", "text"]
 
 USUAL_NULLS = ("na", "n/a", "nan", "-nan", "null", "none", "nil", "#n/a", "#na", "<na>", "nat", "\\n", "-", "?")
@@ -53,6 +53,8 @@ class Evidence:
     date_formats: list[str] | None = None
     """The formats that fit every value; None while there is no value."""
     units: set[str] = field(default_factory=set)
+    widths: set[int] = field(default_factory=set)
+    """The least and most characters of a number."""
 
     @staticmethod
     def merge(parts: Sequence[tuple[int, "Evidence"]]) -> "Evidence":
@@ -61,6 +63,7 @@ class Evidence:
         for start, part in parts:
             total.counts += part.counts
             total.units |= part.units
+            total.widths |= part.widths
             total.first = {key: (start + row, text) for key, (row, text) in part.first.items()} | total.first
             if part.date_formats is not None:
                 known = part.date_formats if total.date_formats is None else total.date_formats
@@ -87,7 +90,8 @@ def examine(column: pa.ChunkedArray, want: Want, date_format: str | None) -> Evi
     if not pa.types.is_string(column.type):
         fractions = filled * pa.types.is_floating(column.type)
         counts = Counter(filled=filled, number=filled, fraction=fractions, parsed=filled)
-        return Evidence(counts, date_formats=[] if filled else None)
+        widths = {len(str(end)) for end in pc.min_max(column).as_py().values()} if filled else set()
+        return Evidence(counts, date_formats=[] if filled else None, widths=widths)
     found = Evidence(Counter(filled=filled))
     if want == "id":
         integers = _try_cast(column, pa.int64())
@@ -114,8 +118,10 @@ def examine(column: pa.ChunkedArray, want: Want, date_format: str | None) -> Evi
     if found.counts["number"]:
         note("code", pc.match_substring_regex(values, CODE))
         note("fraction", pc.and_(number, pc.invert(pc.match_substring_regex(values, r"^-?\d{1,18}$"))))
+        found.widths = set(pc.min_max(pc.utf8_length(values.filter(number))).as_py().values())
+        note("per cent", pc.and_(number, pc.ends_with(values, "%")))
         if want == "category":
-            note("code", pc.and_(number, pc.invert(pc.match_substring_regex(values, _ONE_SPELLING))))
+            note("loose", pc.and_(number, pc.invert(pc.match_substring_regex(values, _ONE_SPELLING))))
         note("only .", pc.and_not(point, comma))
         note("only ,", pc.and_not(comma, point))
         for mark in ".,":

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,6 +30,17 @@ class Chunk:
     evidence: Mapping[str, Evidence] = field(default_factory=dict)
     """For the columns that came from text, whose type is still open."""
     in_scratch: bool = False
+    empty_rows: int = 0
+    """Rows of empty cells, which were passed over."""
+
+
+class Piece(NamedTuple):
+    """A chunk in its place in the input."""
+
+    chunk: Chunk
+    file: File
+    spelling: Mapping[str, str]
+    """Each column's name in this file."""
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from typing import Any
 
 from clustering.blocks import Blocks
 from pipelines.errors import InputError
-from pipelines.storage.chunks import Chunk, Reader, Request
-from pipelines.storage.dataset import Piece
+from pipelines.storage.chunks import Chunk, Piece, Reader, Request
 from pipelines.storage.names import spelling_of
 from pipelines.storage.text import TextReader
 

@@ -3,26 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustering.blocks import Blocks, spans
 from clustering.blocks.table import Table
-from pipelines.errors import InputError
 from pipelines.storage.cells import Reading, convert
-from pipelines.storage.chunks import Chunk
-from pipelines.storage.files import File
-
-
-class Piece(NamedTuple):
-    """A chunk in its place in the input."""
-
-    chunk: Chunk
-    file: File
-    spelling: Mapping[str, str]
-    """Each column's name in this file."""
+from pipelines.storage.chunks import Piece
+from pipelines.storage.schemas import widen
 
 
 @dataclass(frozen=True)
@@ -92,18 +81,9 @@ def _read(
                 column = convert(stored[spelling[field.name]], readings[field.name])
             else:
                 column = stored[spelling[field.name]]
-            columns.append(_without_listed(_widen(column, field, file), null_values.get(field.name, ())))
+            columns.append(_without_listed(widen(column, field, file), null_values.get(field.name, ())))
         tables.append(pa.table(columns, schema))
     return pa.concat_tables(tables)
-
-
-def _widen(column: pa.ChunkedArray, field: pa.Field, file: File) -> pa.ChunkedArray:
-    try:
-        return column if column.type == field.type else column.cast(field.type)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise InputError(
-            f'{file.url}: column "{field.name}" is {column.type} here but {field.type} elsewhere ({error}).'
-        ) from None
 
 
 def _without_listed(column: pa.ChunkedArray, null_values: Sequence[str]) -> pa.ChunkedArray:
@@ -114,7 +94,7 @@ def _without_listed(column: pa.ChunkedArray, null_values: Sequence[str]) -> pa.C
             cast = pa.array([value]).cast(column.type)
             pc.is_in(cast, cast)  # not every type can be looked up
             listed.append(cast)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        except pa.ArrowException:
             continue
     if not listed or pa.types.is_boolean(column.type):
         return column

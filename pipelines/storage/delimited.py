@@ -24,8 +24,10 @@ class MalformedError(Exception):
     """The piece is no table of the layout's width."""
 
 
-def parse(data: bytes, layout: Layout, wanted: Mapping[str, Want], null_values: Sequence[str]) -> pa.Table:
-    """The wanted columns of UTF-8 rows: plain numbers as numbers, and all else as tidy text."""
+def parse(
+    data: bytes, layout: Layout, wanted: Mapping[str, Want], null_values: Sequence[str]
+) -> tuple[pa.Table, int]:
+    """The wanted columns (plain numbers as numbers, all else as tidy text), and the count of empty rows."""
     if layout.delimiter == " ":
         data = re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"[ \t]+", b" ", data))
     elif (layout.delimiter + ' "').encode() in data[:10_000]:  # a stray space would hide the quote
@@ -42,12 +44,16 @@ def parse(data: bytes, layout: Layout, wanted: Mapping[str, Want], null_values: 
             continue
         if not any(column.null_count == 0 for column in table.columns) and _blank(table).true_count:
             break  # only the other columns can tell a blank row from a row of missing values
-        return _without_listed(table, wanted, null_values)
+        floors = {name: floor for name, floor in layout.floors.items() if wanted.get(name) == "auto"}
+        if any((pc.min(table[name]).as_py() or floor) < floor for name, floor in floors.items()):
+            break
+        return _without_listed(table, wanted, null_values), 0
     try:
         table = _read(data, layout, dict.fromkeys(layout.names, pa.string()), null_values)
     except pa.ArrowInvalid as error:
         raise MalformedError(str(error)) from None
-    return _without_listed(table.filter(pc.invert(_blank(table))), wanted, null_values)
+    filled = table.filter(pc.invert(_blank(table)))
+    return _without_listed(filled, wanted, null_values), len(table) - len(filled)
 
 
 def _without_listed(table: pa.Table, wanted: Mapping[str, Want], null_values: Sequence[str]) -> pa.Table:

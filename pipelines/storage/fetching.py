@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clustering.blocks import Blocks
-from pipelines.storage.chunks import spilled
-from pipelines.storage.dataset import Piece, width
+from pipelines.storage.chunks import Piece, spilled
+from pipelines.storage.dataset import width
 from pipelines.storage.filesystem import is_local
 
 _DISK_SHARE = 0.5  # of the free space under a local scratch folder

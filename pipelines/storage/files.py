@@ -1,7 +1,9 @@
 """Which files a job's paths name, in which order, and whether they have changed since."""
 
 import glob
+import io
 import re
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +12,7 @@ from urllib.parse import unquote
 from fsspec.utils import infer_compression
 
 from pipelines.errors import InputError
+from pipelines.job.loading import RUN_ID
 from pipelines.job.source import Format, Input
 from pipelines.storage.filesystem import explained, filesystem, is_local, probe
 
@@ -22,6 +25,7 @@ _EXTENSIONS: dict[Format, tuple[str, ...]] = {
 }
 _FORMATS = {extension: name for name, extensions in _EXTENSIONS.items() for extension in extensions}
 _STAMPS = ("ETag", "LastModified", "mtime", "created", "ino", "generation", "etag")
+_OUTPUT = re.compile(rf"(^|/)(runs/{RUN_ID.pattern}/|current\.json$|unfinished\.fit$)")  # covey's own files
 _HIDDEN = (".", "_", "~$")  # markers, checksums and lock files that writers leave beside their data
 
 
@@ -48,16 +52,26 @@ class File:
         store = filesystem(self.url)
         if self.format == "parquet" and hasattr(store, "split_path"):  # Arrow plans its own ranges
             return store.open(self.url, size=self.size, cache_type="none")
+        if self.compression == "zip":
+            archive = zipfile.ZipFile(io.BytesIO(store.cat_file(self.url)))
+            members = [
+                name for name in archive.namelist() if not name.endswith("/") and not name.startswith(_HIDDEN)
+            ]
+            if len(members) != 1:
+                raise InputError(
+                    f"{self.url} holds {len(members)} files ({', '.join(members[:5])}). Unpack it."
+                )
+            return archive.open(members[0])
         return store.open(self.url, compression=self.compression)
 
 
-def find_files(source: Input, exclude: str) -> list[File]:
-    """The files of each path in turn, sorted naturally. Nothing under `exclude`, the job's output, counts."""
+def find_files(source: Input) -> list[File]:
+    """The files of each path in turn, sorted naturally."""
     files = []
     for path in source.path:
         probe(path)
         with explained(path, "read"):
-            found = _expand(path, source.format, exclude)
+            found = _expand(path, source.format)
         if not found:
             raise InputError(f"input.path: no data file matches {path}. Check the path.")
         files += found
@@ -66,17 +80,17 @@ def find_files(source: Input, exclude: str) -> list[File]:
     return files
 
 
-def require_unchanged(files: Sequence[File], source: Input, exclude: str) -> None:
+def require_unchanged(files: Sequence[File], source: Input) -> None:
     """Every pass must have seen the same rows. Files that have arrived since were never read."""
     now: dict[str, tuple[int, str]] = {}
     for path in source.path:
-        now |= {url: (info["size"], _stamp(info)) for url, info in _listing(path, exclude)[1].items()}
+        now |= {url: (info["size"], _stamp(info)) for url, info in _listing(path)[1].items()}
     for file in files:
         if now.get(file.url) != (file.size, file.stamp):
             raise InputError(f"{file.url} changed during the run. Run the job again once it is complete.")
 
 
-def _listing(path: str, exclude: str) -> tuple[str, dict[str, Any]]:
+def _listing(path: str) -> tuple[str, dict[str, Any]]:
     """The folder that `path` starts from, and the details of each visible file that it names, by URL."""
     store = filesystem(path)
     if store.isfile(path):
@@ -93,13 +107,13 @@ def _listing(path: str, exclude: str) -> tuple[str, dict[str, Any]]:
     for name, info in listed.items():
         url, below = name if is_local(path) else store.unstrip_protocol(name), name.split("/")[depth:]
         hide = any(part.startswith(hidden) and "=" not in part for part in below)
-        if not (hide or name.endswith("/") or url.startswith(f"{exclude}/")):
+        if not (hide or name.endswith("/") or _OUTPUT.search("/".join(below))):
             visible[url] = store.info(name) if info.get("islink") else info
     return root.rstrip("/"), visible
 
 
-def _expand(path: str, given: Format | None, exclude: str) -> list[File]:
-    root, listed = _listing(path, exclude)
+def _expand(path: str, given: Format | None) -> list[File]:
+    root, listed = _listing(path)
     files = []
     for url in sorted(listed, key=_natural):
         format_ = given or _format_of(url)

@@ -10,18 +10,24 @@ from dataclasses import dataclass
 
 import charset_normalizer
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipelines.errors import InputError
 from pipelines.job.source import Input
-from pipelines.storage.cells import CODE, NUMBER, USUAL_NULLS
+from pipelines.storage.cells import CODE
+from pipelines.storage.header import (
+    Record,
+    are_numbers,
+    filled_columns,
+    first_table_row,
+    is_header,
+    refuse_doubtful_title,
+)
 
 HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 200
 _DETECTION_CHARACTERS = 20_000
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
 _DELIMITERS = [",", ";", "\t", "|"]
-_FIRST_YEAR = 1900
 _PLAIN = r"-?\d*\.?\d+(?:[eE][-+]?\d+)?"
 
 csv.field_size_limit(1 << 30)
@@ -33,11 +39,12 @@ class Layout:
     """None: the head is ASCII, which leaves the rest open."""
     delimiter: str
     names: list[str]
-    header: bool
     skip_lines: int
     """Lines above the first row of data."""
     plain: dict[str, pa.DataType]
     """Columns that start as plain numbers, which Arrow can parse directly."""
+    floors: dict[str, int]
+    """For those that start with a fixed number of digits: a smaller value may have lost its leading zeros."""
 
 
 def detect_encoding(data: bytes) -> str:
@@ -78,21 +85,29 @@ def detect_layout(head: bytes, source: Input, where: str) -> Layout | None:
     if not rows:
         return None
     width = Counter(len(cells) for _, _, cells in rows[len(rows) // 2 :]).most_common(1)[0][0]
-    top = 0 if source.skip_rows is not None else _first_table_row(rows, width)
+    top = 0 if source.skip_rows is not None else first_table_row(rows, width)
     (first_line, last_line, first), body = (
         rows[top],
         [cells for *_, cells in rows[top + 1 :] if len(cells) == width],
     )
-    header = _is_header(first, body, source) if source.header is None else source.header
+    header = is_header(first, body, source, where) if source.header is None else source.header
     if top and not header and source.header is None:
-        _refuse_doubtful_title(rows[top - 1], width, delimiter, where)
+        refuse_doubtful_title(rows[top - 1], width, delimiter, where)
     names = [name if header and name else f"column_{i}" for i, name in enumerate(first, 1)]
     plain = _plain_columns(names, body, delimiter, source)
-    return Layout(encoding, delimiter, names, header, last_line if header else first_line, plain)
+    widths = {
+        name: set(map(len, cells)) for name, cells in zip(names, filled_columns(body, source), strict=False)
+    }
+    floors = {
+        name: 10 ** (max(widths[name]) - 1)
+        for name in plain
+        if plain[name] == pa.int64() and len(widths[name]) == 1 and max(widths[name]) > 2
+    }
+    return Layout(encoding, delimiter, names, last_line if header else first_line, plain, floors)
 
 
 def single_spaced(line: str) -> str:
-    return " ".join(line.split())
+    return " ".join(line.removeprefix("# ").split())  # NumPy writes a header as a comment
 
 
 def _detect_delimiter(lines: list[str]) -> str:
@@ -100,16 +115,20 @@ def _detect_delimiter(lines: list[str]) -> str:
 
     filled = [line for line in lines if line.strip()][:_HEAD_ROWS]
     count = max(3, _DETECTION_CHARACTERS // max(map(len, filled)))
-    dialect = Detector().detect("".join(filled[:count]), delimiters=_DELIMITERS)
+    # One that cuts every line alike, the first too, outranks one that is merely common within a cell.
+    even = [
+        mark for mark in _DELIMITERS if {line.count(mark) for line in filled} == {filled[0].count(mark) or -1}
+    ]
+    dialect = Detector().detect("".join(filled[:count]), delimiters=even or _DELIMITERS)
     if dialect and dialect.delimiter and sum(dialect.delimiter in line for line in filled) > len(filled) / 4:
         return dialect.delimiter
     # Spaces separate numbers, but never the words of a single column of text.
     cells = filled[-1].split()
-    return " " if len(cells) > 1 and sum(_are_numbers(cells)) >= max(2, len(cells) - 1) else ","
+    return " " if len(cells) > 1 and sum(are_numbers(cells)) >= max(2, len(cells) - 1) else ","
 
 
-def _records(lines: list[str], skip: int, delimiter: str) -> list[tuple[int, int, list[str]]]:
-    """The first rows that aren't blank: (lines before it, lines up to its end, cells)."""
+def _records(lines: list[str], skip: int, delimiter: str) -> list[Record]:
+    """The first rows that aren't blank."""
     source = map(single_spaced, lines[skip:]) if delimiter == " " else lines[skip:]
     reader, rows, before = csv.reader(source, delimiter=delimiter, skipinitialspace=True), [], skip
     for cells in reader:
@@ -119,68 +138,16 @@ def _records(lines: list[str], skip: int, delimiter: str) -> list[tuple[int, int
     return rows[: max(3, min(_HEAD_ROWS, 100_000 // len(rows[-1][2])))] if rows else []
 
 
-def _first_table_row(rows: list[tuple[int, int, list[str]]], width: int) -> int:
-    """Titles and notes have fewer cells than the table, or leave most of them empty."""
-    fullest = max(sum(map(bool, cells)) for *_, cells in rows)
-    for i, (*_, cells) in enumerate(rows[:-1]):
-        filled = [cell for cell in cells if cell]
-        sparse = len(filled) <= fullest / 2 and bool(cells[0]) and not _are_numbers(cells[:1])[0]
-        if len(cells) == width and not sparse:
-            return i
-    return len(rows) - 1
-
-
-def _is_header(first: list[str], body: list[list[str]], source: Input) -> bool:
-    """Names are text above numbers. A table of text alone is taken to have them."""
-    missing = {"", *USUAL_NULLS, *(value.lower() for value in source.null_values)}
-    numeric = _are_numbers(first)
-    if not any(numeric) or not body:
-        return not all(numeric)
-    columns = [[cell for cell in column if cell.lower() not in missing] for column in zip(*body, strict=True)]
-    for name, number, column in zip(first, numeric, columns, strict=False):
-        if not number and name.lower() not in missing and 2 * sum(_are_numbers(column)) > len(column):
-            return True
-    # Numbers as names: 0, 1, 2 as pandas writes them, or years, above columns that hold something else.
-    counted = [name for name, number in zip(first, numeric, strict=True) if number]
-    if len(counted) < 2 or not all(name.isdecimal() for name in counted):
-        return False
-    start = int(counted[0])
-    if [int(name) for name in counted] != list(range(start, start + len(counted))):
-        return False
-    fractions = all(any(not cell.lstrip("-").isdecimal() for cell in column) for column in columns[-2:])
-    return start >= _FIRST_YEAR or not first[0] or (start == 0 and fractions)
-
-
-def _refuse_doubtful_title(row: tuple[int, int, list[str]], width: int, delimiter: str, where: str) -> None:
-    _, line, cells = row
-    if len(cells) == 1 and width == 2 and delimiter == ",":
-        raise InputError(
-            f"{where}, line {line}: this is one column with decimal commas, or a title above two columns. "
-            'Set input.delimiter to ";" for the first, or input.header to false for the second.'
-        )
-    if len(cells) > 1:
-        raise InputError(
-            f"{where}, line {line}: with {sum(map(bool, cells))} of the table's {width} cells, this may be a "
-            "title, a header or data. Complete the line, or set input.skip_rows and input.header."
-        )
-
-
 def _plain_columns(
     names: list[str], body: list[list[str]], delimiter: str, source: Input
 ) -> dict[str, pa.DataType]:
     if source.decimal == "," or (delimiter == ";" and source.decimal is None):
         return {}
-    missing, plain = {"", *USUAL_NULLS, *(value.lower() for value in source.null_values)}, {}
-    for name, column in zip(names, zip(*body, strict=True), strict=False):
-        cells = [cell for cell in column if cell.lower() not in missing]
+    plain = {}
+    for name, cells in zip(names, filled_columns(body, source), strict=False):
         if any(re.fullmatch(r"[\d.]+,\d+", cell) for cell in cells):
             return {}  # decimal commas: 1.234 elsewhere is then no plain number
         if cells and all(re.fullmatch(_PLAIN, cell) and not re.match(CODE, cell) for cell in cells):
             whole = all(cell.lstrip("-").isdecimal() for cell in cells)
             plain[name] = pa.int64() if whole else pa.float64()
     return plain
-
-
-def _are_numbers(cells: list[str]) -> list[bool]:
-    either = "|".join(NUMBER.values())
-    return pc.match_substring_regex(pa.array(cells, pa.string()), either).to_pylist()

@@ -1,5 +1,6 @@
 """`kind: dissimilarity`: a matrix of distances, as a table whose one feature is each row's distances."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,9 +16,14 @@ COLUMN = "distances"
 _TOLERANCE = 1e-6  # of the largest distance: what saving as text or float32 can do to symmetry
 
 
-def read_matrix(dataset: Dataset, keep: Sequence[str], where: str, square: bool) -> pa.Table:
-    """The `keep` columns and the matrix. It is not square where it holds new rows' distances to old ones."""
-    n = dataset.n_rows
+def read_matrix(
+    dataset: Dataset, keep: Sequence[str], where: str, trained: list[str] | None
+) -> tuple[pa.Table, list[str]]:
+    """The `keep` columns with the matrix, and its columns' names, if any.
+
+    Given a model's `trained` names, the matrix holds new rows' distances to those, and need not be square.
+    """
+    n, square = dataset.n_rows, trained is None
     if square and n > MAX_ROWS:
         raise InputError(
             f"{where} has {n:,} rows; the limit for a matrix is {MAX_ROWS:,}. Use the table itself."
@@ -26,6 +32,13 @@ def read_matrix(dataset: Dataset, keep: Sequence[str], where: str, square: bool)
     names = [name for name in table.schema.names if name not in keep]
     if names and pa.types.is_string(table[names[0]].type):
         names = names[1:]  # the rows' names
+    items = [name for name in names if not re.fullmatch(r"column_\d+|vector", name)]
+    if trained and items:
+        if odd := set(items) ^ set(trained):
+            raise InputError(
+                f'{where}: "{min(odd)}" is not among both its columns and the training rows. Match them.'
+            )
+        names = trained
     try:
         columns = [pc.list_flatten(c) if is_list(c.type) else c for c in table.select(names).columns]
         x = np.hstack([column.cast(pa.float64()).to_numpy().reshape(n, -1) for column in columns])
@@ -36,7 +49,9 @@ def read_matrix(dataset: Dataset, keep: Sequence[str], where: str, square: bool)
     if square and x.shape == (n, n + 1) and np.array_equal(x[:, 0], x[0, 0] + np.arange(n)):
         x = np.ascontiguousarray(x[:, 1:])  # the rows' numbers
     _check(x, where, square)
-    return table.select(keep).append_column(COLUMN, pa.FixedSizeListArray.from_arrays(x.ravel(), x.shape[1]))
+    return table.select(keep).append_column(
+        COLUMN, pa.FixedSizeListArray.from_arrays(x.ravel(), x.shape[1])
+    ), items
 
 
 def _check(x: np.ndarray, where: str, square: bool) -> None:

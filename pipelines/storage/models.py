@@ -19,9 +19,8 @@ from pipelines.errors import InputError
 from pipelines.storage.filesystem import explained, filesystem, write_whole
 from pipelines.storage.output import FORMAT_VERSION, read_json, require_format
 
-
 # What cells mean carries over to new files. Where their header is, say, is each file's own matter.
-INHERITED = {"id", "null_values", "kind", "decimal", "date_format", "encoding"}
+INHERITED = {"id", "weight", "null_values", "kind", "decimal", "date_format", "encoding"}
 
 
 @stored("run.model")
@@ -41,6 +40,8 @@ class RunModel:
     names: list[str]
     profile: Profile
     """The training columns, against which drift is measured."""
+    items: list[str]
+    """For a dissimilarity matrix with names: the training rows, to which new rows give their distances."""
     shares: Array | None
     """Of the training weight in each cluster, with noise last."""
     distances: Array | None

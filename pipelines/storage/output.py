@@ -1,6 +1,7 @@
 """An output folder: its runs, and the pointer to the current one."""
 
 import fcntl
+import itertools
 import json
 import os
 import secrets
@@ -53,7 +54,10 @@ def find_run(url: str) -> str:
     if current := Output(url).current():
         return f"{url}/{current['path']}"
     if read_json(f"{url}/manifest.json") is None:
-        raise InputError(f"{url} is neither a finished run nor an output with a published one. Check the path.")
+        raise InputError(
+            f"{url} is neither a finished run nor an output with a published one. "
+            "Check the path; a run that failed its checks is opened by its own folder, under runs/."
+        )
     return url
 
 
@@ -106,7 +110,7 @@ class Output:
             return self._swap_on_s3(choose) if is_s3(self.url) else self._swap_under_lock(choose)
 
     def prune(self, keep: int, spare: str) -> list[str]:
-        """Delete the finished runs beyond the latest `keep`; never `spare`, the current run or a later one."""
+        """Delete the finished runs that are older than the latest `keep` good ones, and never `spare`."""
         store, current = filesystem(self.url), self.current()
         manifests = store.glob(f"{self.url}/runs/*/manifest.json") if is_s3(self.url) else None
         if manifests is None:  # a local path may hold a glob's special characters
@@ -114,7 +118,13 @@ class Output:
                 store.exists, (f"{r}/manifest.json" for r in store.ls(f"{self.url}/runs", False))
             )
         finished = sorted(filter(RUN_ID.fullmatch, (path.split("/")[-2] for path in manifests)))
-        old = [run for run in finished[:-keep] if current and run < current["run_id"] and run != spare]
+        passed = (
+            run
+            for run in reversed(finished)
+            if (read_json(f"{self.run(run)}/manifest.json") or {}).get("checks_passed")
+        )
+        oldest_kept = min([*itertools.islice(passed, keep), current["run_id"] if current else ""])
+        old = [run for run in finished if run < oldest_kept and run != spare]
         for run in old:
             remove(f"{self.run(run)}/labels")  # the bulk first: while its manifest stands, the next run goes on
             remove(self.run(run))

@@ -25,7 +25,7 @@ class ParquetReader:
 
     @property
     def names(self) -> list[str]:
-        return [name for name in self.schema.names if not name.startswith("__index_level_")]
+        return self.schema.names
 
     def parts(self, request: Request) -> list[Chunk | Callable[[], list[Chunk] | None]]:
         width = max(1.0, sum(self.widths[name] for name in request.wanted))
@@ -59,6 +59,11 @@ def open_parquet(file: File, source: Input) -> ParquetReader:
             leaves = (group.column(i) for i in range(group.num_columns))
             values = sum(leaf.num_values for leaf in leaves if leaf.path_in_schema.startswith(f"{field.name}."))
             widths[field.name] = values / group.num_rows
+    for i in range(footer.num_columns):  # pandas writes a column with no values as numbers, whatever it held
+        name, counts = footer.schema.column(i).path, (group.column(i).statistics for group in groups)
+        empty = all(found and found.has_null_count and not found.num_values for found in counts)
+        if empty and schema.get_field_index(name) >= 0:
+            schema = schema.set(schema.get_field_index(name), pa.field(name, pa.null()))
     return ParquetReader(file, schema, [group.num_rows for group in groups], widths)
 
 

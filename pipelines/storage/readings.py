@@ -12,6 +12,7 @@ Place: TypeAlias = Callable[[int], str]
 """A row number as a file and line."""
 
 _TEXT = Reading(pa.string())
+_FEW_CODES = 0.02  # below this share, leading zeros may as well be slips in a column of numbers
 
 
 def decide(
@@ -45,7 +46,12 @@ def _is_numeric(name: str, found: Evidence, want: Want, place: Place) -> bool:
     counts = found.counts
     if want == "id":
         return counts["number"] == counts["filled"] > 0
-    if want != "number" and (want in ("text", "date") or counts["code"] or not counts["number"]):
+    if want != "number" and (want in ("text", "date") or counts["loose"] or not counts["number"]):
+        return False
+    if want != "number" and counts["code"] and len(found.widths) == 1:
+        if want == "auto" and counts["code"] < _FEW_CODES * counts["number"]:
+            doubt = "so it may hold codes, though few begin with 0. Give the column's type under columns."
+            raise InputError(f"{_cell(name, found, 'code', place)}, {doubt}")
         return False
     if want == "number" and counts["boolean"] == counts["odd"] > 0 == counts["number"]:
         return False
@@ -56,10 +62,11 @@ def _is_numeric(name: str, found: Evidence, want: Want, place: Place) -> bool:
     if counts["odd"] and want == "auto" and (counts["number"] >= counts["odd"] or counts["fraction"] > 20):
         fix = "Add it to input.null_values, or give the column's type under columns."
         raise InputError(f"{_cell(name, found, 'odd', place)}, and its other values are numbers. {fix}")
-    if len(found.units) > 1 and not counts["odd"]:
+    units = found.units | ({"none"} if 0 < counts["per cent"] < counts["number"] else set())
+    if len(units) > 1 and not counts["odd"]:
         if want == "label":
             return False
-        raise InputError(f'Column "{name}" mixes units ({", ".join(sorted(found.units))}). Convert it to one.')
+        raise InputError(f'Column "{name}" mixes units ({", ".join(sorted(units))}). Convert it to one.')
     return not counts["odd"]
 
 
@@ -88,9 +95,9 @@ def _decimal_mark(
 
 def _other_reading(name: str, found: Evidence, want: Want, place: Place) -> Reading:
     values = found.counts["filled"] - found.counts["null-like"]
-    if want in ("id", "text"):
+    if want in ("id", "text", "category"):
         return _TEXT
-    if not values and want not in ("label", "category"):
+    if not values and want != "label":
         return date_reading("iso") if want == "date" else Reading(pa.float64(), ".")
     if values and found.counts["boolean"] == values:
         return Reading(pa.bool_())

@@ -3,7 +3,6 @@
 import bisect
 import difflib
 import itertools
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
@@ -13,15 +12,16 @@ from clustering.blocks import Blocks, default_block_rows
 from pipelines.errors import InputError
 from pipelines.job.source import Input
 from pipelines.storage.cells import Evidence, Reading, Want
-from pipelines.storage.chunks import Reader, Request, reading
+from pipelines.storage.chunks import Piece, Reader, Request, reading
 from pipelines.storage.converting import as_pieces
-from pipelines.storage.dataset import Dataset, Piece, width
+from pipelines.storage.dataset import Dataset, width
 from pipelines.storage.fetching import fetched
 from pipelines.storage.files import File
 from pipelines.storage.names import spelling_of
 from pipelines.storage.npy import open_npy
 from pipelines.storage.parquet import open_parquet
 from pipelines.storage.readings import decide
+from pipelines.storage.schemas import unify
 from pipelines.storage.text import TextReader, open_sheet, open_text
 
 MAX_COLUMNS = 25_000
@@ -82,7 +82,7 @@ def open_dataset(
         key for key in dict.fromkeys(k for file in files for k in file.partitions) if others or key in named
     ]
     present = [name for name in wants if any(name in piece.spelling for piece in pieces)]
-    schema = _unify(pieces, list(dict.fromkeys([*present, *partitions])), readings, source.id)
+    schema = unify(pieces, list(dict.fromkeys([*present, *partitions])), readings, wants)
     n_rows = sum(piece.chunk.rows for piece in pieces)
     block_rows = block_rows or default_block_rows(n_rows, int(width(pieces[0], schema.names)))
     pieces = fetched(pieces, scratch)
@@ -92,7 +92,7 @@ def open_dataset(
 
 def _survey(file: File, source: Input) -> Reader | None:
     with reading(file):
-        reader = _OPENERS[file.format](file, source) if file.size or file.format != "parquet" else None
+        reader = _OPENERS[file.format](file, source)
     names = (reader and reader.names) or ()
     if len(names) > MAX_COLUMNS:
         raise InputError(
@@ -115,7 +115,7 @@ def _wants(named: Mapping[str, Want], others: Want | None, headers: Iterable[Seq
     for header in dict.fromkeys(map(tuple, headers)):
         names = {spelt: name for name, spelt in spelling_of(wants, header).items()}
         for spelt in header:
-            if others and spelt not in names:
+            if others and spelt not in names and not spelt.startswith("__index_level_"):  # pandas' row names
                 tidy = spelt.strip()
                 names[spelt] = spelt if tidy != spelt and (tidy in header or tidy in wants) else tidy
                 wants[names[spelt]] = others
@@ -160,35 +160,3 @@ def _readings(
     return decide(
         {name: Evidence.merge(own) for name, own in parts.items()}, wants, source.decimal, semicolons, place
     )
-
-
-def _unify(
-    pieces: Sequence[Piece], names: Sequence[str], readings: Mapping[str, Reading], ids: Sequence[str]
-) -> pa.Schema:
-    """Each column's widest type over all files."""
-    fields = []
-    for name in names:
-        seen: dict[pa.DataType, str] = {}
-        for chunk, file, spelling in pieces:
-            if name in spelling:
-                own = (
-                    readings[name].type
-                    if spelling[name] in chunk.evidence
-                    else chunk.schema.field(spelling[name]).type
-                )
-                seen.setdefault(own, file.url)
-        if not seen:
-            values = [piece.file.partitions.get(name) or "0" for piece in pieces]
-            whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", value) for value in values)
-            seen[pa.int64() if whole else pa.string()] = ""
-        as_it_is = name in ids and len(seen) == 1
-        plain = [t.value_type if pa.types.is_dictionary(t) and not as_it_is else t for t in seen]
-        if any(map(pa.types.is_integer, plain)) and any(map(pa.types.is_floating, plain)):
-            plain.append(pa.float64())  # float32 would round the integers
-        try:
-            schemas = [pa.schema([(name, pa.string() if t == pa.string_view() else t)]) for t in plain]
-            fields.append(pa.unify_schemas(schemas, promote_options="permissive").field(0))
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
-            types = " but ".join(f"{type_} in {url}" for type_, url in seen.items())
-            raise InputError(f'Column "{name}" is {types}. Give it one type.') from None
-    return pa.schema(fields)

@@ -4,7 +4,7 @@ import codecs
 import io
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO
 
@@ -133,6 +133,7 @@ class TextReader:
 
     def _chunk(self, data: bytes, request: Request, first: bool, last: bool) -> Chunk:
         source, data = request.source, self._below_header(data) if first else data
+        wanted, empty = request.wanted, 0
         if self.layout is None:
             table, wanted = json_lines.parse(data, request)
         else:
@@ -141,12 +142,9 @@ class TextReader:
                 raise InputError(
                     f"{self.file.url}: a quote opens a cell and is never closed. Close or remove it."
                 )
-            table, wanted = (
-                delimited.parse(data, self.layout, request.wanted, source.null_values),
-                request.wanted,
-            )
+            table, empty = delimited.parse(data, self.layout, request.wanted, source.null_values)
         evidence = {name: examine(table[name], want, source.date_format) for name, want in wanted.items()}
-        return spilled(table, request.scratch, evidence)
+        return replace(spilled(table, request.scratch, evidence), empty_rows=empty)
 
 
 def open_text(file: File, source: Input) -> TextReader | None:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from tests.pipelines.support import ROOT, Stored, blobs, write_job
+from tests.pipelines.support import CENTRES, ROOT, Stored, blobs, write_job
 
 
 def refit(covey, seed, which, *options, scale=1):
@@ -25,6 +25,17 @@ def test_ids_survive_a_refit_on_other_rows(covey, algorithm):
     first = refit(covey, 0, (0, 1, 2, 3))
     assert refit(covey, 1, (3, 3, 2, 1, 0)) == refit(covey, 2, (2, 2, 0, 1, 3), scale=1.1) == first
     assert Stored.current().metrics["identity"]["moved_share"] < 0.05
+
+
+def test_tight_clusters_that_all_move_a_little_keep_their_ids(covey):
+    frame = blobs()
+    frame[["a", "b", "c"]] += 20 * CENTRES[frame.truth]
+    frame.to_csv("data.csv", index=False)
+    covey("run", write_job())
+    first = Stored.current().clusters
+    frame.assign(a=frame.a + 25).to_csv("data.csv", index=False)
+    covey("run", "job.yaml")
+    np.testing.assert_array_equal(Stored.current().clusters, first)
 
 
 def test_a_new_cluster_gets_a_new_id_and_a_retired_id_is_never_reused(covey):
@@ -44,6 +55,69 @@ def test_changed_columns_start_afresh_and_say_so(covey):
     refit(covey, 0, (0, 1, 2))
     refit(covey, 1, (0, 1, 2), "--set", "describe=[c]")
     assert "columns have changed (gone: c)" in Stored.current().manifest["notes"][0]
+
+
+def test_no_name_lands_on_another_cluster_after_a_fresh_start(covey):
+    write_job(names={0: "Regulars"})
+    refit(covey, 0, (0, 1, 2))
+    assert set(refit(covey, 1, (0, 1, 2), "--set", "describe=[c]").values()) == {3, 4, 5}
+
+
+def test_a_column_that_is_empty_for_a_night_is_drift_and_keeps_the_ids(covey):
+    write_job()
+    refit(covey, 0, (0, 1, 2))
+    first = Stored.current().clusters
+    blobs().assign(c=np.nan).to_csv("data.csv", index=False)
+    assert (
+        "drift.null_rate is 1" in covey("run", "job.yaml", "--set", "checks.max_null_rate=0.05", status=3).err
+    )
+    covey("run", "job.yaml", "--set", "seed=5")
+    np.testing.assert_array_equal(Stored.current().clusters, first)
+
+
+def test_categories_stay_text_whatever_one_night_holds(covey):
+    def night(*values):
+        frame = blobs()
+        frame.assign(code=np.array(values)[frame.truth], seen=np.where(frame.a > 5, "yes", "no")).to_csv(
+            "data.csv", index=False
+        )
+
+    night("1", "2", "3")
+    covey(
+        "run",
+        write_job(columns={"a": "interval", "code": "nominal", "seen": {"type": "binary", "positive": "yes"}}),
+    )
+    night("1", "2", "A")
+    covey("predict", "out", "data.csv", "-o", "new")
+    assert set(Stored.current("new").manifest["rows"]["unseen"]) == {"code"}
+    covey("run", "job.yaml")
+    assert "afresh" not in Stored.current().metrics["identity"]
+
+
+def test_a_weighted_model_finds_no_drift_in_its_own_rows(covey):
+    blobs().assign(w=lambda frame: np.where(frame.truth == 0, 1000, 1)).to_csv("data.csv", index=False)
+    covey("run", write_job(), "--set", "input.weight=w")
+    covey("predict", "out", "data.csv", "-o", "new")
+    assert Stored.current("new").metrics["drift"]["psi"] == pytest.approx(0, abs=1e-9)
+
+
+def test_failed_runs_push_out_no_good_one_and_an_old_run_repeated_replaces_none(covey):
+    blobs().to_csv("data.csv", index=False)
+    write_job(keep_runs=2)
+    for day, rows in enumerate((1, 1, 999, 999, 1), 1):
+        covey(
+            "run",
+            "job.yaml",
+            "--run-date",
+            f"2026-01-0{day}",
+            "--set",
+            f"checks.min_rows={rows}",
+            status=3 * (rows > 1),
+        )
+    runs, current = sorted(Path("out/runs").iterdir()), Stored.current()
+    assert [path.name[7] for path in runs] == ["2", "3", "4", "5"]
+    assert "superseded" in covey("run", runs[0] / "job.resolved.yaml", "--set", "previous=none").err
+    assert Stored.current() == current
 
 
 def test_the_resolved_job_pins_the_previous_run(covey):

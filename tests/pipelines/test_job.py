@@ -42,6 +42,7 @@ def load(text, *settings):
         ("checks: {min_silhoutte: 0.1}", 'Did you mean "min_silhouette"'),
         ("checks: {min_ari: 0.5}", "needs known classes in input.truth"),
         ("model: m\ncluster: {n_clusters: 2}", "cluster is for fitting"),
+        ("checks: {max_bic: 5}", "fits gaussian_mixture"),
         ("choose_by: silhouette", "list of two or more"),
         ("compute: {memory_limit: 2 gigs}", "compute.memory_limit is '2 gigs'"),
         ("compute: {scheduler: spark}", "use threads, processes"),
@@ -77,6 +78,18 @@ def test_paths_start_at_the_job_file_and_settings_reach_into_short_forms(tmp_pat
         2,
         0.001,
         {0: "Big"},
+    )
+
+
+def test_settings_take_a_readers_marks_as_they_are_typed():
+    source = load(
+        "", "input.decimal=,", r"input.delimiter=\t", "input.date_format=%d/%m/%Y", "input.null_values=?"
+    ).input
+    assert (source.decimal, source.delimiter, source.date_format, source.null_values) == (
+        ",",
+        "\t",
+        "%d/%m/%Y",
+        ["?"],
     )
 
 

@@ -4,6 +4,7 @@ import datetime
 import gzip
 import io
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 def read(path, named=None, block_rows=None, **options):
     source = Input(path=str(Path(path).absolute()), **options)
     with scratch_folder(None) as scratch:
-        dataset = open_dataset(find_files(source, "/nowhere"), source, named or {}, "auto", scratch, block_rows)
+        dataset = open_dataset(find_files(source), source, named or {}, "auto", scratch, block_rows)
         table = dataset.table(dataset.schema.names)
         blocks = table.blocks.collect()
         assert tuple(map(len, blocks)) == table.sizes
@@ -91,7 +92,53 @@ def test_numbers_without_a_header_lose_no_row(content):
 
 def test_numbers_as_names():
     assert read(saved("0,1\n0.5,1.5\n2.5,3.5\n")) == {"0": [0.5, 2.5], "1": [1.5, 3.5]}
-    assert list(read(saved("place,2024,2025\nA,1,2\nB,3,4\n"))) == ["place", "2024", "2025"]
+    body = "".join(f"k{i},{i}.25,0.{i}1,7.5\n" for i in range(30))
+    assert list(read(saved(f"place,2020,2010,2000\n{body}"))) == ["place", "2020", "2010", "2000"]
+    assert list(read(saved("# x y\n1.5 2\n3 4\n"))) == ["x", "y"]
+    assert len(read(saved(f"k,0,0,7\n{body}"))["column_1"]) == 31
+    with pytest.raises(InputError, match=r"may be names or data. Set input.header"):
+        read(saved(f"sample,400,410,420\n{body}"))
+
+
+def test_a_separator_within_cells_is_not_the_files():
+    assert read(saved("a,b\n" + "x|y|0,3\n" * 30)) == {"a": ["x|y|0"] * 30, "b": [3] * 30}
+
+
+@pytest.mark.parametrize("start", [0, 900])
+def test_leading_zeros_mean_the_same_wherever_they_stand(start):
+    def column(cells):
+        rows = [str(10_000 + i) for i in range(1000)]
+        rows[start : start + len(cells)] = cells
+        return read(saved("x,y\n" + "".join(f"{cell},1\n" for cell in rows)))["x"][start]
+
+    assert (column(["02134"] * 80), column(["007"])) == ("02134", 7)
+    with pytest.raises(InputError, match='holds "02134", so it may hold codes'):
+        column(["02134"])
+
+
+def test_an_archive_of_several_files_is_refused():
+    with zipfile.ZipFile("t.csv.zip", "w") as archive:
+        for name in ("__MACOSX/._a.csv", "a.csv"):
+            archive.writestr(name, CLEAN)
+    assert read("t.csv.zip") == EXPECTED
+    with zipfile.ZipFile("t.csv.zip", "a") as archive:
+        archive.writestr("b.csv", CLEAN)
+    with pytest.raises(InputError, match=r"2 files \(a.csv, b.csv\)"):
+        read("t.csv.zip")
+
+
+def test_json_ids_are_neither_dates_nor_rounded():
+    row = {"when": "2024-01-01T10:00:00+02:00", "hash": 2**63 + 1, "x": 1}
+    found = read(saved(json.dumps(row), "t.jsonl"), {"when": "id", "hash": "id"})
+    assert found == {name: [value] for name, value in row.items()}
+
+
+def test_an_empty_parquet_column_takes_the_other_files_type():
+    pq.write_table(pa.table({"c": ["a"], "code": [7]}), saved(b"", "t/1.parquet"))
+    pq.write_table(pa.table({"c": pa.array([None], pa.float64()), "code": [1e12]}), "t/2.parquet")
+    assert read("t", {"code": "category"}) == {"c": ["a", None], "code": ["7", "1000000000000"]}
+    with pytest.raises(InputError, match=r"3.parquet can't be read"):
+        read(Path(saved(b"", "t/3.parquet")).parent)
 
 
 @pytest.mark.parametrize(
@@ -153,6 +200,7 @@ def test_doubt_names_the_setting_that_settles_it(content, named, message, settin
         ("a,b\n", "has no rows"),
         ("", "has no rows"),
         ("a;b\n1,5;1\n2.5;1\n", "one decimal mark"),
+        ("a,b\n5%,1\n6,2\n", "mixes units"),
         ("a,b\n$5,1\n€6,2\n", "mixes units"),
         (b"PAR1" + bytes(100), "not a text file"),
     ],
@@ -176,10 +224,10 @@ def test_ids_come_out_as_they_went_in():
 
 
 def test_null_values_spare_ids_and_categories_keep_their_spellings():
-    content = "id,version,account,grade,x\nNA,1.1,10000000000000000001,1.0,NA\n-999,1.10,10000000000000000002,NA,-999\n"
+    content = f"id,version,account,grade,x\nNA,1.1,{10**19 + 1},1.0,NA\n-999,1.10,{10**19 + 2},NA,-999\n"
     named = {"id": "id"} | dict.fromkeys(["version", "account", "grade"], "category")
     found = read(saved(content), named, null_values=["NA", -999])
-    assert (found["id"], found["version"], found["grade"]) == (["NA", "-999"], ["1.1", "1.10"], [1, None])
+    assert (found["id"], found["version"], found["grade"]) == (["NA", "-999"], ["1.1", "1.10"], ["1", None])
     assert (len(set(found["account"])), found["x"]) == (2, [None, None])
 
 

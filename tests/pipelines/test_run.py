@@ -210,7 +210,8 @@ def test_a_dissimilarity_matrix(covey, data, saved_as):
         reference.silhouette_score(matrix, run.clusters, metric="precomputed")
     )
     np.save("new.npy", matrix[:5])
-    covey("predict", "out", "new.npy", "-o", "new")
+    pd.DataFrame(matrix[:5], names[:5], names)[names[::-1]].to_csv("new.csv")
+    covey("predict", "out", "new.csv" if saved_as == "named" else "new.npy", "-o", "new")
     np.testing.assert_array_equal(Stored.current("new").clusters, run.clusters[:5])
 
 
