@@ -14,10 +14,10 @@ MIXED, EMPTY = -1, -2  # the group of a node whose rows are of several groups, a
 
 @jit(borrow=True)
 def join_nearby(
-    tree: Tree, points: Array, scratch: Array, limit: float, parents: Array, reached: Array
+    tree: Tree, points: Array, lo: int, hi: int, scratch: Array, limit: float, parents: Array, reached: Array
 ) -> None:
-    """A head start that saves most rounds: each row not yet reached joins the rows around it."""
-    for i in range(len(parents)):
+    """A head start that saves most rounds: each row not yet reached joins those around it, within lo to hi."""
+    for i in range(lo, hi):
         if reached[i]:
             continue
         point, top, root = points[i], begin(scratch), find(parents, i)
@@ -28,10 +28,11 @@ def join_nearby(
             within, start = scan(tree, point, leaf, limit, scratch), tree.nodes[leaf, START]
             while within:
                 row, within = start + trailing_zeros(within), within & (within - 1)
-                other, reached[row] = find(parents, row), True
-                root, other = (root, other) if root < other else (other, root)
-                parents[other] = root
-    for i in range(len(parents)):
+                if lo <= row < hi:
+                    other, reached[row] = find(parents, row), True
+                    root, other = (root, other) if root < other else (other, root)
+                    parents[other] = root
+    for i in range(lo, hi):
         parents[i] = parents[parents[i]]
 
 

@@ -4,6 +4,9 @@ import numpy as np
 
 from clustering.kernels.hashing import mix
 from clustering.kernels.jit import Array, jit
+from clustering.kernels.simd import prefetch
+
+_AHEAD = 24  # rows whose slots are on their way from memory
 
 
 @jit
@@ -16,6 +19,8 @@ def _fill_groups(x: Array, table: Array, hashes: Array, firsts: Array, places: A
         hashes[i] = code
     count, mask = 0, np.uint64(len(table) - 1)
     for i in range(len(x)):
+        if i + _AHEAD < len(x):
+            prefetch(table, np.intp(hashes[i + _AHEAD] & mask))
         slot = hashes[i] & mask
         while table[slot]:
             first = firsts[table[slot] - 1]

@@ -93,8 +93,8 @@ def squared_gap(x: Array, i: int, centres: Array, j: int) -> float:
 
 @jit(inline=True)
 def prefetch_row(x: Array, i: int) -> None:
-    d, line = x.shape[1], LINE // x.itemsize
-    for f in range(0, d, line):
+    d = x.shape[1]
+    for f in range(0, d, LINE // 4):  # a constant step, as a variable one costs each row a division
         prefetch(x, i * d + f)
     prefetch(x, i * d + d - 1)  # a row seldom starts on a cache line
 
@@ -134,6 +134,7 @@ def search(x: Array, rows: Array, centres: Array, labels: Array, runners_up: Arr
     tags, shrink = ranked.view(np.int32), splat(1 / unit)
     # Unless the second nearest is wanted, a doubt about it doesn't count.
     last_doubt = SECOND_DOUBT if len(runners_up) else FIRST_DOUBT
+    ahead = len(rows) > 0 or d >= CHUNK  # the hardware keeps up with narrow rows in order
     for lo in range(0, n, span):
         count = span if lo + span <= n else n - lo
         for f in range(0, d, CHUNK):
@@ -142,7 +143,7 @@ def search(x: Array, rows: Array, centres: Array, labels: Array, runners_up: Arr
                 row = rows[np.uint64(lo + i)] if len(rows) else lo + i
                 store(staged, f * span + i * CHUNK, (load_chunk(x, row * d + f, d - f) - origin) * shrink)
         for first in range(0, count, LANES):
-            for i in range(lo + span + first, lo + span + first + LANES if lo + 2 * span <= n else 0):
+            for i in range(lo + span + first, lo + span + first + LANES if ahead and lo + 2 * span <= n else 0):
                 row = rows[np.uint64(i)] if len(rows) else i
                 prefetch_row(x, row)
             rank(staged, first, table, mask, tile, ranked)

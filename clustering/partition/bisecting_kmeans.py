@@ -42,7 +42,7 @@ def fit(rows: Rows, spec: BisectingKMeansSpec, seed: int) -> Fit:
         model,
         exact,
         rows.n_rows if exact else len(problem.x),
-        attributes={"cluster_centers_": model.centres, "n_iter_": n_iter, "linkage_": model.linkage},
+        attributes={"cluster_centers_": model.centres, "n_iter_": n_iter, "linkage_matrix_": model.linkage},
         details={"n_iter": n_iter, **cophenetic_details(model.linkage, model.leaf_means, model.leaf_weights)},
     )
 

@@ -27,6 +27,7 @@ _SCREEN_TILE, _FIRST_BATCH = 256, 2  # queries of one product, and of the first 
 _GRACE = 4  # queries' worth of extra effort, since a tile's first searches start without a bound
 _SCREEN_COST = 1 / 10  # the product costs as much as visiting this share of the nodes
 _WORTH_SORTING = 4096  # from this many queries on, searching in leaf order repays the sort
+_JOINED_ROWS = 2**18  # of a part: more parts leave more seams for the rounds that follow
 ROUNDING = 1 - 1e-9  # ten weights of 0.1 are one row
 
 
@@ -91,14 +92,14 @@ class KDTree:
     ) -> Array:
         """The weight within `radius` of each query (by default, of each row), counted until there is enough."""
         points, order = self._queries(queries, sort)
-        totals, weights = np.empty(len(points)), np.append(w[self.order], np.zeros(LEAF))
+        totals, weights = np.empty(len(points)), np.append(self._in_leaf_order(w), np.zeros(LEAF))
         self._search(kd_search.count_within, points, weights, self.reduce(radius), float(enough), totals)
         return _unsort(totals, order)
 
     def kth_distance(self, k: float, w: Array | None = None, queries: Array | None = None) -> Array:
         """The least radius around each query (by default, each row) that holds weight k, or infinity."""
         points, order = self._queries(queries)
-        weights, gaps = np.ones(len(self)) if w is None else w[self.order], np.empty(len(points))
+        weights, gaps = np.ones(len(self)) if w is None else self._in_leaf_order(w), np.empty(len(points))
 
         def search(*start: Any) -> None:
             kd_search.find_kth(*start, weights, k * ROUNDING, np.empty((len(self) + 1, 2)), gaps)
@@ -110,7 +111,13 @@ class KDTree:
         """A number for each row, shared by those that steps of at most `radius`, or given groups, connect."""
         limit, parents = self.reduce(radius), self._parents(groups)
         reached = np.zeros(len(self), np.bool_)
-        boruvka.join_nearby(self.tree, self.points, np.zeros((2, SCRATCH)), limit, parents, reached)
+        points = self.points
+
+        def join_part(span: tuple[int, int]) -> None:
+            boruvka.join_nearby(self.tree, points, *span, np.zeros((2, SCRATCH)), limit, parents, reached)
+
+        # Parts can be joined side by side only while no group reaches from one into another.
+        parallel_map(join_part, spans(len(self), _JOINED_ROWS if groups is None else max(len(self), 1)))
         for _ in self._join_groups(parents, np.full(len(self), limit), limit):
             pass
         return _unsort(parents, self.order)
@@ -146,6 +153,9 @@ class KDTree:
         return Edges(
             self.order[first[by_length]], self.order[second[by_length]], self.expand(lengths[by_length])
         )
+
+    def _in_leaf_order(self, w: Array) -> Array:
+        return w if (w == w[:1]).all() else w[self.order]  # equal weights are in every order
 
     def _parents(self, groups: Array | None) -> Array:
         """For each row in leaf order, the first row of its group."""

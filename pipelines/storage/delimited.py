@@ -44,8 +44,7 @@ def parse(
             continue
         if not any(column.null_count == 0 for column in table.columns) and _blank(table).true_count:
             break  # only the other columns can tell a blank row from a row of missing values
-        floors = {name: floor for name, floor in layout.floors.items() if wanted.get(name) == "auto"}
-        if any((pc.min(table[name]).as_py() or floor) < floor for name, floor in floors.items()):
+        if _may_have_lost_zeros(table, data, layout, wanted):
             break
         return _without_listed(table, wanted, null_values), 0
     try:
@@ -54,6 +53,14 @@ def parse(
         raise MalformedError(str(error)) from None
     filled = table.filter(pc.invert(_blank(table)))
     return _without_listed(filled, wanted, null_values), len(table) - len(filled)
+
+
+def _may_have_lost_zeros(table: pa.Table, data: bytes, layout: Layout, wanted: Mapping[str, Want]) -> bool:
+    floors = {name: floor for name, floor in layout.floors.items() if wanted.get(name) == "auto"}
+    if not any(pc.any(pc.less(table[name], floor)).as_py() for name, floor in floors.items()):
+        return False
+    code = f'(^|[\r\n"{re.escape(layout.delimiter)}]) *0[0-9][0-9]'
+    return pc.match_substring_regex(pa.array([data], pa.large_binary()), code)[0].as_py()
 
 
 def _without_listed(table: pa.Table, wanted: Mapping[str, Want], null_values: Sequence[str]) -> pa.Table:
