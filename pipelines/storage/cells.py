@@ -30,7 +30,7 @@ def _number_pattern(decimal: str, group: str) -> str:
 
 
 NUMBER = {".": _number_pattern(r"\.", ","), ",": _number_pattern(",", r"\.")}
-CODE = r"^0\d{2,}$"  # a postcode or an account number, whose zeros matter
+CODE = r"^0\d{3,}$"  # a postcode or an account number, whose zeros matter
 _ONE_SPELLING = r"^((0|-?[1-9]\d{0,14})(\.0)?|-?[1-9]\d{0,17})$"
 _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
 _DAYS_IN_WORDS = ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y")
@@ -41,6 +41,7 @@ _DATE_FORMATS = [
     for time in ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 ]
 _DATE_LIKE = r"^(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|\pL{3,9} \d{1,2},? \d{2,4})"
+_YEAR_1000 = -30_610_224_000 * 10**6  # in microseconds
 _ISO = {"iso": pa.timestamp("us"), "iso+zone": pa.timestamp("us", "UTC")}
 
 
@@ -81,7 +82,10 @@ class Reading:
 def tidy(text: pa.ChunkedArray, null_values: Sequence[str]) -> pa.ChunkedArray:
     """Without stray spaces, and null where empty or listed."""
     text = pc.utf8_trim_whitespace(text)
-    return _null_where(pc.is_in(text, pa.array(["", *null_values])), text)
+    absent = (
+        pc.is_in(text, pa.array(["", *null_values])) if null_values else pc.equal(pc.binary_length(text), 0)
+    )
+    return _null_where(absent, text)
 
 
 def examine(column: pa.ChunkedArray, want: Want, date_format: str | None) -> Evidence:
@@ -163,8 +167,9 @@ def date_reading(style: str) -> Reading:
 def _fitting_formats(values: pa.Array, given: str | None) -> list[str]:
     def fits(style: str, values: pa.Array) -> bool:
         dates = _parse_dates(values, style)
-        # strptime takes "24" for the year 24.
-        return dates is not None and not dates.null_count and pc.min(pc.year(dates)).as_py() >= 1000
+        if dates is None or dates.null_count:
+            return False
+        return pc.min(dates).value >= _YEAR_1000  # strptime takes "24" for the year 24
 
     if given and fits(given, values):
         return [given]

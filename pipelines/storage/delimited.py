@@ -59,7 +59,7 @@ def _may_have_lost_zeros(table: pa.Table, data: bytes, layout: Layout, wanted: M
     floors = {name: floor for name, floor in layout.floors.items() if wanted.get(name) == "auto"}
     if not any(pc.any(pc.less(table[name], floor)).as_py() for name, floor in floors.items()):
         return False
-    code = f'(^|[\r\n"{re.escape(layout.delimiter)}]) *0[0-9][0-9]'
+    code = f'(^|[\r\n"{re.escape(layout.delimiter)}]) *0[0-9]{{3}}'
     return pc.match_substring_regex(pa.array([data], pa.large_binary()), code)[0].as_py()
 
 

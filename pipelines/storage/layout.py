@@ -44,7 +44,7 @@ class Layout:
     plain: dict[str, pa.DataType]
     """Columns that start as plain numbers, which Arrow can parse directly."""
     floors: dict[str, int]
-    """For those that start with a fixed number of digits: a smaller value may have lost its leading zeros."""
+    """For those that start with a fixed four digits or more: a smaller value may have lost its leading zeros."""
 
 
 def detect_encoding(data: bytes) -> str:
@@ -101,7 +101,7 @@ def detect_layout(head: bytes, source: Input, where: str) -> Layout | None:
     floors = {
         name: 10 ** (max(widths[name]) - 1)
         for name in plain
-        if plain[name] == pa.int64() and len(widths[name]) == 1 and max(widths[name]) > 2
+        if plain[name] == pa.int64() and len(widths[name]) == 1 and max(widths[name]) > 3
     }
     return Layout(encoding, delimiter, names, last_line if header else first_line, plain, floors)
 
