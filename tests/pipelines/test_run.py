@@ -1,18 +1,23 @@
+import contextlib
 import csv
 import json
+import os
+import pty
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import s3fs
 import yaml
 from scipy.spatial.distance import cdist
 from sklearn import metrics as reference
 
 from clustering.registry import ALGORITHMS
 from pipelines.stages import memory
-from tests.pipelines.support import ROOT, Stored, blobs, write_job
+from tests.pipelines.support import COVEY, ROOT, Stored, blobs, running, write_job
 
 ari = reference.adjusted_rand_score
 
@@ -54,6 +59,20 @@ def test_a_run_writes_the_whole_contract_and_its_scores_are_right(covey, data):
     assert json.loads(covey("show", "out", "--json").out)["n_rows"] == 600
     assert sorted(path.name for path in Path("out").iterdir()) == ["current.json", "runs"]
     assert not list(Path("tmp").iterdir())
+
+
+def test_a_terminal_shows_progress_and_the_penguins_are_clear():
+    ours, theirs = pty.openpty()
+    command = [*COVEY, "run", ROOT / "configs/penguins.yaml", "-o", "out"]
+    shown = b""
+    with running(command, {"TERM": "xterm"}, stderr=theirs) as process:
+        os.close(theirs)
+        with open(ours, "rb", 0) as terminal, contextlib.suppress(OSError):  # raised once the command has left
+            while fresh := terminal.read(4096):
+                shown += fresh
+        assert process.wait() == 0
+    assert re.search(rb"evaluate.*pass 1, block 1 of 1", shown)
+    assert Stored.current().metrics["verdict"] == "clear"
 
 
 def test_a_data_file_alone_is_enough(covey, data):
@@ -193,7 +212,7 @@ def test_from_s3_to_s3(covey, data, bucket):
     run = Stored.current(f"{bucket}/out")
     assert run.is_whole()
     np.testing.assert_array_equal(run.clusters, Stored.current().clusters)
-    assert len(pytest.importorskip("s3fs").S3FileSystem(skip_instance_cache=True).ls(f"{bucket}/out/runs")) == 2
+    assert len(s3fs.S3FileSystem(skip_instance_cache=True).ls(f"{bucket}/out/runs")) == 2
 
 
 @pytest.mark.parametrize("saved_as", ["plain", "named", "npy"])
