@@ -2,7 +2,9 @@
 
 import argparse
 import importlib
+import os
 import pkgutil
+from unittest import mock
 
 import benchmarks
 from benchmarks.harness import BENCHMARKS, Scale
@@ -21,7 +23,10 @@ def main():
     print("| Work | covey | Peers | Target | Met |\n|---|---|---|---|---|")
     for name, run in BENCHMARKS.items():
         if name.startswith(tuple(arguments.names) or ""):
-            for line in run(Scale(arguments.tiny, not arguments.no_peers)):
+            # A Dask cluster leaves thread limits in the environment, which would handicap the next peer.
+            with mock.patch.dict(os.environ):
+                lines = list(run(Scale(arguments.tiny, not arguments.no_peers)))
+            for line in lines:
                 met = "" if line.met is None else "yes" if line.met else "no"
                 print(f"| {line.work} | {line.covey} | {line.peers} | {line.target} | {met} |", flush=True)
 

@@ -46,7 +46,9 @@ class Budget:
                 f"The job needs about {in_words(needed)} of memory, and the limit is {in_words(self.limit)}. "
                 f"Raise compute.memory_limit{', or lower ' * bool(helpful)}{' or '.join(helpful)}."
             )
-        return needed, int(_CACHE_SHARE * (self.limit - needed))
+        # The fork server shares its pages with the workers, but a sum of resident sizes counts them again.
+        fork_server = WORKER_BYTES if self.processes and self.driver_limit is None else 0
+        return needed, int(_CACHE_SHARE * max(self.limit - needed - fork_server, 0))
 
 
 def in_words(size: float) -> str:

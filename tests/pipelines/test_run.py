@@ -137,6 +137,59 @@ def test_a_plan_is_a_job_that_gives_the_same_labels(covey, data):
     assert (len(features["components"]), bool(features["dropped"])) == (2, True)
 
 
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_job_with_every_type_and_key(covey, data, suffix):
+    frame = data.assign(
+        carrier=pd.Categorical(np.array(["UA", "AA", "n.a."])[data.truth]),
+        when=pd.Timestamp("2026-01-01", tz="UTC") + pd.to_timedelta(data.id, "h"),
+        miles=10.0 ** (1 + data.truth),
+        cabin=np.array(["economy", "business", "first"])[data.truth],
+        weekend=data.id % 7 == 0,
+        diverted=np.where(data.truth == 2, "diverted", "landed"),
+        passengers=1 + data.id % 3,
+    )
+    columns = {
+        "a": "interval",
+        "miles": {"type": "ratio", "weight": 2},
+        "carrier": "nominal",
+        "cabin": {"type": "ordinal", "order": ["economy", "business", "first"]},
+        "weekend": "binary",
+        "diverted": {"type": "asymmetric_binary", "positive": "diverted"},
+    }
+    if suffix == "parquet":
+        frame["embedding"], columns["embedding"] = list(data[["b", "c"]].to_numpy()), "vector"
+    getattr(frame, f"to_{suffix}")(f"flights.{suffix}", index=False)
+    source = {
+        "path": f"flights.{suffix}",
+        "id": ["when", "carrier", "id"],
+        "weight": "passengers",
+        "truth": "truth",
+    }
+    job = write_job(
+        input=source | {"null_values": ["n.a."]},
+        columns=columns,
+        describe=["b", "when"],
+        prepare={"scale": "zscore", "missing": "impute"},
+        features={"select": {"max_correlation": 0.95}, "extract": {"method": "pca", "n_components": 0.95}},
+        names={0: "Morning on time"},
+        checks={"min_rows": 500, "min_silhouette": 0.1, "attempts": 3},
+        keep_runs=30,
+        compute={"scheduler": "threads", "workers": 2, "memory_limit": "2GB"},
+        schedule={"cron": "0 3 * * *", "timezone": "America/New_York"},
+    )
+    for _ in range(2):
+        covey("run", job)
+    run = Stored.current()
+    assert (run.metrics["external"]["ari"], run.metrics["identity"]["moved_share"], run.manifest["notes"]) == (
+        1,
+        0,
+        [],
+    )
+    covey("run", f"{run.url}/job.resolved.yaml", "-o", "again")
+    covey("predict", "out", f"flights.{suffix}", "-o", "labelled")
+    assert Stored.current("again").labels == run.labels == Stored.current("labelled").labels
+
+
 def test_dropped_rows_keep_their_place_and_their_id(covey, data):
     data.loc[[0, 17, 599], "b"] = np.nan
     data.to_csv("data.csv", index=False)
