@@ -44,7 +44,7 @@ class Layout:
     plain: dict[str, pa.DataType]
     """Columns that start as plain numbers, which Arrow can parse directly."""
     floors: dict[str, int]
-    """For those that start with a fixed four digits or more: a smaller value may have lost its leading zeros."""
+    """For those that start at one width, of four digits or more: a smaller value may have lost its zeros."""
 
 
 def detect_encoding(data: bytes) -> str:
