@@ -33,8 +33,20 @@ STAGES = ["ingest", "prepare", "select", "extract", "cluster", "evaluate", "publ
 PREFECT = [sys.executable, "-m", "prefect"]
 
 
+class Patient(httpx.HTTPTransport):
+    """The server answers 503 while SQLite is busy, and expects its clients to ask again."""
+
+    def handle_request(self, request):
+        def answer():
+            response = httpx.HTTPTransport.handle_request(self, request)
+            response.read()
+            return response.status_code != 503 and response
+
+        return wait_for(answer)
+
+
 def client(port, **options):
-    return httpx.Client(base_url=f"http://127.0.0.1:{port}/api", trust_env=False, timeout=60, **options)
+    return httpx.Client(base_url=f"http://127.0.0.1:{port}/api", transport=Patient(), timeout=60, **options)
 
 
 def ended(api, run_id):
@@ -82,9 +94,13 @@ def test_serve_runs_schedules_and_a_user_starts_a_run_in_the_ui(page):
         form = page.get_by_role("tabpanel", name="gaussian_mixture")
         form.get_by_role("tab", name="int").first.click()
         form.get_by_role("spinbutton").first.fill("2")
-        with page.expect_response(re.compile("create_flow_run")) as created:
-            page.get_by_role("button", name="Submit").click()
-        run_id = created.value.json()["id"]
+
+        def submit():
+            with page.expect_response(re.compile("create_flow_run")) as created:
+                page.get_by_role("button", name="Submit").click()
+            return created.value.status != 503 and created.value.json()["id"]
+
+        run_id = wait_for(submit)
         assert ended(api, run_id)["type"] == "COMPLETED"
         metrics = Stored.current().metrics
         assert (metrics["algorithm"]["name"], metrics["n_clusters"]) == ("gaussian_mixture", 2)
@@ -186,6 +202,7 @@ def test_a_deployed_job_runs_on_a_cluster_and_the_table_avoids_the_driver(covey,
         f"/deployments/{deployment(api, 'job')}/create_flow_run",
         json={"parameters": {"run_date": "2027-01-05"}},
     )
+    assert started.is_success, started.text
     state = ended(api, started.json()["id"])
     assert state["type"] == "COMPLETED", state["message"]
     assert 0 < relay.returned < 100_000
