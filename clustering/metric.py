@@ -10,14 +10,12 @@ from clustering.errors import InputError
 from clustering.kernels import distance
 from clustering.kernels.jit import Array
 from clustering.spec import METRICS, AlgorithmSpec
-from clustering.stored import stored
 
 _MINKOWSKI_NAMES = {1.0: "manhattan", 2.0: "euclidean"}
 _COLUMN_KINDS = {"hamming": distance.NOMINAL, "jaccard": distance.ASYMMETRIC}
 _DIAGONAL_SLACK = 1e-3  # of a row's largest distance: room for matrices made from float32 dot products
 
 
-@stored("metric")
 @dataclass(frozen=True, eq=False)
 class Metric:
     """With `precomputed`, a row holds its distances to the training rows, and a reference is one such row's

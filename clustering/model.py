@@ -29,7 +29,7 @@ def margin(nearest: Array, second: Array) -> Array:
 
 
 class Model(ABC):
-    """A frozen `@stored` dataclass. A row's label depends on that row alone, never on its block."""
+    """A record (see `clustering.stored`). A row's label depends on that row alone, never on its block."""
 
     @property
     @abstractmethod

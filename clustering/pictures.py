@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from clustering.kernels.jit import Array
-from clustering.stored import stored
 
 
-@stored("picture.curve")
 @dataclass(frozen=True, eq=False)
 class Curve:
     """A line, such as the k-distance curve, with an optional named level across it."""
@@ -22,7 +20,6 @@ class Curve:
     level_label: str = ""
 
 
-@stored("picture.reachability")
 @dataclass(frozen=True, eq=False)
 class Reachability:
     """Reachability distances in cluster order, with each position's label."""
@@ -31,7 +28,6 @@ class Reachability:
     labels: Array
 
 
-@stored("picture.boxes")
 @dataclass(frozen=True, eq=False)
 class Boxes:
     """For each cluster, the (feature index, low, high) ranges that bound it, in prepared units."""

@@ -13,7 +13,6 @@ from clustering.blocks.combine import add, concatenate
 from clustering.blocks.graph import Blocks
 from clustering.blocks.runtime import runtime
 from clustering.kernels.jit import Array
-from clustering.stored import stored
 
 R = TypeVar("R")
 
@@ -46,7 +45,6 @@ class Block(NamedTuple):
         return np.ones(len(self.x)) if self.w is None else self.w
 
 
-@stored("geometry")
 @dataclass(frozen=True, eq=False)
 class Geometry:
     """What some metrics need to know about the columns."""

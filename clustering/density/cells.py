@@ -12,7 +12,6 @@ from clustering.kernels.equal_rows import group_equal
 from clustering.kernels.jit import Array
 from clustering.metric import Metric
 from clustering.model import NOISE, Assignment, Model
-from clustering.stored import stored
 from clustering.summaries.kdtree import KDTree
 
 NEXT_DOOR = 1.75  # in cells: takes in the neighbours across a face, an edge or a corner, and no second cell
@@ -20,7 +19,6 @@ _TAILS = 0.001  # a column's range leaves out this share at each end, so that ou
 _ROOM = 1 + 1e-9  # puts the top of the range in the last cell
 
 
-@stored("density.grid")
 @dataclass(frozen=True, eq=False)
 class Grid:
     origin: Array
@@ -51,7 +49,6 @@ def adjoining(cells: Array) -> Array:
     return np.unique(KDTree(Metric("chebyshev"), cells).components(1), return_inverse=True)[1]
 
 
-@stored("density.layer")
 @dataclass(frozen=True, eq=False)
 class Layer:
     """Labelled cells in some of the columns."""
@@ -73,7 +70,6 @@ class Layer:
         return lookup(self.labels, found, NOISE)[places], gaps[places]
 
 
-@stored("density.cells")
 @dataclass(frozen=True, eq=False)
 class GridModel(Model):
     """A row takes its label from the nearest layer, and among equals from the first."""

@@ -8,7 +8,6 @@ import numpy as np
 from clustering.density.points import References
 from clustering.kernels.jit import Array
 from clustering.model import NOISE, Assignment, Model
-from clustering.stored import stored
 
 _ROLES = np.array(["noise", "border", "core"])
 
@@ -31,7 +30,6 @@ def lookup(values: Array, found: Array, otherwise: float) -> Array:
     return np.where(found < 0, values.dtype.type(otherwise), values[found])
 
 
-@stored("density.cores")
 @dataclass(frozen=True, eq=False)
 class CoreModel(_NearestModel):
     """DBSCAN: a row joins its nearest core row within eps, and is noise if there is none."""
@@ -52,7 +50,6 @@ class CoreModel(_NearestModel):
         return Assignment(labels, {"role": roles, "distance": np.where(labels == NOISE, np.nan, gaps)})
 
 
-@stored("density.reach")
 @dataclass(frozen=True, eq=False)
 class ReachModel(_NearestModel):
     """OPTICS and HDBSCAN: a row takes its nearest stored row's label, if it is within that cluster's reach."""

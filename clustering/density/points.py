@@ -11,7 +11,6 @@ from clustering.kernels.equal_rows import group_equal
 from clustering.kernels.jit import Array
 from clustering.metric import Metric
 from clustering.model import Model
-from clustering.stored import stored
 from clustering.summaries.kdtree import KDTree
 from clustering.summaries.sample import Summary, sample
 
@@ -23,7 +22,6 @@ _SEMIMETRICS = ("gower", "hamming", "jaccard", "precomputed")
 _BUILDING = threading.Lock()
 
 
-@stored("density.references")
 @dataclass(frozen=True, eq=False)
 class References:
     """Stored rows and their tree, which is built on first use and never stored or sent."""

@@ -10,7 +10,6 @@ import pyarrow as pa
 from clustering.errors import InputError
 from clustering.features import arrow
 from clustering.kernels.jit import Array
-from clustering.stored import stored
 
 UNSEEN, MISSING = -2, -1  # the last two rows of a lookup table
 _LISTED = 4  # categories that a rule spells out
@@ -29,7 +28,6 @@ def number_in_words(value: float) -> str | None:
     return f"{value:,.0f}" if 10_000 <= abs(value) < 1e15 else f"{value:,.{5 if abs(value) >= 1000 else 4}g}"
 
 
-@stored("logarithm")
 @dataclass(frozen=True)
 class Logarithm:
     offset: float
@@ -48,7 +46,6 @@ class Logarithm:
         return pa.chunked_array([arrow.wrap(np.log(np.where(values == 0, self.zero, values + self.offset)))])
 
 
-@stored("scaled_column")
 @dataclass(frozen=True, eq=False)
 class Scaled:
     """(value - centre) * factor, for a scalar column or each component of a vector."""
@@ -100,7 +97,6 @@ def _time_in_words(days: float) -> str | None:
     return text.removeprefix("1970-01-01T").removesuffix("T00:00:00").replace("T", " ")
 
 
-@stored("lookup_column")
 @dataclass(frozen=True, eq=False)
 class Lookup:
     """Each category stands for a row of a table: one-hot, a rank, 0 or 1, or a code."""
@@ -158,7 +154,6 @@ class Lookup:
         return f"{self.name} is {'not ' if negated else ''}{words}"
 
 
-@stored("cyclic_column")
 @dataclass(frozen=True, eq=False)
 class Cyclic:
     """A point on a circle, so that the end of a period is next to its start."""

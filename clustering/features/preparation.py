@@ -19,12 +19,10 @@ from clustering.features.specs import ColumnSpec, PrepareSpec
 from clustering.features.steps import Extraction, Selection
 from clustering.kernels.columns import write_scaled
 from clustering.kernels.jit import Array
-from clustering.stored import stored
 
 _DEGREES = {"latitude": 90, "longitude": 360}  # longitudes come as -180 to 180, or as 0 to 360
 
 
-@stored("preparation")
 @dataclass(frozen=True, eq=False)
 class Preparation:
     metric: str

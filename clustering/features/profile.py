@@ -16,7 +16,6 @@ from clustering.features.scan import Gaps, Numbers, Part, Plan, merge_parts, sam
 from clustering.features.tally import Tally, merge_tallies, quantiles, tally_of, thin
 from clustering.kernels.columns import FEW_VALUES
 from clustering.kernels.jit import Array
-from clustering.stored import stored
 
 MAX_COLUMNS = 50_000
 MAX_CATEGORIES = 100_000  # counted exactly in a column that is declared categorical
@@ -25,7 +24,6 @@ QUARTILES = (0.25, 0.5, 0.75)
 _EXACT_INTEGERS = 2**53  # float64 tells integers apart below this
 
 
-@stored("categories")
 @dataclass(frozen=True, eq=False)
 class Categories:
     """A column's values, heaviest first."""
@@ -42,7 +40,6 @@ class Categories:
         return {value: weight for value, weight in zip(self.values, self.weights, strict=True) if weight > 0}
 
 
-@stored("distribution")
 @dataclass(frozen=True, eq=False)
 class Distribution:
     """A step function through a few hundred points. For a vector column, that of its norms."""
@@ -69,7 +66,6 @@ class Distribution:
         return self.points[np.searchsorted(cumulative[:-1], np.fromiter(levels, float) * cumulative[-1])]
 
 
-@stored("statistics")
 @dataclass(frozen=True, eq=False)
 class Statistics:
     """Of the values that are present. Floats for a scalar column, arrays for a vector's components."""
@@ -83,7 +79,6 @@ class Statistics:
     """False where they come from a sample."""
 
 
-@stored("column_profile")
 @dataclass(frozen=True, eq=False)
 class ColumnProfile:
     kind: Kind
@@ -99,7 +94,6 @@ class ColumnProfile:
     distribution: Distribution | None = None
 
 
-@stored("profile")
 @dataclass(frozen=True, eq=False)
 class Profile:
     n_rows: int

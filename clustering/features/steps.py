@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from clustering.kernels.jit import Array
-from clustering.stored import stored
 
 
-@stored("selection")
 @dataclass(frozen=True, eq=False)
 class Selection:
     kept: Array
@@ -20,7 +18,6 @@ class Selection:
         return x.take(self.kept, axis=1)
 
 
-@stored("extraction")
 @dataclass(frozen=True, eq=False)
 class Extraction:
     method: str

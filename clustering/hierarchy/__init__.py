@@ -1,1 +1,5 @@
 """Algorithms that build a tree of clusters."""
+
+RECORDS = {
+    "hierarchy": "clustering.hierarchy.model.Hierarchy",
+}

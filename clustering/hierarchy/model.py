@@ -12,13 +12,11 @@ from clustering.hierarchy.tree import cut_labels, most_clusters, spread_leaves
 from clustering.kernels.jit import Array
 from clustering.metric import Metric
 from clustering.model import Assignment, TreeModel
-from clustering.stored import stored
 
 _FEWEST_BRANCHES = 64  # cuts into up to this many clusters always label by the same means, and so are nested
 _HAVE_MEANS = ("euclidean", "manhattan", "minkowski", "chebyshev", "cosine")
 
 
-@stored("hierarchy")
 @dataclass(frozen=True, eq=False)
 class Hierarchy(TreeModel):
     """A row takes the label of its nearest leaf or, among compact clusters, of the nearest branch's mean.

@@ -1,1 +1,5 @@
 """Gaussian mixtures."""
+
+RECORDS = {
+    "gaussian_mixture": "clustering.mixture.model.MixtureModel",
+}

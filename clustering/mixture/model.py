@@ -13,7 +13,6 @@ from clustering.errors import InputError
 from clustering.kernels.gaussians import STEP, TILE, fill_tiles, score_diagonal, score_full, to_odds
 from clustering.kernels.jit import Array
 from clustering.model import Assignment, Model
-from clustering.stored import stored
 
 MATRIX_TYPES = ("full", "tied")
 
@@ -40,7 +39,6 @@ class Expectation(NamedTuple):
         return self.peaks + np.log(self.totals)
 
 
-@stored("gaussian_mixture")
 @dataclass(frozen=True, eq=False)
 class MixtureModel(Model):
     covariance_type: str

@@ -11,10 +11,8 @@ from clustering.kernels.jit import Array
 from clustering.kernels.nearest import nearest, nearest_two, squared_gaps
 from clustering.kernels.sums import Sums
 from clustering.model import Assignment, Model, margin
-from clustering.stored import stored
 
 
-@stored("centres")
 @dataclass(frozen=True, eq=False)
 class CentreModel(Model):
     """A row belongs to its nearest centre."""

@@ -13,7 +13,6 @@ from clustering.kernels.nearest import as_centres, frozen, nearest, nearest_two,
 from clustering.kernels.sums import cluster_sums
 from clustering.model import Assignment, TreeModel
 from clustering.partition.centres import CentreModel, moved_centres
-from clustering.stored import stored
 
 
 class Splits(NamedTuple):
@@ -38,7 +37,6 @@ class Splits(NamedTuple):
         return names[reached]
 
 
-@stored("bisecting_tree")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BisectingModel(CentreModel, TreeModel):
     """A row descends to a leaf, or goes to the nearest one if `refined`. `centres` are the current cut's."""

@@ -31,8 +31,6 @@ def cluster(run: Run) -> None:
     if run.job.model and run.earlier:
         run.outcome = _stored_outcome(run.earlier, run.job.cut)
         return
-    for candidate in run.job.candidates:
-        _ = candidate.entry.algorithm  # importing it registers what a checkpoint may hold
     checkpoint = Checkpoint(run.job.output, _fingerprint(run))
     if saved := checkpoint.load():
         run.outcome, run.reused_fit = saved, True

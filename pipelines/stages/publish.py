@@ -13,8 +13,9 @@ from pipelines.stages.resolved import resolved_job
 from pipelines.stages.run import Run, log
 from pipelines.storage.checkpoint import Checkpoint
 from pipelines.storage.filesystem import explained, write_whole
+from pipelines.storage.migrations import format_version
 from pipelines.storage.models import save_model
-from pipelines.storage.output import FORMAT_VERSION, json_bytes
+from pipelines.storage.output import json_bytes
 
 _LIBRARIES = ("covey", "dask", "numba", "numpy", "pyarrow", "scipy")
 _LISTED_LOADINGS = 8
@@ -53,7 +54,7 @@ def _manifest(run: Run) -> dict[str, Any]:
     job, metrics = run.job, run.metrics
     counts, noise = run.preparation.counts(run.profile, run.rows), metrics["noise_rows"]
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": format_version(),
         "run_id": run.id,
         "job": job.name,
         "kind": job.kind,

@@ -14,7 +14,6 @@ from clustering.kernels.jit import Array
 from clustering.metric import Metric
 from clustering.model import Model
 from clustering.pictures import Picture
-from clustering.stored import stored
 from pipelines.job.schema import Job
 from pipelines.stages.memory import Budget
 from pipelines.storage.dataset import Dataset
@@ -25,7 +24,6 @@ from pipelines.storage.output import Output
 log = logging.getLogger("covey")
 
 
-@stored("run.outcome")
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """All that the cluster stage decided."""

@@ -13,17 +13,21 @@ from clustering.features.profile import Profile
 from clustering.kernels.jit import Array
 from clustering.metric import Metric
 from clustering.model import Model
-from clustering.registry import ALGORITHMS
-from clustering.stored import flatten, restore, stored
+from clustering.stored import flatten, library_records, restore
 from pipelines.errors import InputError
 from pipelines.storage.filesystem import explained, filesystem, write_whole
-from pipelines.storage.output import FORMAT_VERSION, read_json, require_format
+from pipelines.storage.migrations import format_version, require_format, upgraded
+from pipelines.storage.output import read_json
 
+RECORDS = {
+    **library_records(),
+    "run.outcome": "pipelines.stages.run.Outcome",
+    "run.model": "pipelines.storage.models.RunModel",
+}
 # What cells mean carries over to new files. Where their header is, say, is each file's own matter.
 INHERITED = {"id", "weight", "null_values", "kind", "decimal", "date_format", "encoding"}
 
 
-@stored("run.model")
 @dataclass(frozen=True, eq=False)
 class RunModel:
     job: str
@@ -50,21 +54,25 @@ class RunModel:
 
 def pack(value: Any, algorithm: str) -> tuple[dict[str, Any], bytes]:
     arrays: dict[str, Any] = {}
-    state, archive = flatten(value, arrays), io.BytesIO()
+    state, archive = flatten(value, arrays, RECORDS), io.BytesIO()
     np.savez(archive, allow_pickle=False, **arrays)
     digest = hashlib.sha256(archive.getbuffer()).hexdigest()
-    header = {"format_version": FORMAT_VERSION, "algorithm": algorithm, "arrays_sha256": digest, "state": state}
+    header = {
+        "format_version": format_version(),
+        "algorithm": algorithm,
+        "arrays_sha256": digest,
+        "state": state,
+    }
     return header, archive.getvalue()
 
 
 def unpack(header: dict[str, Any], archive: bytes, where: str) -> Any:
-    require_format(header, f"{where}/model.json")
+    version = require_format(header, f"{where}/model.json")
     if hashlib.sha256(archive).hexdigest() != header.get("arrays_sha256"):
         raise InputError(f"{where}/arrays.npz is damaged or cut short: its checksum differs. Restore it.")
     try:
-        _ = ALGORITHMS[header["algorithm"]].algorithm  # importing it registers its stored classes
-        with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
-            return restore(header["state"], arrays)
+        arrays = dict(np.load(io.BytesIO(archive), allow_pickle=False))
+        return restore(upgraded(header["state"], arrays, version), arrays, RECORDS)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{where}/model.json is damaged, or from a newer covey: {error!r}.") from None
 

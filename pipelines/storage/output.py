@@ -13,8 +13,8 @@ from typing import Any
 from pipelines.errors import InputError, StorageError
 from pipelines.job.loading import RUN_ID
 from pipelines.storage.filesystem import explained, filesystem, is_local, is_s3, probe, remove, write_whole
+from pipelines.storage.migrations import require_format
 
-FORMAT_VERSION = 1
 _SWAP_ATTEMPTS = 50  # each lost one means that another run published
 
 
@@ -38,14 +38,6 @@ def read_json(url: str) -> dict[str, Any] | None:
 
 def json_bytes(value: Any) -> bytes:
     return (json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()
-
-
-def require_format(stored: dict[str, Any], url: str) -> None:
-    version = stored.get("format_version")
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{url} has format version {version}, and this covey reads {FORMAT_VERSION}. Upgrade covey."
-        )
 
 
 def find_run(url: str) -> str:

@@ -1,1 +1,5 @@
 """k-medoids: centres that are real rows, under any metric."""
+
+RECORDS = {
+    "medoids": "clustering.partition.medoids.model.MedoidModel",
+}

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from clustering.kernels.jit import Array
 from clustering.metric import Metric
 from clustering.model import Assignment, Model, margin
-from clustering.stored import stored
 
 
-@stored("medoids")
 @dataclass(frozen=True, eq=False)
 class MedoidModel(Model):
     medoids: Array
