@@ -16,7 +16,7 @@ import clustering
 from benchmarks.files import as_table, bucket, folder, run_job
 from benchmarks.harness import Result, benchmark, timed
 from clustering.registry import ALGORITHMS
-from pipelines.job.cluster import MODELS
+from covey.job.cluster import MODELS
 from tests.pipelines.support import answers, free_port, running, wait_for
 
 K = 9

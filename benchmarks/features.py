@@ -11,10 +11,10 @@ from benchmarks.harness import benchmark, timed, versus
 from clustering import gower_distances
 from clustering.blocks.schedulers import single_threaded_blas
 from clustering.blocks.table import Table
-from clustering.features.extraction import fit_extraction
-from clustering.features.fitting import fit_preparation
-from clustering.features.infer import infer_columns
-from clustering.features.profile import profile_table
+from clustering.features.encode.fitting import fit_preparation
+from clustering.features.profile.columns import profile_table
+from clustering.features.profile.infer import infer_columns
+from clustering.features.reduce.extraction import fit_extraction
 from clustering.features.specs import ExtractSpec, PrepareSpec
 
 

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from benchmarks.data import mixture
 from benchmarks.harness import measure_process
 
-COVEY = [sys.executable, "-m", "pipelines"]
+COVEY = [sys.executable, "-m", "covey"]
 FILE_ROWS = 10_000_000
 
 

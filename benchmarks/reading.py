@@ -11,10 +11,10 @@ from benchmarks.data import mixture
 from benchmarks.files import as_table, folder, mixture_files
 from benchmarks.harness import Result, benchmark, timed
 from clustering.blocks import add
-from pipelines.job.source import Input
-from pipelines.storage.files import find_files
-from pipelines.storage.scratch import scratch_folder
-from pipelines.storage.tables import open_dataset
+from covey.job.source import Input
+from covey.sources.files import find_files
+from covey.sources.tables import open_dataset
+from covey.stores.scratch import scratch_folder
 
 
 def read(path):

@@ -9,7 +9,7 @@ from typing import Any
 from clustering.registry import ALGORITHMS
 
 _HOMES = {entry.estimator: entry.module("estimators") for entry in ALGORITHMS.values()}
-_HOMES["gower_distances"] = "clustering.features.gower"
+_HOMES["gower_distances"] = "clustering.features.encode.gower"
 
 __all__ = list(_HOMES)
 

@@ -17,7 +17,7 @@ from clustering.blocks import Block, Blocks, Rows
 from clustering.blocks.arrays import answer, as_rows
 from clustering.blocks.schedulers import single_threaded_blas
 from clustering.errors import InputError
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 from clustering.model import Fit, Model
 from clustering.registry import ALGORITHMS, Entry
 from clustering.spec import AlgorithmSpec
@@ -91,7 +91,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
             check_is_fitted(self, "model_")
         metric, columns = getattr(self, "metric", None), getattr(self, "columns", None)
         if metric == "gower":
-            from clustering.features.gower import gower_rows
+            from clustering.features.encode.gower import gower_rows
 
             named = X._meta if is_dask_collection(X) and hasattr(X, "columns") else X
             validate_data(self, named, reset=reset, skip_check_array=True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clustering.blocks import Blocks, Rows
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 from clustering.pictures import Picture
 
 NOISE = -1

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 
 
 @dataclass(frozen=True, eq=False)

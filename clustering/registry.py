@@ -32,10 +32,10 @@ class Entry(NamedTuple):
 ALGORITHMS = {
     entry.name: entry
     for entry in (
-        Entry("kmeans", "partition", "KMeans"),
-        Entry("minibatch_kmeans", "partition", "MiniBatchKMeans"),
-        Entry("bisecting_kmeans", "partition", "BisectingKMeans"),
-        Entry("kmedoids", "partition.medoids", "KMedoids"),
+        Entry("kmeans", "kmeans", "KMeans"),
+        Entry("minibatch_kmeans", "kmeans", "MiniBatchKMeans"),
+        Entry("bisecting_kmeans", "kmeans", "BisectingKMeans"),
+        Entry("kmedoids", "medoids", "KMedoids"),
         Entry("dbscan", "density", "DBSCAN"),
         Entry("optics", "density", "OPTICS"),
         Entry("hdbscan", "density", "HDBSCAN"),

@@ -19,7 +19,7 @@ from clustering.registry import ALGORITHMS
 
 RECORDS = {
     "geometry": "clustering.blocks.rows.Geometry",
-    "metric": "clustering.metric.Metric",
+    "metric": "clustering.metrics.metric.Metric",
     "picture.curve": "clustering.pictures.Curve",
     "picture.reachability": "clustering.pictures.Reachability",
     "picture.boxes": "clustering.pictures.Boxes",

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from clustering.registry import ALGORITHMS
-from pipelines.job.loading import build_job
-from pipelines.stages.sequence import execute
+from covey.job.loading import build_job
+from covey.stages.sequence import execute
 
 
 def main(names):

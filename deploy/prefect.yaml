@@ -5,7 +5,7 @@ pull: []  # covey is installed in the worker's image
 
 deployments:
   - name: segments
-    entrypoint: pipelines.flows.run_job
+    entrypoint: covey.flows.run_job
     work_pool: {name: covey}
     concurrency_limit: 1
     schedules:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pipelines.job.loading import build_job
+from covey.job.loading import build_job
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -33,7 +33,7 @@ def test_links_lead_somewhere_and_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "configs", tmp_path / "configs")
     monkeypatch.chdir(tmp_path)
     env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-    env |= {"PYTHONPATH": str(ROOT), "PREFECT_HOME": str(tmp_path)}
+    env |= {"PYTHONPATH": f"{ROOT}:{ROOT}/pipelines", "PREFECT_HOME": str(tmp_path)}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if language == "python":
             exec(code, names)
@@ -43,6 +43,6 @@ def test_links_lead_somewhere_and_examples_run(page, tmp_path, monkeypatch):
                 Path(saved_as[1]).write_text(code)
         elif language == "sh":
             for line in (line for line in code.splitlines() if not RUN_ELSEWHERE.match(line)):
-                command = f"{shlex.quote(sys.executable)} -m pipelines{line.removeprefix('covey')}"
+                command = f"{shlex.quote(sys.executable)} -m covey{line.removeprefix('covey')}"
                 done = subprocess.run(command, shell=True, env=env, capture_output=True, text=True, check=False)
                 assert done.returncode == 0, (line, done.stderr)

@@ -14,7 +14,7 @@ from dask.task_spec import Task, TaskRef
 from clustering.blocks.graph import Blocks
 from clustering.blocks.rows import Block, Rows
 from clustering.errors import InputError
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 
 
 def as_rows(x: Any, sample_weight: Any = None) -> Rows:

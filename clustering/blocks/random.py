@@ -4,12 +4,12 @@ import hashlib
 
 import numpy as np
 
-from clustering.kernels.hashing import fill_uniform
-from clustering.kernels.jit import Array
+from clustering.blocks.hashing import fill_uniform
+from clustering.jit import Array
 
 
 def stream(seed: int, *step: str | int) -> int:
-    """The key of an independent stream, for `uniforms`, `kernels.hashing.uniform` or as a further seed."""
+    """The key of an independent stream, for `uniforms`, `hashing.uniform` or as a further seed."""
     digest = hashlib.blake2b("/".join(map(str, (seed, *step))).encode(), digest_size=8).digest()
     return int.from_bytes(digest) >> 1
 

@@ -12,7 +12,7 @@ import numpy as np
 from clustering.blocks.combine import add, concatenate
 from clustering.blocks.graph import Blocks
 from clustering.blocks.runtime import runtime
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 
 R = TypeVar("R")
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from clustering.blocks import generator
 from clustering.density.condensed import condense
+from clustering.density.kernels.condense import BOTTOM, TOP, WEIGHT
 from clustering.density.points import BUBBLES_PER_NEIGHBOURHOOD, Points
-from clustering.kernels.condense import BOTTOM, TOP, WEIGHT
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
+from clustering.neighbours.kdtree import KDTree
 from clustering.pictures import Curve
-from clustering.summaries.kdtree import KDTree
 from clustering.summaries.systematic import evenly_spaced
 
 PROBES = 2000  # rows whose k-distances trace the curve

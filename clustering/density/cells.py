@@ -8,11 +8,11 @@ import numpy as np
 
 from clustering.density.models import lookup
 from clustering.density.points import Points, References, renumbered
-from clustering.kernels.equal_rows import group_equal
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
 from clustering.model import NOISE, Assignment, Model
-from clustering.summaries.kdtree import KDTree
+from clustering.neighbours.kdtree import KDTree
+from clustering.summaries.equal_rows import group_equal
 
 NEXT_DOOR = 1.75  # in cells: takes in the neighbours across a face, an edge or a corner, and no second cell
 _TAILS = 0.001  # a column's range leaves out this share at each end, so that outliers don't stretch the cells

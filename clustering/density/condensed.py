@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clustering.kernels.condense import BOTTOM, MASS, TOP, WEIGHT, fill_condensed
-from clustering.kernels.jit import Array
+from clustering.density.kernels.condense import BOTTOM, MASS, TOP, WEIGHT, fill_condensed
+from clustering.jit import Array
 from clustering.model import NOISE
-from clustering.summaries.kdtree import ROUNDING, Edges
+from clustering.neighbours.kdtree import ROUNDING, Edges
 
 
 class Condensed(NamedTuple):

@@ -25,10 +25,10 @@ from clustering.density.points import (
 )
 from clustering.density.sampled import find_cores
 from clustering.density.specs import DBSCANSpec
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
 from clustering.model import NOISE, Algorithm, Fit
-from clustering.summaries.kdtree import ROUNDING, KDTree
+from clustering.neighbours.kdtree import ROUNDING, KDTree
 
 _CURVE_SAMPLE = 500_000  # rows that stand for all in the k-distance curve of a sampled fit
 

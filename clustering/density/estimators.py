@@ -10,7 +10,7 @@ from clustering.blocks.arrays import answer
 from clustering.density.optics import Cutter
 from clustering.errors import InputError
 from clustering.estimator import Clusterer, label_block
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 from clustering.model import Fit, Model
 
 

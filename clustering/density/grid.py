@@ -17,12 +17,12 @@ from clustering.density.points import Points, cluster_weights, sampled_points
 from clustering.density.specs import GRID_SAMPLE_ROWS, GridClusteringSpec
 from clustering.density.subspaces import search
 from clustering.errors import InputError
-from clustering.kernels.equal_rows import group_equal
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
 from clustering.model import Algorithm, Fit
+from clustering.neighbours.kdtree import ROUNDING
 from clustering.pictures import Boxes
-from clustering.summaries.kdtree import ROUNDING
+from clustering.summaries.equal_rows import group_equal
 
 _MOST_CELL_VALUES = 2**24  # occupied cells times columns: 128 MB in each partial count
 _CELL_SHARE = 0.08  # of DBSCAN's neighbourhood: in two columns, a cell whose side is half of eps

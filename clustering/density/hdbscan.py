@@ -11,7 +11,7 @@ from clustering.density.condensed import condense, select
 from clustering.density.models import ReachModel, greatest_by_cluster
 from clustering.density.points import CLUSTER_GRAINS, References, all_points, bubbles
 from clustering.density.specs import HDBSCANSpec
-from clustering.metric import Metric
+from clustering.metrics.metric import Metric
 from clustering.model import Algorithm, Fit
 
 _MOST_AUTOMATIC_NEIGHBOURS = (

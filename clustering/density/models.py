@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from clustering.density.points import References
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 from clustering.model import NOISE, Assignment, Model
 
 _ROLES = np.array(["noise", "border", "core"])

@@ -16,11 +16,11 @@ from clustering.density.models import ReachModel, greatest_by_cluster
 from clustering.density.ordering import OUTLINE_STEPS, Ordering
 from clustering.density.points import CLUSTER_GRAINS, Points, References, all_points, bubbles, renumbered
 from clustering.density.specs import OPTICSSpec
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
 from clustering.model import Algorithm, Fit
+from clustering.neighbours.kdtree import ROUNDING
 from clustering.pictures import Reachability
-from clustering.summaries.kdtree import ROUNDING
 from clustering.summaries.systematic import evenly_spaced
 
 _XI = 0.05  # scikit-learn's

@@ -7,11 +7,11 @@ import numpy as np
 
 from clustering.density.automatic import knee
 from clustering.density.condensed import condense, select
-from clustering.kernels.jit import Array
-from clustering.kernels.kd_walk import SCRATCH
-from clustering.kernels.optics_order import Queue, fill_order
+from clustering.density.kernels.optics_order import Queue, fill_order
+from clustering.jit import Array
 from clustering.model import NOISE
-from clustering.summaries.kdtree import ROUNDING, Edges, KDTree
+from clustering.neighbours.kd_walk import SCRATCH
+from clustering.neighbours.kdtree import ROUNDING, Edges, KDTree
 
 # In an outline of this many steps a valley's wall is steep, and a valley of fewer steps is chance.
 OUTLINE_STEPS, _FEWEST_STEPS = 1000, 12

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from clustering.blocks import Block, Blocks, Rows, add
-from clustering.kernels.equal_rows import group_equal
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
 from clustering.model import Model
-from clustering.summaries.kdtree import KDTree
+from clustering.neighbours.kdtree import KDTree
+from clustering.summaries.equal_rows import group_equal
 from clustering.summaries.sample import Summary, sample
 
 # Below this many bubbles, a neighbourhood measures the luck of the sample and not the density.

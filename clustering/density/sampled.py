@@ -19,12 +19,12 @@ from clustering.blocks import Block, Rows, add, concatenate, stream, uniforms
 from clustering.density.models import CoreModel, lookup
 from clustering.density.points import Points, References, sampled_points
 from clustering.errors import InputError
-from clustering.kernels.equal_rows import group_equal
-from clustering.kernels.jit import Array
-from clustering.kernels.kd_build import arrange
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
 from clustering.model import NOISE
-from clustering.summaries.kdtree import ROUNDING, KDTree
+from clustering.neighbours.kd_build import arrange
+from clustering.neighbours.kdtree import ROUNDING, KDTree
+from clustering.summaries.equal_rows import group_equal
 
 _INNER_COVER, _RIM_COVER = 1 / 2, 1 / 8  # how far a kept core row stands for others, as shares of eps
 _WIDEST_COVER = 0.9

@@ -15,8 +15,8 @@ import numpy as np
 
 from clustering.density.cells import NEXT_DOOR, Grid, Layer, adjoining
 from clustering.density.points import Points
-from clustering.kernels.equal_rows import group_equal
-from clustering.kernels.jit import Array
+from clustering.jit import Array
+from clustering.summaries.equal_rows import group_equal
 
 _BEAM = 24  # subspaces kept at each size
 _MOST_COLUMNS = 250  # the least typical ones are searched, since pairs of columns grow with the square

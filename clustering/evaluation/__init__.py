@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _NAMES = {
-    "scores": (
+    "functions": (
         "calinski_harabasz_score",
         "criterion_functions",
         "davies_bouldin_score",

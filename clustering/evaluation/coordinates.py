@@ -3,9 +3,9 @@
 import numpy as np
 
 from clustering.evaluation.moments import euclidean_rows
-from clustering.kernels.distance import NOMINAL
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.distance import NOMINAL
+from clustering.metrics.metric import Metric
 
 _MOST_CATEGORIES = 50  # of a nominal column; rarer ones share the origin
 _LANDMARKS, _SCALED_AXES = 300, 16  # enough to place rows of a distance matrix, in milliseconds

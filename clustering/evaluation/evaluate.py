@@ -7,15 +7,15 @@ from functools import cached_property, partial
 import numpy as np
 
 from clustering.blocks import Block, Blocks, Rows, add, concatenate
-from clustering.evaluation import criteria
-from clustering.evaluation.dbcv import dbcv, dbcv_sample
-from clustering.evaluation.external import Agreement
 from clustering.evaluation.moments import METRICS_WITH_MEANS, Moments
-from clustering.evaluation.names import EXTERNAL, INTERNAL, UndefinedScore
-from clustering.evaluation.silhouette import Pairs, interval, require_two, scores_from_sums, sweep_pairs
+from clustering.evaluation.scores import criteria
+from clustering.evaluation.scores.catalogue import EXTERNAL, INTERNAL, UndefinedScore
+from clustering.evaluation.scores.dbcv import dbcv, dbcv_sample
+from clustering.evaluation.scores.external import Agreement
+from clustering.evaluation.scores.silhouette import Pairs, interval, require_two, scores_from_sums, sweep_pairs
 from clustering.evaluation.strata import Sample
 from clustering.evaluation.tally import MOST_CLASSES, Tally
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 
 _PROBE_SHARE = 5  # one sampled row in this many is scored, against all of the sample
 _PROBES_PER_CLUSTER = 40

@@ -12,12 +12,12 @@ from pydantic import Field, ValidationError
 from clustering.blocks import Block, Blocks, Rows
 from clustering.blocks.arrays import aligned, as_rows, to_dask_array
 from clustering.errors import InputError
-from clustering.evaluation.external import Agreement, Contingency, contingency, merge_contingencies
 from clustering.evaluation.moments import Moments, block_moments, merge_moments
-from clustering.evaluation.names import UndefinedScore
+from clustering.evaluation.scores.catalogue import UndefinedScore
+from clustering.evaluation.scores.external import Agreement, Contingency, contingency, merge_contingencies
 from clustering.evaluation.tally import Tally, merge_tallies, tally
-from clustering.kernels.jit import Array
-from clustering.metric import Metric, check_dissimilarities
+from clustering.jit import Array
+from clustering.metrics.metric import Metric, check_dissimilarities
 from clustering.spec import AlgorithmSpec, MetricName
 
 
@@ -50,7 +50,7 @@ class Labelled:
         except ValidationError as error:
             raise InputError(f"metric={metric!r}, p={p!r}: {error.errors()[0]['msg']}") from None
         if metric == "gower":
-            from clustering.features.gower import gower_rows
+            from clustering.features.encode.gower import gower_rows
 
             rows = gower_rows(X, sample_weight, columns, None)[0]
         elif columns is not None:

@@ -8,11 +8,11 @@ from sklearn.base import clone
 from clustering.blocks.schedulers import single_threaded_blas
 from clustering.errors import InputError
 from clustering.estimator import Clusterer, label_block
-from clustering.evaluation.choice import Choice, choose_k
+from clustering.evaluation.choose_k.choice import Choice, choose_k
 from clustering.evaluation.inputs import Labelled
 from clustering.evaluation.stability import Stability, stability
-from clustering.evaluation.verdict import Verdict, verdict
-from clustering.metric import Metric
+from clustering.evaluation.verdict.verdict import Verdict, verdict
+from clustering.metrics.metric import Metric
 
 
 def choose_n_clusters(

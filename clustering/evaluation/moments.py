@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.blocks import Block, concatenate
-from clustering.kernels.jit import Array
-from clustering.kernels.sums import cluster_sums
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
+from clustering.summaries.sums import cluster_sums
 
 # Under the other metrics a mean of rows is no row, so scores that rest on means are undefined.
 METRICS_WITH_MEANS = ("euclidean", "manhattan", "minkowski", "chebyshev", "cosine", "haversine")

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from clustering.blocks import Block
-from clustering.evaluation import criteria
 from clustering.evaluation.moments import block_moments
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
-from clustering.partition.solution import Problem
+from clustering.evaluation.scores import criteria
+from clustering.jit import Array
+from clustering.kmeans.solution import Problem
+from clustering.metrics.metric import Metric
 from clustering.summaries.distinct import merge_equal
 from clustering.summaries.sample import Summary
 

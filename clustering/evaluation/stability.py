@@ -10,10 +10,10 @@ import numpy as np
 
 from clustering.blocks import Rows, generator, parallel_map
 from clustering.errors import InputError
-from clustering.evaluation.external import sum_cells
+from clustering.evaluation.scores.external import sum_cells
 from clustering.evaluation.tally import Tally
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
 from clustering.model import Algorithm
 from clustering.spec import AlgorithmSpec
 from clustering.summaries.sample import Summary

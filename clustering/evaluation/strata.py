@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 
 from clustering.blocks import Block, concatenate, stream, uniforms
-from clustering.kernels.jit import Array
-from clustering.kernels.validation import keep_least_keys
+from clustering.evaluation.kernels import keep_least_keys
+from clustering.jit import Array
 
 # All pairs of a sample cost about this many operations, a third of a second: 20,000 rows of 16 features.
 _PAIR_WORK, _PAIR_OVERHEAD = 10**10, 9

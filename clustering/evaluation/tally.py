@@ -6,11 +6,11 @@ from functools import cached_property
 import pyarrow as pa
 
 from clustering.blocks import Block
-from clustering.evaluation.external import Contingency, contingency, merge_contingencies
 from clustering.evaluation.moments import Moments, block_moments, merge_moments
+from clustering.evaluation.scores.external import Contingency, contingency, merge_contingencies
 from clustering.evaluation.strata import Sample, default_sample_rows, draw_sample, merge_samples
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
 
 MOST_CLASSES = 100_000  # a truth column with more is an id, and its table would grow with the rows
 

@@ -1,16 +1,16 @@
 """From typed columns to a numeric matrix: profile, infer, encode, scale, select, extract."""
 
 RECORDS = {
-    "logarithm": "clustering.features.encoders.Logarithm",
-    "scaled_column": "clustering.features.encoders.Scaled",
-    "lookup_column": "clustering.features.encoders.Lookup",
-    "cyclic_column": "clustering.features.encoders.Cyclic",
-    "preparation": "clustering.features.preparation.Preparation",
-    "categories": "clustering.features.profile.Categories",
-    "distribution": "clustering.features.profile.Distribution",
-    "statistics": "clustering.features.profile.Statistics",
-    "column_profile": "clustering.features.profile.ColumnProfile",
-    "profile": "clustering.features.profile.Profile",
-    "selection": "clustering.features.steps.Selection",
-    "extraction": "clustering.features.steps.Extraction",
+    "logarithm": "clustering.features.encode.encoders.Logarithm",
+    "scaled_column": "clustering.features.encode.encoders.Scaled",
+    "lookup_column": "clustering.features.encode.encoders.Lookup",
+    "cyclic_column": "clustering.features.encode.encoders.Cyclic",
+    "preparation": "clustering.features.encode.preparation.Preparation",
+    "categories": "clustering.features.profile.columns.Categories",
+    "distribution": "clustering.features.profile.columns.Distribution",
+    "statistics": "clustering.features.profile.columns.Statistics",
+    "column_profile": "clustering.features.profile.columns.ColumnProfile",
+    "profile": "clustering.features.profile.columns.Profile",
+    "selection": "clustering.features.encode.steps.Selection",
+    "extraction": "clustering.features.encode.steps.Extraction",
 }

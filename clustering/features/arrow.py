@@ -13,7 +13,7 @@ from pyarrow import types
 
 from clustering.blocks import spans
 from clustering.errors import InputError
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 
 Kind = Literal["number", "bool", "time", "text", "vector", "empty", "other"]
 SCALAR_KINDS = ("number", "bool", "time", "empty")

@@ -11,8 +11,8 @@ from clustering.hierarchy.leaves import Leaves
 from clustering.hierarchy.merging import Centroids, MatrixClusters, agglomerate
 from clustering.hierarchy.specs import AgglomerativeClusteringSpec
 from clustering.hierarchy.ward import ward
-from clustering.kernels.jit import Array
-from clustering.summaries.kdtree import KDTree
+from clustering.jit import Array
+from clustering.neighbours.kdtree import KDTree
 
 
 def _link(leaves: Leaves, spec: AgglomerativeClusteringSpec) -> Array:

@@ -14,7 +14,7 @@ from clustering.hierarchy.model import Hierarchy
 from clustering.hierarchy.specs import BirchSpec
 from clustering.hierarchy.tree import cophenetic_details, tree_attributes
 from clustering.hierarchy.ward import ward
-from clustering.metric import Metric
+from clustering.metrics.metric import Metric
 from clustering.model import Algorithm, Fit, Model
 from clustering.summaries.cf import Features, Limits, cf_leaves, merge_features
 from clustering.summaries.distinct import merge_equal

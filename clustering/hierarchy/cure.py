@@ -7,12 +7,12 @@ row takes the label of its nearest leaf, which follows a shape more closely than
 import numpy as np
 
 from clustering.hierarchy.fitting import tree_algorithm
+from clustering.hierarchy.kernels.linkage import write_scattered
 from clustering.hierarchy.leaves import Leaves
 from clustering.hierarchy.merging import PointClusters, agglomerate
 from clustering.hierarchy.outliers import Branches
 from clustering.hierarchy.specs import CURESpec
-from clustering.kernels.jit import Array
-from clustering.kernels.linkage import write_scattered
+from clustering.jit import Array
 
 _FEWEST_TO_TRIM = 50  # among fewer rows, a lone one is as likely a cluster as an outlier
 

@@ -12,11 +12,11 @@ import heapq
 import numpy as np
 
 from clustering.hierarchy.fitting import tree_algorithm
+from clustering.hierarchy.kernels import splinter
 from clustering.hierarchy.leaves import Leaves
 from clustering.hierarchy.specs import DivisiveClusteringSpec
 from clustering.hierarchy.tree import as_linkage
-from clustering.kernels import splinter
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 
 # Sums are taken afresh once they have shrunk this much, before subtraction has cost them their digits.
 _MOST_SHRINKAGE = 1e-3

@@ -16,7 +16,7 @@ from clustering.hierarchy.tree import (
     tree_attributes,
     with_equal_rows,
 )
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 from clustering.model import Algorithm, Fit, Model
 
 Grow: TypeAlias = Callable[[Leaves, Any], tuple[Array, Leaves]]

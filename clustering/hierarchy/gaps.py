@@ -11,8 +11,8 @@ import numpy as np
 from clustering.blocks import Block, Rows
 from clustering.hierarchy.labelling import ANCHORS, Labeller
 from clustering.hierarchy.leaves import Leaves
-from clustering.kernels.jit import Array
-from clustering.summaries.kdtree import Edges
+from clustering.jit import Array
+from clustering.neighbours.kdtree import Edges
 
 _SHORTEST = 1e-9  # of an edge's length: distinct leaves keep a height above 0, so that a cut can part them
 

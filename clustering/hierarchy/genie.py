@@ -11,10 +11,10 @@ import heapq
 
 import numpy as np
 
+from clustering.hierarchy.kernels.linkage import merge_sizes
 from clustering.hierarchy.tree import as_linkage
-from clustering.kernels.jit import Array
-from clustering.kernels.linkage import merge_sizes
-from clustering.summaries.kdtree import Edges
+from clustering.jit import Array
+from clustering.neighbours.kdtree import Edges
 
 
 def link_edges(tree: Edges, w: Array, gini_threshold: float) -> Array:

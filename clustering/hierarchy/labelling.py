@@ -7,9 +7,10 @@ searched. The answer is the one that a search of all leaves gives.
 
 import numpy as np
 
-from clustering.kernels import distance, nearest
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics import distance
+from clustering.metrics.metric import Metric
+from clustering.neighbours import nearest
 
 ANCHORS = 128
 _ON_SPHERE = ("cosine", "haversine")  # these rank leaves as the chords between embedded rows do

@@ -8,9 +8,9 @@ import numpy as np
 from clustering.blocks import Block, Rows, add, concatenate, parallel_map, spans
 from clustering.errors import InputError
 from clustering.hierarchy.specs import TreeSpec
-from clustering.kernels.jit import Array
-from clustering.kernels.nearest import nearest_two
-from clustering.metric import Metric, check_dissimilarities
+from clustering.jit import Array
+from clustering.metrics.metric import Metric, check_dissimilarities
+from clustering.neighbours.nearest import nearest_two
 from clustering.summaries.coreset import coreset
 from clustering.summaries.distinct import merge_equal
 from clustering.summaries.sample import Summary, sample

@@ -11,11 +11,11 @@ from typing import Protocol
 import numpy as np
 
 from clustering.errors import InputError
+from clustering.hierarchy.kernels import linkage as kernels
 from clustering.hierarchy.tree import OVERFLOW, as_linkage
-from clustering.kernels import linkage as kernels
-from clustering.kernels.jit import Array
-from clustering.kernels.lanes import STEP
-from clustering.kernels.simd import scratch
+from clustering.jit import Array
+from clustering.simd.strips import STEP
+from clustering.simd.vectors import scratch
 
 _METHODS = {"complete": kernels.COMPLETE, "average": kernels.AVERAGE, "centroid": kernels.CENTROID}
 _SLACK = 0.1  # the share of vacant slots that searches may scan before the points are packed again

@@ -9,8 +9,8 @@ import numpy as np
 from clustering.errors import InputError
 from clustering.hierarchy.labelling import ANCHORS, Labeller
 from clustering.hierarchy.tree import cut_labels, most_clusters, spread_leaves
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
 from clustering.model import Assignment, TreeModel
 
 _FEWEST_BRANCHES = 64  # cuts into up to this many clusters always label by the same means, and so are nested

@@ -6,7 +6,7 @@ Both spare isolated groups, which the paper doesn't: a small or sparse cluster i
 import numpy as np
 
 from clustering.hierarchy.tree import as_linkage
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 
 _EARLY_SHARE = 1 / 3  # the paper's first round comes when the clusters are down to this share of the rows
 # A branch is small below this share of all weight, and of the mean cluster's at its level of the tree.

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from clustering.errors import InputError
-from clustering.kernels.dendrogram import cophenetic_moments, lay_out
-from clustering.kernels.jit import Array
-from clustering.metric import Metric
+from clustering.hierarchy.kernels.dendrogram import cophenetic_moments, lay_out
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
 from clustering.summaries.systematic import evenly_spaced
 
 OVERFLOW = "The distances between rows are too large for float64. Scale the columns down."

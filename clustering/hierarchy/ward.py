@@ -9,9 +9,9 @@ import numpy as np
 
 from clustering.blocks import parallel_map, spans
 from clustering.errors import InputError
+from clustering.hierarchy.kernels.linkage import find_ward_nearest
 from clustering.hierarchy.tree import OVERFLOW, as_linkage
-from clustering.kernels.jit import Array
-from clustering.kernels.linkage import find_ward_nearest
+from clustering.jit import Array
 
 _TASK_QUERIES = 512  # enough to repay a task's own copying of the clusters into tiles
 _FEWEST_TASK_VALUES = 2**23  # queries x clusters x columns that outweigh a task's cost

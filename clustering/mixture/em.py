@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.blocks import Block, Rows, add, spans
-from clustering.kernels.gaussians import add_statistics
-from clustering.kernels.jit import Array
-from clustering.kernels.simd import CHUNK
+from clustering.jit import Array
 from clustering.mixture.floor import Floor
+from clustering.mixture.kernels import add_statistics
 from clustering.mixture.model import MATRIX_TYPES, MixtureModel
+from clustering.simd.vectors import CHUNK
 
 _EMPTY = 1e-100  # of the total weight: the size given to a component without rows, so that it has a logarithm
 _ROUNDING = 1e-11  # of a sum of squares: more than its rounding error, so that matrices stay positive definite

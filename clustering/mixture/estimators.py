@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from clustering.blocks import Block, generator
 from clustering.blocks.arrays import answer
 from clustering.estimator import Clusterer
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 from clustering.mixture.em import log_likelihood
 from clustering.mixture.model import MixtureModel
 from clustering.model import Fit

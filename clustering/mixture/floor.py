@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.errors import InputError
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 from clustering.mixture.specs import GaussianMixtureSpec
 from clustering.summaries.distinct import merge_equal
 from clustering.summaries.sample import Summary

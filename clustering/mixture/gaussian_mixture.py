@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from clustering.blocks import Rows
 from clustering.errors import InputError
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 from clustering.mixture.em import EM, log_likelihood
 from clustering.mixture.floor import find_floors
 from clustering.mixture.specs import GaussianMixtureSpec

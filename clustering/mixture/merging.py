@@ -9,7 +9,7 @@ halves of one Gaussian merge at no loss, whereas the bound alone would sooner ab
 import numpy as np
 
 from clustering.blocks import Block, Rows, add
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 from clustering.mixture.model import MixtureModel
 
 _PARTNERS = 2  # a component is tried with this many others: those likeliest at its mean

@@ -10,8 +10,8 @@ import numpy as np
 
 from clustering.blocks import concatenate, spans
 from clustering.errors import InputError
-from clustering.kernels.gaussians import STEP, TILE, fill_tiles, score_diagonal, score_full, to_odds
-from clustering.kernels.jit import Array
+from clustering.jit import Array
+from clustering.mixture.kernels import STEP, TILE, fill_tiles, score_diagonal, score_full, to_odds
 from clustering.model import Assignment, Model
 
 MATRIX_TYPES = ("full", "tied")

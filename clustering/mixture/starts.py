@@ -8,7 +8,9 @@ import numpy as np
 
 from clustering.blocks import Rows, generator, parallel_map
 from clustering.errors import InputError
-from clustering.kernels.jit import Array
+from clustering.jit import Array
+from clustering.kmeans.breathing import search
+from clustering.kmeans.solution import Problem
 from clustering.mixture.em import EM, Run
 from clustering.mixture.floor import Floor
 from clustering.mixture.merging import merged
@@ -16,8 +18,6 @@ from clustering.mixture.model import MATRIX_TYPES, MixtureModel
 from clustering.mixture.specs import GaussianMixtureSpec
 from clustering.mixture.strays import chance_gains, strays
 from clustering.mixture.tails import bending_gains
-from clustering.partition.breathing import search
-from clustering.partition.solution import Problem
 from clustering.summaries.sample import Summary
 
 WIDE = 64  # beyond this many columns, components are merged with diagonal covariances: d times cheaper

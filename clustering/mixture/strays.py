@@ -7,7 +7,7 @@ as in Takeuchi's information criterion (1976): for each parameter, the weight th
 
 import numpy as np
 
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 from clustering.mixture.model import MixtureModel
 from clustering.summaries.sample import Summary
 

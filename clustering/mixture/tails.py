@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from clustering.blocks import Rows, spans
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 from clustering.mixture.em import EM
 from clustering.mixture.model import MixtureModel
 from clustering.summaries.sample import Summary

@@ -16,10 +16,10 @@ import numpy as np
 
 from clustering.blocks import Block, Rows, spans
 from clustering.errors import InputError
-from clustering.kernels import cf_tree
-from clustering.kernels.jit import Array
-from clustering.kernels.lanes import STEP
-from clustering.kernels.simd import scratch
+from clustering.jit import Array
+from clustering.simd.strips import STEP
+from clustering.simd.vectors import scratch
+from clustering.summaries import cf_tree
 
 _CHUNK_VALUES = 2**16  # rows are widened to float64 a cache-sized piece at a time
 _LEAST_GROWTH = 1.05  # of the allowance at each rebuild, which bounds the number of rebuilds

@@ -16,11 +16,11 @@ import numpy as np
 
 from clustering.blocks import Block, Rows, add, concatenate, generator, stream, uniforms
 from clustering.errors import InputError
-from clustering.kernels.jit import Array
-from clustering.kernels.nearest import nearest, squared_gaps
-from clustering.kernels.seeding import plus_plus
-from clustering.kernels.sums import weighted_sum
+from clustering.jit import Array
+from clustering.neighbours.nearest import nearest, squared_gaps
 from clustering.summaries.sample import Summary, sample
+from clustering.summaries.seeding import plus_plus
+from clustering.summaries.sums import weighted_sum
 
 _FEWEST_PILOT_ROWS = 256
 _PILOT_ROWS_PER_CELL = 16  # enough to estimate a cell's weight within a quarter

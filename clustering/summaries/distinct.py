@@ -5,8 +5,8 @@ import functools
 import numpy as np
 
 from clustering.blocks import Block, Rows
-from clustering.kernels.equal_rows import group_equal
-from clustering.kernels.jit import Array
+from clustering.jit import Array
+from clustering.summaries.equal_rows import group_equal
 from clustering.summaries.sample import Summary
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.blocks import Block, Rows, concatenate, stream, uniforms
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 
 
 class Summary(NamedTuple):

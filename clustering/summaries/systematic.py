@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clustering.kernels.jit import Array
+from clustering.jit import Array
 
 
 def evenly_spaced(w: Array, count: int, offsets: Array | float = 0.5) -> Array:

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import haversine_distances
 
 from clustering.blocks import Geometry
-from clustering.metric import Metric
+from clustering.metrics.metric import Metric
 from clustering.stored import flatten, restore
 
 rng = np.random.default_rng(0)

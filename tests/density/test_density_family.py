@@ -14,8 +14,8 @@ from benchmarks.data import shapes
 from clustering import DBSCAN, HDBSCAN, OPTICS, GridClustering
 from clustering.blocks import Runtime
 from clustering.errors import InputError
-from clustering.kernels.equal_rows import group_equal
 from clustering.stored import flatten, restore
+from clustering.summaries.equal_rows import group_equal
 
 NEIGHBOURS = [
     DBSCAN("auto", min_samples="auto", min_cluster_size="auto"),

@@ -7,9 +7,9 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from sklearn.metrics import adjusted_rand_score
 
 from clustering.blocks import Geometry
-from clustering.metric import Metric
+from clustering.metrics.metric import Metric
+from clustering.neighbours.kdtree import KDTree
 from clustering.spec import METRICS
-from clustering.summaries.kdtree import KDTree
 
 
 def case(name, n=300, seed=0):

@@ -18,7 +18,7 @@ from clustering.blocks import Runtime
 from clustering.errors import InputError
 from clustering.evaluation.evaluate import evaluate
 from clustering.evaluation.inputs import Labelled
-from clustering.evaluation.names import INTERNAL
+from clustering.evaluation.scores.catalogue import INTERNAL
 
 SCORES = ["silhouette", "squared_silhouette", "davies_bouldin", "calinski_harabasz", "dunn"]
 

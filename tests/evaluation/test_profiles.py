@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
 from clustering.blocks import Block
-from clustering.evaluation.columns import Numbers
-from clustering.evaluation.profiles import describe_clusters
-from clustering.evaluation.projection import cluster_map
+from clustering.describe.columns import Numbers
+from clustering.describe.profiles import describe_clusters
+from clustering.describe.projection import cluster_map
 from clustering.evaluation.tally import tally
-from clustering.metric import Metric
+from clustering.metrics.metric import Metric
 
 N = 600
 RANDOM = np.random.default_rng(0)

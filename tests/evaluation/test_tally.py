@@ -9,7 +9,7 @@ from clustering.blocks import Blocks, Rows, spans
 from clustering.evaluation import tally as tally_module
 from clustering.evaluation.evaluate import evaluate
 from clustering.evaluation.tally import merge_tallies, tally
-from clustering.metric import Metric
+from clustering.metrics.metric import Metric
 
 
 def gather(x, labels, w=None, block_rows=None, truth=None, size=None):

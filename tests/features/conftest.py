@@ -8,9 +8,9 @@ import pyarrow.csv
 import pytest
 
 from clustering.blocks.table import Table
-from clustering.features.fitting import fit_preparation
-from clustering.features.infer import infer_columns
-from clustering.features.profile import profile_table
+from clustering.features.encode.fitting import fit_preparation
+from clustering.features.profile.columns import profile_table
+from clustering.features.profile.infer import infer_columns
 from clustering.features.specs import ColumnSpec, PrepareSpec
 
 

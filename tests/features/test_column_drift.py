@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 import pytest
 
 from clustering.blocks.table import Table
-from clustering.evaluation.drift import column_drift
-from clustering.features.profile import profile_table
+from clustering.describe.drift import column_drift
+from clustering.features.profile.columns import profile_table
 
 
 def drift(fit, data):

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from clustering.blocks.table import Table
 from clustering.errors import InputError
-from clustering.features import profile as profiles
-from clustering.features.infer import infer_columns
-from clustering.features.profile import profile_table
-from clustering.features.quantiles import exact_quantiles
-from clustering.features.tally import quantiles, tally_of
+from clustering.features.profile import columns as profiles
+from clustering.features.profile.columns import profile_table
+from clustering.features.profile.counts import quantiles, tally_of
+from clustering.features.profile.infer import infer_columns
+from clustering.features.profile.quantiles import exact_quantiles
 
 
 def profile_of(data, weight=None, block_rows=None, **options):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from clustering import gower_distances
 from clustering.errors import InputError
-from clustering.features.gower import gower_rows
+from clustering.features.encode.gower import gower_rows
 
 COLUMNS = {
     "height": {"type": "interval", "weight": 2},

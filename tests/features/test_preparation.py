@@ -15,9 +15,9 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, RobustScale
 from clustering.blocks import Blocks, Runtime
 from clustering.blocks.table import Table
 from clustering.errors import InputError
-from clustering.features.profile import profile_table
+from clustering.features.profile.columns import profile_table
 from clustering.features.specs import ColumnSpec
-from clustering.metric import Metric
+from clustering.metrics.metric import Metric
 from clustering.stored import flatten, restore
 
 MIXED = {
@@ -310,9 +310,14 @@ def test_preparing_a_table_does_not_import_pandas():
     script = """
 import io, sys, pyarrow.csv
 from clustering.blocks.table import Table
-from clustering.features import extraction, fitting, infer, profile, selection, specs
+from clustering.features.reduce import extraction
+from clustering.features.encode import fitting
+from clustering.features.profile import infer
+from clustering.features.profile import columns
+from clustering.features.reduce import selection
+from clustering.features import specs
 table = Table.of(pyarrow.csv.read_csv(io.BytesIO(b"a,b,c,d\\n1.5,x,true,2024-01-01\\n,y,false,\\n2,x,,")))
-found = profile.profile_table(table, "abcd")
+found = columns.profile_table(table, "abcd")
 columns = {d.name: d.spec for d in infer.infer_columns(found) if d.spec}
 fitting.fit_preparation(table, found, columns, specs.PrepareSpec(missing="drop")).rows(table).collect()
 sys.exit("pandas" in sys.modules)

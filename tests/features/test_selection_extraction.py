@@ -8,8 +8,8 @@ from sklearn.decomposition import PCA
 
 from benchmarks.data import mixture
 from clustering.errors import InputError
-from clustering.features.extraction import fit_extraction
-from clustering.features.selection import fit_selection
+from clustering.features.reduce.extraction import fit_extraction
+from clustering.features.reduce.selection import fit_selection
 from clustering.features.specs import ExtractSpec, SelectSpec
 from clustering.stored import flatten, restore
 

@@ -18,8 +18,8 @@ from clustering import CURE, AgglomerativeClustering, Birch, DivisiveClustering
 from clustering.blocks import Geometry, Rows, Runtime
 from clustering.errors import InputError
 from clustering.hierarchy import labelling
-from clustering.kernels.distance import ASYMMETRIC, NOMINAL, NUMERIC
-from clustering.metric import Metric
+from clustering.metrics.distance import ASYMMETRIC, NOMINAL, NUMERIC
+from clustering.metrics.metric import Metric
 from clustering.stored import flatten, restore
 
 LINKAGES = ("ward", "single", "complete", "average", "centroid", "genie")

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from clustering.blocks import Geometry
-from clustering.kernels.distance import ASYMMETRIC, NOMINAL, NUMERIC
-from clustering.metric import Metric
+from clustering.metrics.distance import ASYMMETRIC, NOMINAL, NUMERIC
+from clustering.metrics.metric import Metric
 
 # Rows either side of a vector, a group and a tile; widths either side of each shorter tile.
 SHAPES = st.tuples(st.sampled_from([1, 7, 8, 31, 33, 255, 257, 300]), st.sampled_from([1, 3, 16, 17, 70, 200]))

@@ -19,11 +19,11 @@ from clustering import KMedoids
 from clustering.blocks import Geometry, Rows, Runtime
 from clustering.blocks.arrays import as_rows
 from clustering.errors import InputError
-from clustering.metric import Metric
-from clustering.partition.medoids import distances
-from clustering.partition.medoids.kmedoids import ALGORITHM
-from clustering.partition.medoids.pool import draw_pool
-from clustering.partition.medoids.specs import KMedoidsSpec
+from clustering.medoids import distances
+from clustering.medoids.kmedoids import ALGORITHM
+from clustering.medoids.pool import draw_pool
+from clustering.medoids.specs import KMedoidsSpec
+from clustering.metrics.metric import Metric
 from clustering.spec import METRICS
 from clustering.stored import flatten, restore
 

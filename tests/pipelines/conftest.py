@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pytest
 import s3fs
 
-from pipelines import cli
+from covey import cli
 from tests.pipelines.support import KEYS, ROOT, s3_server
 
 
@@ -28,7 +28,7 @@ def _isolated(tmp_path, monkeypatch):
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_DEFAULT_REGION": "us-east-1",
         "TMPDIR": tmp_path / "tmp",
-        "PYTHONPATH": ROOT,
+        "PYTHONPATH": f"{ROOT}:{ROOT}/pipelines",
     }
     for name, value in (settings | KEYS).items():
         monkeypatch.setenv(name, str(value))

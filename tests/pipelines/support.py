@@ -22,7 +22,7 @@ import pyarrow.parquet as pq
 import yaml
 
 ROOT = Path(__file__).parents[2]
-COVEY = [sys.executable, "-m", "pipelines"]
+COVEY = [sys.executable, "-m", "covey"]
 KEYS = {"AWS_ACCESS_KEY_ID": "covey-tests", "AWS_SECRET_ACCESS_KEY": "a-secret-for-tests"}
 CENTRES = np.array([[0, 0, 0], [12, 0, 3], [0, 12, 6], [12, 12, -5], [-14, 6, 0]])
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pipelines.job.loading import load_job
-from pipelines.job.schema import Job
+from covey.job.loading import load_job
+from covey.job.schema import Job
 from tests.pipelines.support import ROOT, Stored, blobs
 
 DEPLOY = ROOT / "deploy"
@@ -89,7 +89,7 @@ def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
             cache, "site" / cache.relative_to(ROOT), ignore=shutil.ignore_patterns("*.pyc*", "*.tmp*")
         )
     blobs().to_csv("data.csv", index=False)
-    code = "import pipelines.cli as cli; assert '/site/' in cli.__file__; cli.main()"
+    code = "import covey.cli as cli; assert '/site/' in cli.__file__; cli.main()"
     subprocess.run(
         [sys.executable, "-c", code, "run", "data.csv"],
         env=os.environ | {"PYTHONPATH": str(Path("site").absolute())},

@@ -17,10 +17,10 @@ import pytest
 
 from clustering.blocks import runtime
 from clustering.blocks.schedulers import cluster_client
-from pipelines.errors import InputError
-from pipelines.job.loading import load_job
-from pipelines.stages.sequence import execute
-from pipelines.storage.output import Output, new_run_id
+from covey.errors import InputError
+from covey.job.loading import load_job
+from covey.runs.output import Output, new_run_id
+from covey.stages.sequence import execute
 from tests.pipelines.support import COVEY, Relay, Stored, blobs, listening, running, wait_for, write_job
 
 DAY = date(2027, 1, 1)
@@ -28,7 +28,7 @@ DAY = date(2027, 1, 1)
 # The command, which stops itself just before it writes the file named in its first argument.
 INTERRUPTED = """
 import os, signal, sys, time
-from pipelines.storage import filesystem
+from covey.stores import filesystem
 name, how, write = sys.argv.pop(1), sys.argv.pop(1), filesystem.write_whole
 def write_whole(url, data):
     if name in url:
@@ -38,7 +38,7 @@ def write_whole(url, data):
         time.sleep(120)
     write(url, data)
 filesystem.write_whole = write_whole
-from pipelines.cli import main
+from covey.cli import main
 main()
 """
 

@@ -9,11 +9,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.errors import InputError
-from pipelines.job.loading import _parse, checked, load_job
-from pipelines.job.reference import reference_page
-from pipelines.job.schema import Job
-from pipelines.job.writing import to_yaml
+from covey.errors import InputError
+from covey.job.loading import _parse, checked, load_job
+from covey.job.reference import reference_page
+from covey.job.schema import Job
+from covey.job.writing import to_yaml
 from tests.pipelines.support import ROOT
 
 EXAMPLES = sorted((ROOT / "configs").glob("*.yaml"))
@@ -117,7 +117,7 @@ def test_the_reference_page_is_current():
 
 
 def test_checking_a_job_imports_nothing_heavy():
-    code = "import sys, pipelines.cli, pipelines.job.loading; print(*sys.modules)"
+    code = "import sys, covey.cli, covey.job.loading; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -7,10 +7,10 @@ from pkgutil import resolve_name
 import numpy as np
 import pytest
 
-from pipelines.errors import InputError
-from pipelines.storage import migrations
-from pipelines.storage.models import RECORDS, load_model, pack, unpack
-from pipelines.storage.output import find_run
+from covey.errors import InputError
+from covey.runs import migrations
+from covey.runs.models import RECORDS, load_model, pack, unpack
+from covey.runs.output import find_run
 from tests.pipelines.support import ROOT
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -33,7 +33,7 @@ def test_each_tag_names_its_class_where_it_is_defined():
 
 
 def test_a_model_opens_whatever_was_imported_before():
-    code = "import sys; from pipelines.storage.models import load_model; load_model(sys.argv[1])"
+    code = "import sys; from covey.runs.models import load_model; load_model(sys.argv[1])"
     subprocess.run([sys.executable, "-c", code, find_run(str(FIXTURES / "format-1/grid"))], check=True)
 
 

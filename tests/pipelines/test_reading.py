@@ -15,12 +15,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pipelines.errors import InputError
-from pipelines.job.source import Input
-from pipelines.storage import parquet, text
-from pipelines.storage.files import find_files
-from pipelines.storage.scratch import scratch_folder
-from pipelines.storage.tables import open_dataset
+from covey.errors import InputError
+from covey.job.source import Input
+from covey.sources import parquet, text
+from covey.sources.files import find_files
+from covey.sources.tables import open_dataset
+from covey.stores.scratch import scratch_folder
 
 CLEAN = "id,city,amount,paid\n1,Zürich,1234.5,true\n2,NA,-0.25,false\n3,Málaga,,true\n4,Oslo,7,false\n"
 EXPECTED = {

@@ -1,7 +1,7 @@
 import numpy as np
 
-from pipelines.report import plots
-from pipelines.report.summary import as_markdown
+from covey.report import plots
+from covey.report.summary import as_markdown
 from tests.pipelines.support import Stored, blobs, write_job
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script> | $x^$ **b** [a](b)"

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from sklearn import metrics as reference
 
 from clustering.registry import ALGORITHMS
-from pipelines.stages import memory
+from covey.stages import memory
 from tests.pipelines.support import COVEY, ROOT, Stored, blobs, running, write_job
 
 ari = reference.adjusted_rand_score

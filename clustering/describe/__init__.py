@@ -1,0 +1,1 @@
+"""What the clusters are, in the data's own units."""

@@ -1,0 +1,184 @@
+"""Choosing k: one summary is clustered for every k in the range, and each rule names its favourite."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from clustering.blocks import Rows, generator, parallel_map
+from clustering.errors import InputError
+from clustering.evaluation.choose_k import curves
+from clustering.evaluation.evaluate import finite
+from clustering.evaluation.scores.catalogue import CHOICE_RULES
+from clustering.evaluation.stability import subset
+from clustering.evaluation.strata import Sample
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
+from clustering.model import Algorithm, Model
+from clustering.spec import AlgorithmSpec
+from clustering.summaries.coreset import coreset
+from clustering.summaries.distinct import merge_equal
+from clustering.summaries.sample import Summary, sample
+
+_ROWS, _ROWS_PER_CLUSTER = 4_000, 40
+MOST_KS, LARGEST_K = 200, 2_000  # each k is a fit; and the summary, whose pairs are all scored, grows with k
+_RUNNERS_UP = 2
+# Merging a small cluster into its neighbour hardly moves the mean silhouette, and may even raise it. So a k
+# that scores within this much of the best, and is at most this many times as large, is tied with it.
+_TIE, _TIE_REACH = 0.02, 1.25
+_ELBOW_NOISE = 4  # over the root of a cluster's rows: how much the curves of small clusters bend by chance
+_ELBOW_SPAN = 0.4  # in log k: slopes are taken over half as many clusters again, which smooths single steps
+
+
+@dataclass
+class Choice:
+    best: int
+    by: str
+    runners_up: list[int]
+    at_edge: bool
+    """Whether the best k is an end of the range beyond which a better one could lie."""
+    ks: list[int]
+    """Those tried: none exceeds the distinct rows."""
+    curves: dict[str, list[float | None]]
+    """For each of ks: silhouette, max_diameter, stability, gap and gap_error; sse, max_variance and
+    calinski_harabasz where the metric has means; bic for mixtures."""
+    picks: dict[str, int]
+    """The k that each rule prefers."""
+    rule_of_thumb: int
+    """sqrt(n / 2)"""
+    summary_rows: int
+    exact: bool
+    sentence: str
+
+
+def choose_k(
+    rows: Rows, algorithm: Algorithm, spec: AlgorithmSpec, ks: Sequence[int], seed: int, by: str = "silhouette"
+) -> Choice:
+    asked = _checked(ks, spec, by)
+    metric, size = Metric.of(spec, rows), max(_ROWS, _ROWS_PER_CLUSTER * asked[-1])
+    summary, exact = _summarise(rows, metric, size, seed, asked[-1]), rows.n_rows <= size
+    distinct = len(merge_equal(summary)[0].w)
+    ks = [k for k in asked if k <= distinct]
+    if not ks:
+        raise InputError(
+            f"n_clusters starts at {asked[0]}, but the input has only {distinct} distinct rows. "
+            f"Use {distinct} or fewer."
+        )
+
+    def models_of(part: Rows, seed: int) -> list[Model]:
+        if algorithm.sweep:
+            return algorithm.sweep(part, spec.with_k(ks[-1]), seed, ks)
+        return parallel_map(lambda k: algorithm.fit(part, spec.with_k(k), seed).model, ks)
+
+    def labels_of(part: Rows, models: list[Model]) -> list[Array]:
+        x = part.collect()[0]
+        return [model.label(x) for model in models]
+
+    whole = subset(summary, np.arange(len(summary.w)), metric)
+    models = models_of(whole, seed)
+    labelings, scored = labels_of(whole, models), _as_sample(summary, exact, seed)
+    evidence = max(summary.w.sum(), len(scored)) if exact else summary.w.sum() ** 2 / np.square(summary.w).sum()
+    found = curves.pair_curves(scored, labelings, metric) | curves.mean_curves(scored, labelings, metric)
+    found |= curves.bic_curve(scored, models, evidence)
+    found |= curves.resampled_curves(
+        scored, labelings, metric, ks, lambda part, seed: labels_of(part, models_of(part, seed)), seed
+    )
+
+    rankings = {
+        rule: ranked for rule in CHOICE_RULES if (ranked := _rank(rule, np.array(ks), found, len(scored)))
+    }
+    if CHOICE_RULES[by] not in found:
+        raise InputError(
+            f"{by} can't choose k for this algorithm and metric. Use one of: {', '.join(rankings)}."
+        )
+    ranked = rankings.get(by, ks)
+    best = _settle_tie(ranked[0], ks, found) if by == "silhouette" else ranked[0]
+    others = [k for k in ranked if k != best][:_RUNNERS_UP]
+    at_edge = len(ks) > 1 and (best == asked[-1] < distinct or best == asked[0] > 2)
+    return Choice(
+        best,
+        by,
+        others,
+        at_edge,
+        ks,
+        {name: [finite(value) for value in values] for name, values in found.items()},
+        {rule: ranked[0] for rule, ranked in rankings.items()},
+        max(round(math.sqrt(rows.n_rows / 2)), 1),
+        len(scored),
+        exact,
+        _sentence(best, others, by, ks, at_edge, tied=best != ranked[0]),
+    )
+
+
+def _checked(ks: Sequence[int], spec: AlgorithmSpec, by: str) -> list[int]:
+    if spec.count_field is None:
+        raise InputError("This algorithm finds the number of clusters by itself, so there is no k to choose.")
+    if by not in CHOICE_RULES:
+        raise InputError(f"k can't be chosen by {by!r}. Use one of: {', '.join(CHOICE_RULES)}.")
+    if not 1 <= len(ks) <= MOST_KS:
+        raise InputError(f"The range holds {len(ks):,} values of k. Give 1 to {MOST_KS}.")
+    if any(k != int(k) or not 1 <= k <= LARGEST_K for k in ks):
+        raise InputError(
+            f"The range runs from {min(ks)} to {max(ks)}. Use whole numbers from 1 to {LARGEST_K:,}."
+        )
+    return sorted({int(k) for k in ks})
+
+
+def _summarise(rows: Rows, metric: Metric, size: int, seed: int, largest: int) -> Summary:
+    """A coreset keeps rare far clusters, but only where far is meant as it is in coordinates."""
+    if metric.name in ("euclidean", "manhattan", "minkowski", "chebyshev"):
+        return coreset(rows, size, seed, largest)
+    return sample(rows, size, seed)
+
+
+def _as_sample(summary: Summary, exact: bool, seed: int) -> Sample:
+    """One stratum, whose keys ignore the weights: thinning it keeps what the summary took care to include."""
+    x, w, numbers = summary
+    keys = generator(seed, "choice").random(len(w))
+    return Sample(x, np.zeros(len(w), np.int32), numbers, keys, w if exact else np.ones(len(w)), w, 1)
+
+
+def _rank(rule: str, ks: Array, found: dict[str, Array], n: int) -> list[int]:
+    """The ks that a rule can judge, best first."""
+    name = CHOICE_RULES[rule]
+    if name not in found:
+        return []
+    values = found[name]
+    if rule.startswith("elbow"):
+        values = _bend(ks, values) - _ELBOW_NOISE * np.sqrt(ks / n)
+    elif rule == "bic":
+        values = -values
+    order = np.argsort(-values, kind="stable")[: np.isfinite(values).sum()]
+    if rule == "gap" and len(order):
+        # The least k within a standard error of the highest gap.
+        first = np.flatnonzero(values >= values[order[0]] - found["gap_error"][order[0]])[0]
+        order = np.append(first, order[order != first])
+    return ks[order].tolist()
+
+
+def _settle_tie(best: int, ks: list[int], found: dict[str, Array]) -> int:
+    """Calinski-Harabasz, which does notice a merged cluster, decides among the ks tied by silhouette."""
+    scores, judge = found["silhouette"], found.get("calinski_harabasz", found["silhouette"])
+    at = ks.index(best)
+    tied = [i for i in range(at, len(ks)) if ks[i] <= _TIE_REACH * best and scores[i] >= scores[at] - _TIE]
+    return ks[max(tied, key=lambda i: judge[i], default=at)]
+
+
+def _bend(ks: Array, values: Array) -> Array:
+    """How much a falling curve flattens at each k, on log scales, where data without clusters gives a line."""
+    bend, known = np.full(len(ks), np.nan), np.flatnonzero(values > 0)
+    if len(known) > 2:
+        x, y = np.log(ks[known]), np.log(values[known])
+        before, after = np.clip([x - _ELBOW_SPAN, x + _ELBOW_SPAN], x[0], x[-1])
+        inner = np.minimum(x - before, after - x) > _ELBOW_SPAN / 3
+        left, right = ((np.interp(end, x, y) - y)[inner] / (end - x)[inner] for end in (before, after))
+        bend[known[inner]] = right - left
+    return bend
+
+
+def _sentence(best: int, runners_up: list[int], by: str, ks: list[int], at_edge: bool, tied: bool) -> str:
+    text = f"k = {best} is the best of {ks[0]} to {ks[-1]} by {by.replace('_', ' ')}"
+    text += f", ahead of {' and '.join(map(str, runners_up))}." if runners_up else "."
+    text += " Calinski-Harabasz settled a near tie." * tied
+    return text + " It lies at the edge of the range, so a wider one may find a better k." * at_edge

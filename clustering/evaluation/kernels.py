@@ -1,0 +1,122 @@
+"""Loops behind the stratified sample, the silhouette and chance-adjusted mutual information."""
+
+import numpy as np
+
+from clustering.jit import Array, jit
+
+
+@jit
+def keep_least_keys(keys: Array, labels: Array, least: Array) -> None:
+    """least (k + 1, m), which starts infinite, becomes each label's m least keys, ascending. -1 is the last."""
+    last = least.shape[1] - 1
+    for i in range(len(keys)):
+        label, at = labels[i], last
+        if keys[i] < least[label, last]:
+            while at > 0 and least[label, at - 1] > keys[i]:
+                least[label, at] = least[label, at - 1]
+                at -= 1
+            least[label, at] = keys[i]
+
+
+@jit(fast=True)
+def add_distances(
+    tile: Array, squared: bool, w: Array, theirs: Array, ours: Array, sums: Array, extremes: Array
+) -> None:
+    """Add tile (m, p), the distances from m rows of clusters `theirs` to p probes of clusters `ours`.
+
+    sums (k, p) gains the weighted distances. extremes (2, p) holds each probe's least distance to another
+    cluster and its greatest within its own. A tile that is `squared`, perhaps to below zero, is left as roots.
+    """
+    for j in range(len(tile)):
+        label, weight = theirs[j], w[j]
+        for i in range(np.uint64(tile.shape[1])):
+            gap, near, far = tile[j, i], extremes[0, i], extremes[1, i]
+            if squared:
+                gap = tile[j, i] = np.sqrt(gap if gap > 0 else 0.0)
+            sums[label, i] += weight * gap
+            same = ours[i] == label
+            extremes[0, i] = gap if (gap < near) & (not same) else near
+            extremes[1, i] = gap if (gap > far) & same else far
+
+
+@jit
+def fill_least_other(products: Array, offsets: Array, labels: Array, out: Array) -> None:
+    """out (n,) = the least of products (k, n) + offsets (k,) over the clusters that a row is not in."""
+    for i in range(len(out)):
+        out[i] = np.inf
+    for j in range(len(products)):
+        offset = offsets[j]
+        for i in range(np.uint64(len(out))):
+            value, least = products[j, i] + offset, out[i]
+            out[i] = value if (value < least) & (labels[i] != j) else least
+
+
+@jit
+def expected_information(a: float, b: float, n: float) -> float:
+    """E[c log(n c / (a b))] for the overlap c of random sets of a and b among n: a hypergeometric sum.
+
+    Terms come from the ratio of neighbouring probabilities, outwards from the mode, until they vanish.
+    """
+    mean = a * b / n
+    variance = mean * (1 - a / n) * (n - b) / (n - 1)
+    if variance > 1e6:  # the second-order expansion is then right to six digits
+        return variance / (2 * mean)
+    mode = np.floor((a + 1) * (b + 1) / (n + 2))
+    total = mass = 0.0
+    for step in range(-1, 2, 2):
+        c, chance = mode, 1.0
+        while chance > 1e-18:
+            if step > 0 or c < mode:
+                mass += chance
+                total += chance * c * np.log(c / mean) if c > 0 else 0.0
+            if step > 0:
+                chance *= (a - c) * (b - c) / ((c + 1) * (n - a - b + c + 1))
+            else:
+                chance *= c * (n - a - b + c) / ((a - c + 1) * (b - c + 1))
+            c += step
+    return total / mass
+
+
+@jit
+def expected_mutual_information(
+    rows: Array, row_counts: Array, columns: Array, column_counts: Array, n: float
+) -> float:
+    """Over a table whose distinct margins `rows` and `columns` each occur so many times."""
+    total = 0.0
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            total += row_counts[i] * column_counts[j] * expected_information(rows[i], columns[j], n)
+    return total / n
+
+
+@jit
+def fill_margins(
+    squares: Array, floors: Array, ends: Array, count: int, nearest: Array, margins: Array
+) -> None:
+    """For each row of squares (p, m), its squared distances to rows sorted by cluster, which stop at `ends`:
+    the nearest cluster, and how much farther the next is.
+
+    A cluster's distance is the mean over its `count` nearest rows. Squares up to the row's floor are itself.
+    """
+    least = np.empty(count)
+    for i in range(len(squares)):
+        first, second, start = np.inf, np.inf, 0
+        for cluster in range(len(ends)):
+            found = 0
+            for j in range(start, ends[cluster]):
+                square = squares[i, j]
+                if (found < count or square < least[count - 1]) and square > floors[i]:
+                    found += found < count
+                    at = found - 1
+                    while at > 0 and least[at - 1] > square:
+                        least[at] = least[at - 1]
+                        at -= 1
+                    least[at] = square
+            start, mean = ends[cluster], 0.0
+            for at in range(found):
+                mean += np.sqrt(least[at]) / found
+            if mean < first:
+                nearest[i], first, second = cluster, mean, first
+            elif mean < second:
+                second = mean
+        margins[i] = second - first

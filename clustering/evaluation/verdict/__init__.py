@@ -1,0 +1,1 @@
+"""Whether the clusters are real."""

@@ -1,0 +1,82 @@
+"""Data like the sample, but without clusters (after Helgeson, Vock and Bair, 2021).
+
+Each column keeps its own distribution, skew included, with any valleys filled in. Columns keep their
+correlations, through a Gaussian copula. A column of few values keeps them, and one-hot columns are shuffled as
+one: the gaps between categories are the encoding's, and are no sign of clusters.
+"""
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import ndtri
+
+from clustering.jit import Array
+
+_FEW_VALUES = 12  # months, ratings and flags are categories; anything finer is a measurement
+_REPEATS = 3  # a column whose values occur this often on average is rounded or counted
+_MODE_SHARE = 8  # the mode is where one row in this many lie closest together
+_VALLEY = 3  # a gap this many times wider than those beside it is a valley, and no step of a scale
+
+
+class Baseline:
+    def __init__(self, x: Array) -> None:
+        self.x = x
+        self.groups = _one_hot_groups(x)
+        self.free = np.setdiff1d(np.arange(x.shape[1]), [j for group in self.groups for j in group])
+        self.quantiles, scores = np.empty((2, len(self.free), len(x)))
+        self.discrete = True
+        for i, column in enumerate(x.T[self.free]):
+            values, place, counts = np.unique(column, return_inverse=True, return_counts=True)
+            scores[i] = ndtri((np.cumsum(counts) - counts / 2) / len(x))[place]
+            self.quantiles[i] = np.repeat(values, counts)
+            rounded = len(values) * _REPEATS <= len(x)
+            if len(values) > _FEW_VALUES or not rounded:
+                filled = _unimodal(self.quantiles[i])
+                self.quantiles[i] = _snapped(filled, values) if rounded else filled
+                self.discrete = self.discrete and rounded
+        # Any matrix with the scores' own cross products will do, and the triangular one is the smallest.
+        self.factor = np.linalg.qr(scores.T - scores.mean(axis=1), mode="r")
+
+    def draw(self, count: int, random: np.random.Generator) -> Array:
+        """Rows with exactly those quantiles, and very nearly those correlations, so that a few draws do."""
+        out = np.empty((count, self.x.shape[1]))
+        steps = np.linspace(0, len(self.x) - 1, count).round().astype(int)
+        noise = random.standard_normal((count, len(self.factor)))
+        noise = np.linalg.qr(noise).Q if count >= len(self.factor) else noise
+        out[np.argsort(noise @ self.factor, axis=0), self.free] = self.quantiles[:, steps].T
+        for group in self.groups:
+            out[:, group] = random.permutation(self.x[:, group])[:count]
+        return out
+
+
+def _one_hot_groups(x: Array) -> list[list[int]]:
+    """Runs of neighbouring two-valued columns of which no row has more than one set."""
+    marked = x > x.min(axis=0)
+    flags = ((x == x.max(axis=0)) | ~marked).all(axis=0)
+    groups: list[list[int]] = []
+    taken = np.zeros(len(x), bool)
+    for j in np.flatnonzero(flags).tolist():
+        if groups and groups[-1][-1] == j - 1 and not (taken & marked[:, j]).any():
+            groups[-1].append(j)
+            taken |= marked[:, j]
+        else:
+            groups.append([j])
+            taken = marked[:, j].copy()
+    return [group for group in groups if len(group) > 1]
+
+
+def _unimodal(values: Array) -> Array:
+    """Sorted values respaced so that the gaps only widen away from the mode: Grenander's estimate."""
+    window = max(len(values) // _MODE_SHARE, 1)
+    mode = int(np.argmin(values[window:] - values[:-window])) + window // 2
+    gaps = np.diff(values)
+    below, above = isotonic_regression(gaps[:mode], increasing=False).x, isotonic_regression(gaps[mode:]).x
+    return values[0] + np.cumsum(np.concatenate([[0], below, above]))
+
+
+def _snapped(filled: Array, values: Array) -> Array:
+    """Moved to the nearest of the values that occur, except within valleys."""
+    gaps = np.diff(values)
+    beside = np.maximum(np.append(0, gaps[:-1]), np.append(gaps[1:], 0))
+    at = np.clip(np.searchsorted(values, filled) - 1, 0, len(gaps) - 1)
+    nearest = values[at + (filled - values[at] > gaps[at] / 2)]
+    return np.where(gaps[at] > _VALLEY * beside[at], filled, nearest)

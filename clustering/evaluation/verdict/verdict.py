@@ -1,0 +1,188 @@
+"""Are the clusters real? Two comparisons with data that is like the sample but has no clusters.
+
+Tightness: the variance between the clusters over that within them, as a multiple of what k-means, which
+maximises it, reaches on the baseline. Border ratio: the rows on the clusters' borders, as a share of those
+that the baseline has there. Neither refits the algorithm, so one verdict serves all of them.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy.special import pdtr
+
+from clustering.blocks import generator, parallel_map
+from clustering.evaluation.coordinates import flat_columns
+from clustering.evaluation.moments import euclidean_rows
+from clustering.evaluation.reference import explained_variance, kmeans_labels
+from clustering.evaluation.scores.silhouette import sweep_pairs
+from clustering.evaluation.strata import Sample
+from clustering.evaluation.tally import Tally
+from clustering.evaluation.verdict.baseline import Baseline
+from clustering.evaluation.verdict.borders import NEIGHBOURS, Borders, count_borders
+from clustering.jit import Array
+from clustering.neighbours.nearest import nearest
+from clustering.summaries.distinct import merge_equal
+from clustering.summaries.sample import Summary
+
+_ROWS, _ROWS_PER_CLUSTER = 1_000, 30  # the thresholds below are set for samples of this size
+_BASELINE_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 2_000, 2, 4
+_RARE_ROWS = 10  # a cluster of fewer is hard to tell from a few outliers
+
+_NEGLIGIBLE = 0.01  # of the variance: explaining 99.99% is no tighter than 99.9%
+_FREEDOM = 2  # small clusters are tight by chance: tightness is divided by exp(this x clusters / rows)
+# A cluster stands apart at this border ratio. Seeing no row is evidence only where several were due.
+_APART, _UNSEEN_ROWS = 0.2, 0.7
+
+_SENTENCE = (
+    "These clusters have {border_share:.0%} of the rows on their borders and explain {explained_variance:.0%} "
+    "of the variance, where similar data without clusters gives {baseline_border_share:.0%} and "
+    "{baseline_explained_variance:.0%}"
+)
+
+Grade = Literal["clear", "weak", "none"]
+
+
+class _Evidence(NamedTuple):
+    """One way to earn a grade: at least this tightness and apart share, and at most this ratio and chance."""
+
+    grade: Grade
+    tightness: float = 0.0
+    border_ratio: float = np.inf
+    border_chance: float = 1.0
+    apart_share: float = 0.0
+
+
+# Each lies beyond what k-means, linkages and density methods reach on Gaussian, uniform, skewed and
+# independent categorical data. Algorithms seek out chance gaps, so borders alone must be far emptier than
+# chance would allow.
+_TIGHT, _SOMEWHAT_TIGHT = 1.55, 1.15
+_EVIDENCE = (
+    _Evidence("clear", border_ratio=0.12, border_chance=3e-4),
+    _Evidence("clear", border_ratio=0.33, border_chance=1e-6),
+    _Evidence("clear", _SOMEWHAT_TIGHT, border_ratio=0.35, border_chance=1e-3),
+    _Evidence("clear", _TIGHT, border_ratio=0.5, border_chance=0.1),
+    _Evidence("clear", _TIGHT, apart_share=0.3),
+    _Evidence("weak", _TIGHT),
+    _Evidence("weak", border_ratio=0.45, border_chance=1e-7),
+    _Evidence("weak", _SOMEWHAT_TIGHT, border_ratio=0.4, border_chance=0.05),
+    _Evidence("weak", _SOMEWHAT_TIGHT, border_ratio=0.72, border_chance=0.01),
+)
+# Combinations of a few categories have no space between them in which to look for a valley.
+_DISCRETE_EVIDENCE = (_Evidence("clear", tightness=4.0), *_EVIDENCE)
+
+
+@dataclass
+class Verdict:
+    verdict: Grade
+    sentence: str
+    figures: dict[str, float] = field(default_factory=dict)
+    """explained_variance and baseline_explained_variance; tightness; border_share, baseline_border_share and
+    border_ratio, with the border_chance of so low a count; apart_share; sample_rows. Or none."""
+
+
+def verdict(tally: Tally, seed: int) -> Verdict:
+    found = tally.moments.clusters()
+    if len(found.labels) < 2:
+        return Verdict("none", "There is only one cluster." if len(found.labels) else "Every row is noise.")
+    random, sample = generator(seed, "verdict"), tally.sample.without_table()
+    size = min(max(_ROWS, _ROWS_PER_CLUSTER * len(found.labels)), tally.sample_rows)
+    rows = sample.thin(size, 0)
+    repeats = _repeats(rows, len(rows) < len(sample), size)
+    labels = np.repeat(rows.labels, repeats)
+    if _second_largest(labels) <= (1 if len(rows) == len(sample) else NEIGHBOURS):
+        return _judge_rare(tally)
+    x = np.repeat(flat_columns(rows.x, rows.numbers, tally.metric), repeats, axis=0)
+    figures, discrete = _compare(x, labels, repeats.sum() ** 2 / np.square(repeats).sum(), tally, random)
+    grade = _grade(figures, discrete)
+    few = grade != "clear" and len(x) < _RARE_ROWS * len(found.labels)
+    return Verdict(
+        grade, _SENTENCE.format(**figures) + few * ", but the test has few rows of each cluster" + ".", figures
+    )
+
+
+def _repeats(rows: Sample, thinned: bool, size: int) -> Array:
+    """How often to repeat each row so that all count alike: systematic resampling."""
+    w = np.maximum(rows.own, 1 / rows.keys.max()) if thinned else rows.own
+    total = min(max(len(rows), round(w.sum())), size)
+    return np.diff(np.floor(np.cumsum(w) * (total / w.sum()) + 0.5), prepend=0).astype(int)
+
+
+def _second_largest(labels: Array) -> int:
+    return int(np.sort(np.bincount(labels[labels >= 0], minlength=2))[-2])
+
+
+def _judge_rare(tally: Tally) -> Verdict:
+    """At most one cluster is common enough to compare. The others are clear only if they lie far out."""
+    found = tally.moments.clusters()
+    if found.members.min() >= _RARE_ROWS and 2 * found.weights.sum() > tally.moments.weights.sum():
+        rows = tally.sample.without_table().without_noise().thin(_ROWS, _RARE_ROWS)
+        pairs = sweep_pairs(rows, np.arange(len(rows)), tally.metric)[0] if len(rows) <= 2 * _ROWS else None
+        if pairs and pairs.nearest_other.min() > pairs.farthest_own.max():
+            return Verdict("clear", "All clusters but one are rare, but each gap is wider than any cluster.")
+    return Verdict("none", "At most one cluster is large enough to tell from chance.")
+
+
+def _compare(
+    x: Array, labels: Array, effective: float, tally: Tally, random: np.random.Generator
+) -> tuple[dict[str, float], bool]:
+    """The figures, and whether every column is discrete. `effective` is how many rows the weights leave."""
+    baseline, points = Baseline(x), euclidean_rows(x, tally.metric)
+    distinct = merge_equal(Summary(points, np.ones(len(x)), np.arange(len(x))))[0].numbers
+    # Repeats of a measured row are no further evidence; repeats of a combination of categories are.
+    independent = min(len(distinct), effective)
+    count = len(x) if baseline.discrete else max(round(independent), 2)
+    draws = min(max(_BASELINE_ROWS // count, _FEWEST_DRAWS), _MOST_DRAWS)
+    drawn = [euclidean_rows(baseline.draw(count, random), tally.metric) for _ in range(draws)]
+    figures = _tightness(points, labels, drawn, random, tally.drawn.x.dtype)
+    real, others = points[random.permutation(len(x))[:_ROWS]], np.concatenate(drawn)[:_BASELINE_ROWS]
+    sizes = np.bincount(labels[slice(None) if baseline.discrete else distinct] + 1)[1:]
+    borders = count_borders(points[distinct], labels[distinct], sizes, real, others)
+    figures |= _border_figures(borders, min(independent / len(x), 1)) | {"sample_rows": len(x)}
+    return {name: float(value) for name, value in figures.items()}, baseline.discrete
+
+
+def _tightness(
+    points: Array, labels: Array, drawn: list[Array], random: np.random.Generator, dtype: Any
+) -> dict[str, float]:
+    # Noise joins its nearest cluster: leaving out the rows between clusters would make any look tight.
+    noise, labels = labels < 0, labels.copy()
+    if noise.any():
+        centred = points - points.mean(axis=0)
+        labels[noise] = labels[~noise][nearest(centred[noise].astype(dtype), centred[~noise])]
+    k, explained = len(np.unique(labels)), explained_variance(points, labels)
+
+    def reach(job: tuple[Array, np.random.Generator]) -> float:
+        return explained_variance(job[0], kmeans_labels(job[0], k, job[1], dtype))
+
+    usual = float(np.mean(parallel_map(reach, zip(drawn, random.spawn(len(drawn)), strict=True))))
+    return {
+        "explained_variance": explained,
+        "baseline_explained_variance": usual,
+        "tightness": _odds(explained) / _odds(usual) / np.exp(_FREEDOM * k / len(drawn[0])),
+    }
+
+
+def _border_figures(borders: Borders, worth: float) -> dict[str, float]:
+    """Each row counts as `worth` independent ones."""
+    rows, observed, expected = (float(counts.sum()) for counts in borders)
+    apart = borders.observed * worth + _UNSEEN_ROWS <= _APART * borders.expected * worth
+    return {
+        "border_share": observed / rows,
+        "baseline_border_share": expected / rows,
+        "border_ratio": observed / expected if expected else 1.0,
+        "border_chance": pdtr(round(observed * worth), expected * worth),
+        "apart_share": borders.rows[apart].sum() / rows,
+    }
+
+
+def _odds(share: float) -> float:
+    return (share + _NEGLIGIBLE) / (1 - share + _NEGLIGIBLE)
+
+
+def _grade(figures: dict[str, float], discrete: bool) -> Grade:
+    for grade, tightness, ratio, chance, apart in _DISCRETE_EVIDENCE if discrete else _EVIDENCE:
+        enough = figures["tightness"] >= tightness and figures["apart_share"] >= apart
+        if enough and figures["border_ratio"] <= ratio and figures["border_chance"] <= chance:
+            return grade
+    return "none"

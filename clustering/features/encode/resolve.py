@@ -1,0 +1,96 @@
+"""A job's column settings, checked against the metric and the data, with every default filled in."""
+
+from collections.abc import Mapping
+
+from clustering.errors import InputError
+from clustering.features.arrow import KIND_WORDS
+from clustering.features.profile.columns import ColumnProfile, Profile
+from clustering.features.profile.infer import named_coordinates
+from clustering.features.specs import ColumnSpec, PrepareSpec
+
+CATEGORICAL_TYPES = ("nominal", "ordinal", "binary", "asymmetric_binary")
+UNSCALED_METRICS = ("haversine", "hamming", "jaccard", "gower")
+
+_TYPES_OF_KIND = {
+    "number": ("interval", "ratio", *CATEGORICAL_TYPES, "cyclic"),
+    "bool": ("binary", "asymmetric_binary", "nominal", "ordinal", "interval"),
+    "time": ("elapsed", "cyclic"),
+    "text": CATEGORICAL_TYPES,
+    "vector": ("vector",),
+    "other": (),
+}
+_TYPES_OF_METRIC = {
+    "haversine": ("interval", "vector"),
+    "hamming": ("nominal", "binary", "ordinal", "interval", "elapsed", "vector"),
+    "jaccard": ("asymmetric_binary", "binary", "nominal", "interval", "vector"),
+}
+
+
+def resolve(
+    columns: Mapping[str, ColumnSpec], prepare: PrepareSpec, profile: Profile, metric: str
+) -> tuple[dict[str, ColumnSpec], PrepareSpec]:
+    if not columns:
+        raise InputError("No column can be clustered on. List the columns to use, with their types.")
+    if profile.n_rows == 0:
+        raise InputError("The input has no rows.")
+    if profile.total_weight == 0:
+        raise InputError("Every row's weight is zero. At least one weight must be above zero.")
+    _check_scale("prepare.scale", prepare.scale, metric)
+    if metric in ("gower", "hamming") and prepare.model_dump(
+        exclude_defaults=True, exclude={"scale", "missing"}
+    ):
+        raise InputError(
+            f"{metric} compares categories as they are, and pools none. "
+            "Remove prepare.max_categories and prepare.min_category_share."
+        )
+    missing = prepare.missing or (None if metric == "gower" else "impute")
+    for name, spec in columns.items():
+        _check_column(name, spec, profile.columns[name], metric, missing)
+    if metric == "haversine":
+        columns = _coordinates(columns, profile)
+    scale, vectors = prepare.scale, [name for name, spec in columns.items() if spec.type == "vector"]
+    if scale is None:
+        scale = "none" if metric in UNSCALED_METRICS or len(vectors) == len(columns) else "zscore"
+        pinned = [name for name in vectors if scale != "none" and columns[name].scale is None]
+        columns = {**columns, **{name: columns[name].model_copy(update={"scale": "none"}) for name in pinned}}
+    return dict(columns), prepare.model_copy(update={"scale": scale, "missing": missing})
+
+
+def _check_scale(place: str, scale: str | None, metric: str) -> None:
+    if metric in UNSCALED_METRICS and scale not in (None, "none", "minmax" if metric == "gower" else "none"):
+        why = "divides each column by its range" if metric == "gower" else "takes values as they are"
+        raise InputError(f"{place} is {scale}, but {metric} {why}. Use none.")
+
+
+def _check_column(name: str, spec: ColumnSpec, column: ColumnProfile, metric: str, missing: str | None) -> None:
+    _check_scale(f'The scale of column "{name}"', spec.scale, metric)
+    if spec.type not in (allowed := _TYPES_OF_METRIC.get(metric, (spec.type,))):
+        raise InputError(f'Column "{name}" is {spec.type}, but {metric} takes only {", ".join(allowed)}.')
+    if spec.type not in (allowed := _TYPES_OF_KIND.get(column.kind, (spec.type,))):
+        advice = f"Make it {' or '.join(allowed)}." if allowed else "Leave it out."
+        raise InputError(f'Column "{name}" is {spec.type}, but holds {KIND_WORDS[column.kind]}. {advice}')
+    if column.weight == 0 and (missing is not None or spec.type == "vector"):
+        raise InputError(f'Column "{name}" has no values. Leave it out.')
+    if spec.period and column.kind != "empty" and isinstance(spec.period, str) != (column.kind == "time"):
+        needed = "day, week or year" if column.kind == "time" else "a number, such as 24 for hours"
+        raise InputError(
+            f'Column "{name}" holds {KIND_WORDS[column.kind]}, so its period is {needed}, not {spec.period}.'
+        )
+    if column.kind == "vector" and column.statistics is None:
+        found = column.categories
+        sizes = zip(found.values[:4], found.rows, strict=False) if found else ()
+        counts = "".join(f"; {size:,} numbers in {rows:,} rows" for size, rows in sizes)
+        raise InputError(f'The lists of column "{name}" differ in length{counts}. A vector needs one length.')
+
+
+def _coordinates(columns: Mapping[str, ColumnSpec], profile: Profile) -> Mapping[str, ColumnSpec]:
+    found = [profile.columns[name] for name in columns]
+    width = sum(c.categories.values[0] if c.kind == "vector" and c.categories else 1 for c in found)
+    if width != 2:
+        raise InputError(
+            f"haversine takes latitude and longitude, but there are {width} features: "
+            f"{', '.join(list(columns)[:10])}. List just those two under columns."
+        )
+    if any(spec.weight != 1 for spec in columns.values()):
+        raise InputError("haversine measures along the Earth, so its columns take no weight. Remove it.")
+    return {name: columns[name] for name in named_coordinates(list(columns)) or columns}

@@ -1,0 +1,221 @@
+"""What one pass learns about each column. Small enough to keep in a model, and it holds no whole row."""
+
+import difflib
+import functools
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from clustering.blocks.table import Table
+from clustering.errors import InputError
+from clustering.features.arrow import SCALAR_KINDS, Kind, kind_of
+from clustering.features.kernels import FEW_VALUES
+from clustering.features.profile.counts import Tally, merge_tallies, quantiles, tally_of, thin
+from clustering.features.profile.scan import Gaps, Numbers, Part, Plan, merge_parts, sample_rate, scan_block
+from clustering.jit import Array
+
+MAX_COLUMNS = 50_000
+MAX_CATEGORIES = 100_000  # counted exactly in a column that is declared categorical
+TEXT_VALUES = 10_000  # counted exactly in any other text column, which may well be free text
+QUARTILES = (0.25, 0.5, 0.75)
+_EXACT_INTEGERS = 2**53  # float64 tells integers apart below this
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """A column's values, heaviest first."""
+
+    values: list[Any]
+    rows: list[int]
+    weights: list[float]
+    complete: bool
+    """Whether these are all, and not only the commonest."""
+
+    @property
+    def seen(self) -> dict[Any, float]:
+        """The values that have weight."""
+        return {value: weight for value, weight in zip(self.values, self.weights, strict=True) if weight > 0}
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """A step function through a few hundred points. For a vector column, that of its norms."""
+
+    points: Array
+    weights: Array
+    """Of the values above the previous point, up to this one."""
+    size: float
+    """The unweighted rows that it is worth."""
+    unique_share: float
+    """Distinct values per row, among the rows that it was made from."""
+
+    @property
+    def whole(self) -> bool:
+        return bool((self.points == np.rint(self.points)).all())
+
+    def share_up_to(self, values: Array) -> Array:
+        cumulative = np.append(0, np.cumsum(self.weights))
+        return cumulative[np.searchsorted(self.points, values, "right")] / cumulative[-1]
+
+    def quantiles(self, levels: Iterable[float]) -> Array:
+        """Always among the points."""
+        cumulative = np.cumsum(self.weights)
+        return self.points[np.searchsorted(cumulative[:-1], np.fromiter(levels, float) * cumulative[-1])]
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """Of the values that are present. Floats for a scalar column, arrays for a vector's components."""
+
+    mean: Any
+    std: Any
+    low: Any
+    high: Any
+    quartiles: tuple[Any, Any, Any]
+    exact_quartiles: bool
+    """False where they come from a sample."""
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnProfile:
+    kind: Kind
+    missing: int
+    """Rows that are null or NaN."""
+    first_missing: int | None
+    weight: float
+    """Of the rows that have a value."""
+    categories: Categories | None = None
+    """For text, declared categories and numbers with few values. For a list column, its lengths."""
+    statistics: Statistics | None = None
+    """Times are in days since 1970."""
+    distribution: Distribution | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    n_rows: int
+    total_weight: float
+    columns: dict[str, ColumnProfile]
+    missing_together: list[list[str]] = field(default_factory=list)
+    """Groups of columns that are missing in the very same rows."""
+
+    def only(self, names: Collection[str]) -> "Profile":
+        groups = ([name for name in group if name in names] for group in self.missing_together)
+        columns = {name: self.columns[name] for name in names}
+        return replace(self, columns=columns, missing_together=[group for group in groups if len(group) > 1])
+
+
+def require_columns(schema: pa.Schema, names: Iterable[str]) -> None:
+    for name in names:
+        if (count := len(schema.get_all_field_indices(name))) > 1:
+            raise InputError(f'{count} columns are named "{name}". Rename all but one.')
+        if count == 0:
+            nearest = difflib.get_close_matches(name, schema.names, 1)
+            advice = f'Did you mean "{nearest[0]}"?' if nearest else f"It has {', '.join(schema.names[:20])}."
+            raise InputError(f'The input has no column "{name}". {advice}')
+
+
+def profile_table(
+    table: Table, names: Iterable[str], weight: str | None = None, categorical: Collection[str] = ()
+) -> Profile:
+    """One pass. Columns named as `categorical` have all their values counted, whatever their type."""
+    names = list(names)
+    if len(names) > MAX_COLUMNS:
+        raise InputError(
+            f"The input has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "List fewer under columns, or store them as one list column."
+        )
+    require_columns(table.schema, names if weight is None else [*names, weight])
+    kinds = {name: kind_of(table.schema.field(name).type) for name in names}
+    scalars = [name for name in names if kinds[name] in SCALAR_KINDS]
+    others = [name for name in names if kinds[name] not in SCALAR_KINDS]
+    limits = {name: TEXT_VALUES for name in others if kinds[name] == "text"}
+    limits |= {name: MAX_CATEGORIES for name in categorical if kinds.get(name) in ("text", *SCALAR_KINDS)}
+    plan = Plan(table.n_rows, weight, scalars, others, limits)
+    part = table.blocks.reduce(scan_block, functools.partial(merge_parts, limits=limits), table.starts, plan)
+
+    lanes = dict(zip(scalars, ((g, f) for g in part.groups for f in range(len(g.mean))), strict=True))
+    columns = {}
+    together: dict[Gaps, list[str]] = {}
+    for name in names:
+        gaps, tally = part.gaps.get(name), part.tallies.get(name)
+        missing, first = (gaps.rows, gaps.first) if gaps else (0, None)
+        # Exact where rows count once, and the only figure for text whose rare values were forgotten.
+        column = ColumnProfile(kinds[name], missing, first, part.weight * (1 - missing / max(plan.n_rows, 1)))
+        if tally is not None:
+            column = replace(column, categories=_categories(tally, column.kind))
+        if name in lanes:
+            column = _with_scalars(column, *lanes[name], tally, plan)
+        elif column.kind == "vector":
+            column = _with_vectors(column, name, part, plan)
+        elif tally is not None and tally.complete:
+            column = replace(column, weight=float(tally.weights.sum()))
+        columns[name] = column
+        if gaps and gaps.rows < table.n_rows:
+            together.setdefault(gaps, []).append(name)
+    return Profile(table.n_rows, part.weight, columns, [g for g in together.values() if len(g) > 1])
+
+
+def _categories(tally: Tally, kind: Kind) -> Categories:
+    tally = merge_tallies([tally])
+    tally = tally.take(np.argsort(-tally.weights, kind="stable"))
+    values = tally.values.tolist()
+    if kind == "bool":
+        values = [bool(value) for value in values]
+    elif kind != "text":
+        values = [int(value) if value == int(value) else value for value in values]
+    return Categories(values, tally.rows.astype(int).tolist(), tally.weights.tolist(), tally.complete)
+
+
+def _sampled(values: Array, w: Array) -> Tally:
+    return tally_of(values, None if (w == 1).all() else w)
+
+
+def _distribution(tally: Tally, w: Array) -> Distribution | None:
+    """`w` holds sampled weights, whose spread says how much a row is worth (Kish, 1965)."""
+    tally = tally.take(tally.weights > 0)
+    if len(tally.values) == 0:
+        return None
+    rows, points = float(tally.rows.sum()), thin(tally, FEW_VALUES)
+    worth = float(w.mean() ** 2 / np.mean(w**2)) if len(w) else 1.0
+    return Distribution(points.values.astype(float), points.weights, rows * worth, len(tally.values) / rows)
+
+
+def _with_scalars(
+    column: ColumnProfile, numbers: Numbers, f: int, tally: Tally | None, plan: Plan
+) -> ColumnProfile:
+    weight, mean, squares, low, high = (float(values[f]) for values in numbers[:5])
+    if weight == 0:
+        return replace(column, weight=0.0)
+    if tally is not None and tally.values.dtype != object and max(-low, high) >= _EXACT_INTEGERS:
+        column = replace(column, categories=None)
+    if tally is not None and tally.complete:
+        tally, exact = merge_tallies([tally._replace(values=tally.values.astype(float))]), True
+    else:
+        tally = _sampled(numbers.sample[f], numbers.sample_weights)
+        exact = sample_rate(plan.n_rows, len(plan.scalars)) >= 1
+    first, median, third = np.nan_to_num(quantiles(tally.values, tally.weights, QUARTILES), nan=mean).tolist()
+    mean, std = (low, 0.0) if low == high else (mean, (squares / weight) ** 0.5)
+    statistics = Statistics(mean, std, low, high, (first, median, third), exact)
+    distribution = _distribution(tally, numbers.sample_weights)
+    return replace(column, weight=weight, statistics=statistics, distribution=distribution)
+
+
+def _with_vectors(column: ColumnProfile, name: str, part: Part, plan: Plan) -> ColumnProfile:
+    widths = column.categories.values if column.categories else []
+    if len(widths) != 1:
+        return column
+    weight, mean, squares, low, high, sample, w = part.vectors[name, widths[0]]
+    if not weight.any():
+        return replace(column, weight=0.0)
+    low, high = np.nan_to_num(low), np.nan_to_num(high)  # a component that is never present is constant
+    found = [quantiles(t.values, t.weights, QUARTILES) for t in (_sampled(values, w) for values in sample)]
+    first, median, third = np.where(np.isnan(found), mean[:, None], found).T
+    std = np.sqrt(np.divide(squares, weight, out=np.zeros_like(mean), where=low < high))
+    exact = sample_rate(plan.n_rows, widths[0]) >= 1
+    statistics = Statistics(np.where(low < high, mean, low), std, low, high, (first, median, third), exact)
+    norms = _sampled(np.linalg.norm(sample.astype(float), axis=0), w)
+    return replace(column, statistics=statistics, distribution=_distribution(norms, w))

@@ -1,0 +1,1 @@
+"""Fewer features: selection and extraction."""

@@ -1,0 +1,6 @@
+"""Algorithms that split the rows around k centres."""
+
+RECORDS = {
+    "centres": "clustering.kmeans.centres.CentreModel",
+    "bisecting_tree": "clustering.kmeans.tree.BisectingModel",
+}

@@ -1,0 +1,113 @@
+"""Lloyd's iterations on rows in memory, at a cost that follows the centres that move.
+
+A local search changes a few centres at a time. A row whose own centre stood still can only go to one that
+moved, and a row within half the distance from its centre to any such rival stays without a search.
+"""
+
+import numpy as np
+
+from clustering.jit import Array, jit
+from clustering.neighbours.nearest import search, squared_gap
+from clustering.summaries.sums import fill_sums
+
+
+@jit
+def _list_doubtful(
+    x: Array, centres: Array, movers: Array, moved: Array, labels: Array, gaps: Array, rows: Array
+) -> tuple[int, int]:
+    """Count the rows to search: in rows[0] among all centres, in rows[1] among the movers."""
+    k = len(centres)
+    safe = np.empty(k)
+    for j in range(k):
+        safe[j] = np.inf
+    for mover in movers:
+        for j in range(k):
+            if j != mover and (j > mover or not moved[j]):
+                half = squared_gap(centres, mover, centres, j) / 4
+                safe[j] = half if half < safe[j] else safe[j]
+                safe[mover] = half if half < safe[mover] else safe[mover]
+    everywhere = nearby = 0
+    for i in range(len(x)):
+        own = np.uint32(labels[i])
+        if moved[own]:
+            gaps[i] = squared_gap(x, i, centres, np.intp(own))
+        doubtful = gaps[i] >= safe[own]
+        rows[0, everywhere] = rows[1, nearby] = i
+        everywhere += doubtful & moved[own]
+        nearby += doubtful & (not moved[own])
+    return everywhere, nearby
+
+
+@jit
+def _move(
+    centres: Array, weights: Array, offsets: Array, squares: Array, tol: float, spherical: bool, moved: Array
+) -> None:
+    """Move each centre to its mean, where that lowers its SSE by more than the share `tol`."""
+    k, d = centres.shape
+    target = np.empty(d)
+    for j in range(k):
+        moved[j] = False
+        if weights[j] == 0:
+            continue
+        norm = shift = 0.0
+        for f in range(d):
+            target[f] = centres[j, f] + offsets[j, f] / weights[j]
+            norm += target[f] * target[f]
+        length = np.sqrt(norm) if spherical else 1.0
+        for f in range(d):
+            target[f] /= length
+            shift += (target[f] - centres[j, f]) * (target[f] - centres[j, f])
+        moved[j] = weights[j] * shift > tol * squares[j]
+        for f in range(d if moved[j] else 0):
+            centres[j, f] = target[f]
+
+
+@jit
+def settle(
+    x: Array,
+    w: Array,
+    centres: Array,
+    moved: Array,
+    labels: Array,
+    gaps: Array,
+    tol: float,
+    max_iter: int,
+    spherical: bool,
+) -> None:
+    """Update centres (k, d), labels and squared distances in place.
+
+    On entry, labels and gaps are right but for the centres marked in `moved`. On exit they are right.
+    """
+    n, (k, d) = len(x), centres.shape
+    rows, found, pending = np.empty((2, n), np.int32), np.empty(n, np.int32), np.empty(n, np.int32)
+    everyone, movers, moving = np.empty(k, np.int64), np.empty(k, np.int64), np.empty((k, d))
+    weights, offsets, squares, changed = np.empty(k), np.empty((k, d)), np.empty(k), np.empty(k, np.bool_)
+    for iteration in range(max_iter + 1):
+        count = 0
+        for j in range(k):
+            everyone[j], changed[j] = j, iteration == 0
+            if moved[j]:
+                movers[count] = j
+                for f in range(d):
+                    moving[count, f] = centres[j, f]
+                count += 1
+        if count == 0 and iteration > 0:
+            return
+        sizes = _list_doubtful(x, centres, movers[:count], moved, labels, gaps, rows)
+        for turn in range(2):
+            listed, size = rows[turn], sizes[turn]
+            rivals, names = (moving[:count], movers) if turn else (centres, everyone)
+            if size:
+                search(x, listed, rivals, found[:size], found[:0], gaps[:0])
+            for p in range(size):
+                i, j = np.intp(listed[p]), names[found[p]]
+                if j != labels[i]:
+                    gap = squared_gap(x, i, centres, j)
+                    if gap < gaps[i] or (gap == gaps[i] and j < labels[i]):
+                        changed[j] = changed[labels[i]] = True
+                        labels[i], gaps[i] = j, gap
+        if iteration < max_iter:
+            for row in range(n):
+                pending[row] = labels[row] if changed[np.uint32(labels[row])] else -1
+            fill_sums(x, w, pending, centres, weights, offsets, squares)
+            _move(centres, weights, offsets, squares, tol, spherical, moved)

@@ -1,0 +1,91 @@
+"""Centres on a summary in memory, and the steps that local searches are made of."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from clustering.errors import InputError
+from clustering.jit import Array
+from clustering.kmeans.centres import resolution
+from clustering.kmeans.kernels.settle import settle
+from clustering.neighbours.nearest import frozen, nearest, squared_gaps
+from clustering.summaries.sample import Summary
+from clustering.summaries.seeding import plus_plus
+from clustering.summaries.sums import weighted_sum
+
+_SEARCH_TOL = 1e-3  # of a cluster's SSE: its centre is within 3% of its radius from its mean
+_MOST_ITERATIONS = 300
+
+
+class Solution(NamedTuple):
+    centres: Array
+    labels: Array
+    gaps: Array
+    """Each row's squared distance to its centre."""
+    sse: float
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Rows of positive weight; of length 1 if `spherical`, and then the centres are too."""
+
+    x: Array
+    w: Array
+    spherical: bool = False
+
+    @staticmethod
+    def of(summary: Summary, spherical: bool) -> "Problem":
+        return Problem(frozen(summary.x), frozen(summary.w, np.float64), spherical)
+
+    def at(self, centres: Array) -> Solution:
+        labels = nearest(self.x, centres)
+        return self._solution(centres, labels, squared_gaps(self.x, centres, labels))
+
+    def seeded(self, k: int, random: np.random.Generator) -> Solution:
+        """Greedy k-means++. Fewer than k centres if fewer rows differ."""
+        chosen, labels, gaps = plus_plus(self.x, self.w, k, random, resolution(self.x.dtype, self.spherical))
+        return self._solution(self.x[chosen].astype(np.float64), labels, gaps)
+
+    def is_solved(self, solution: Solution) -> bool:
+        """Whether every row is on its centre."""
+        return bool(solution.gaps.max() <= resolution(self.x.dtype, self.spherical))
+
+    def settled(
+        self,
+        start: Solution,
+        moved: Array | None = None,
+        tol: float = _SEARCH_TOL,
+        max_iter: int = _MOST_ITERATIONS,
+    ) -> Solution:
+        """After Lloyd's iterations. `moved` lists the centres that the labels of `start` don't allow for."""
+        centres, labels, gaps = np.array(start.centres, np.float64), start.labels.copy(), start.gaps.copy()
+        marks = np.zeros(len(centres), bool)
+        if moved is not None:
+            marks[moved] = True
+        settle(self.x, self.w, centres, marks, labels, gaps, tol, max_iter, self.spherical)
+        return self._solution(centres, labels, gaps)
+
+    def without(self, solution: Solution, dropped: Array) -> Solution:
+        """With the rows of the `dropped` centres given to the nearest that remain."""
+        kept = np.ones(len(solution.centres), bool)
+        kept[dropped] = False
+        centres, orphans = solution.centres[kept], np.flatnonzero(~kept[solution.labels])
+        labels, gaps = (np.cumsum(kept, dtype=np.int32) - 1)[solution.labels], solution.gaps.copy()
+        x = self.x[orphans]
+        labels[orphans] = nearest(x, centres)
+        gaps[orphans] = squared_gaps(x, centres, labels[orphans])
+        return self._solution(centres, labels, gaps)
+
+    def _solution(self, centres: Array, labels: Array, gaps: Array) -> Solution:
+        return Solution(centres, labels, gaps, finite_sse(weighted_sum(self.w, gaps)))
+
+
+def least_sse(solutions: list[Solution]) -> Solution:
+    return min(solutions, key=lambda solution: solution.sse)
+
+
+def finite_sse(sse: float) -> float:
+    if not np.isfinite(sse):
+        raise InputError("The values are too large: their squares overflow. Scale the columns.")
+    return float(sse)

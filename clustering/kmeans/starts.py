@@ -1,0 +1,121 @@
+"""Starting centres, found on a summary of the rows."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from clustering.blocks import Rows, generator, parallel_map
+from clustering.errors import InputError
+from clustering.jit import Array
+from clustering.kmeans import breathing
+from clustering.kmeans.centres import CentreModel, embedded, unit_rows
+from clustering.kmeans.solution import Problem, Solution, least_sse
+from clustering.kmeans.specs import CentroidSpec, StartedSpec
+from clustering.model import Model
+from clustering.summaries.coreset import coreset
+from clustering.summaries.distinct import merge_equal
+from clustering.summaries.sample import Summary
+
+# SSE ratio. Two searches of the same rows differ by less, so it isn't worth redrawing clusters that people use.
+CLEARLY_WORSE = 1.01
+_POLISH_TOL = 1e-4  # of a cluster's SSE: well below a summary's own error
+_SWEEP_DEPTH = 2  # each k starts from the solution for the one before, so few centres can be misplaced
+
+
+class Starts(NamedTuple):
+    centres: list[Array]
+    """A (k, d) array for each start, best first. Centres repeat if the summary has fewer distinct rows."""
+    support: Array
+    """The rows that each centre of the first start was made from."""
+    summary_rows: int
+    exact: bool
+    details: dict[str, bool]
+
+
+def summarise(rows: Rows, spec: CentroidSpec, seed: int) -> tuple[Problem, bool]:
+    """The summary of embedded rows, and whether it is all of them."""
+    size = spec.summary_rows(rows.n_features)
+    summary, exact = coreset(rows, size, seed, spec.n_clusters), rows.n_rows <= size
+    # With equal rows merged, a weight and that many copies give the very same fit.
+    return Problem.of(merge_equal(summary)[0] if exact else summary, spec.spherical), exact
+
+
+def find_starts(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None = None) -> Starts:
+    """The starts that `spec` asks for, or the `previous` centres unless those are clearly worse."""
+    k = spec.n_clusters
+    if not isinstance(spec.init, str):
+        return Starts([_checked(spec.init, rows, spec, "init")], np.zeros(k), rows.n_rows, True, {})
+    problem, exact = summarise(rows, spec, seed)
+    solutions = parallel_map(_start, range(spec.starts), problem, exact, spec, seed)
+    solutions.sort(key=attrgetter("sse"))
+    searched, details = spec.init == "breathing", {}
+    if searched:
+        solutions = solutions[:1]
+    if previous is not None:
+        warm = _warm(problem, _checked(previous, rows, spec, "The previous model"), solutions, spec, seed)
+        details["warm_start"] = warm is not None
+        if warm is not None:
+            solutions, searched = [warm], True
+    sizes = np.bincount(solutions[0].labels, minlength=k)
+    centres = [np.resize(solution.centres, (k, rows.n_features)) for solution in solutions]
+    return Starts(
+        centres,
+        sizes if searched else np.minimum(sizes, 1),
+        rows.n_rows if exact else len(problem.x),
+        exact,
+        details,
+    )
+
+
+def sweep(rows: Rows, spec: StartedSpec, seed: int, ks: Sequence[int]) -> list[Model]:
+    """A model for each k. Whatever `init` names, each grows out of the one before, so the SSE never rises."""
+    if not isinstance(spec.init, str):
+        raise InputError("init gives the centres, and so their number. Drop it, or give one n_clusters.")
+    problem, _ = summarise(embedded(rows, spec.spherical), spec.with_k(max(ks)), seed)
+    random = generator(seed, "sweep")
+    solutions = [breathing.search(problem, ks[0], random)]
+    for k in ks[1:]:
+        depth = max(_SWEEP_DEPTH, min(k - len(solutions[-1].centres), breathing.DEPTH))
+        grown = breathing.refilled(problem, solutions[-1], k, random)
+        solutions.append(breathing.breathe(problem, grown, depth, random))
+    return [CentreModel(solution.centres, spec.spherical) for solution in solutions]
+
+
+def _start(number: int, problem: Problem, exact: bool, spec: StartedSpec, seed: int) -> Solution:
+    random = generator(seed, "start", number)
+    if spec.init == "breathing":
+        return problem.settled(
+            breathing.search(problem, spec.n_clusters, random), tol=0.0 if exact else _POLISH_TOL
+        )
+    if spec.init == "k-means++":
+        return problem.seeded(spec.n_clusters, random)
+    distinct, _ = merge_equal(Summary(problem.x, problem.w, np.arange(len(problem.x))))
+    order = np.argsort(random.standard_exponential(len(distinct.w)) / distinct.w)
+    return problem.at(distinct.x[order[: spec.n_clusters]].astype(np.float64))
+
+
+def _warm(
+    problem: Problem, centres: Array, cold: list[Solution], spec: StartedSpec, seed: int
+) -> Solution | None:
+    if len(centres) > spec.n_clusters:
+        return None
+    given = problem.at(centres)
+    warm = breathing.refilled(problem, problem.settled(given), spec.n_clusters, generator(seed, "warm"))
+    if warm.sse > CLEARLY_WORSE * least_sse([problem.settled(start) for start in cold]).sse:
+        return None
+    # Centres that still fit came from all rows, and settling them on a summary would only add its noise.
+    still_fit = len(centres) == len(warm.centres) and given.sse <= CLEARLY_WORSE * warm.sse
+    return given if still_fit else warm
+
+
+def _checked(given: Array | list[list[float]], rows: Rows, spec: StartedSpec, name: str) -> Array:
+    centres = np.array(given, np.float64)
+    if centres.shape[1] != rows.n_features:
+        raise InputError(
+            f"{name} has centres of {centres.shape[1]} features, but the rows have {rows.n_features}."
+        )
+    if spec.spherical and not centres.any(axis=1).all():
+        raise InputError(f"{name} has a centre of zeros, which has no direction. Move it, or use euclidean.")
+    return unit_rows(centres) if spec.spherical else centres

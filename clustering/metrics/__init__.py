@@ -1,0 +1,1 @@
+"""Distances: a record for each metric, and its kernels."""

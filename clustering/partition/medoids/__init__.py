@@ -1,5 +1,0 @@
-"""k-medoids: centres that are real rows, under any metric."""
-
-RECORDS = {
-    "medoids": "clustering.partition.medoids.model.MedoidModel",
-}

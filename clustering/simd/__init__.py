@@ -1,0 +1,1 @@
+"""Vectors as numba values: the only code that writes LLVM."""

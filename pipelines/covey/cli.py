@@ -1,0 +1,227 @@
+"""The `covey` command. Each command imports what it needs, so that help and mistakes answer at once."""
+
+import atexit
+import gc
+import json
+import os
+import signal
+import sys
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from covey.console import log_to_terminal, with_progress, without_controls
+from covey.errors import InputError, exit_status
+from covey.forking import start_fork_server
+from covey.tracking import configured_api, quiet_defaults
+
+if TYPE_CHECKING:
+    from covey.job.schema import Job
+    from covey.stages.run import Run
+
+app = typer.Typer(
+    help="Cluster tables of any size.",
+    epilog="Exit status: 0 done, 2 bad job or input, 3 a check failed, 1 anything else.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Target = Annotated[
+    str, typer.Argument(metavar="JOB.yaml|DATA", help="A job file, or a data file, folder or glob.")
+]
+Stored = Annotated[
+    str, typer.Argument(metavar="OUTPUT|RUN", help="An output, for its current run, or a run's folder.")
+]
+Folder = Annotated[str, typer.Argument(metavar="JOBS_FOLDER")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change a key of the job.")
+]
+Clusters = Annotated[int | None, typer.Option("-k", help="The number of clusters. By default it is chosen.")]
+Output = Annotated[str | None, typer.Option("--output", "-o", help="For DATA, by default ./NAME-clusters.")]
+RunDate = Annotated[
+    datetime | None,
+    typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Fills in {run_date}. By default today."),
+]
+Tracked = Annotated[bool, typer.Option("--prefect", help="Track the run even if no Prefect API is configured.")]
+
+
+@app.command()
+def run(
+    target: Target,
+    k: Clusters = None,
+    output: Output = None,
+    settings: Settings = None,
+    run_date: RunDate = None,
+    prefect: Tracked = False,
+) -> None:
+    """Run a job, or cluster a data file with every choice inferred."""
+    _run(_job(target, k, output, settings), run_date, prefect)
+
+
+@app.command()
+def plan(
+    target: Target,
+    k: Clusters = None,
+    output: Output = None,
+    settings: Settings = None,
+    run_date: RunDate = None,
+) -> None:
+    """Profile the input, and print the job with its choices filled in and its projected cost."""
+    job = _job(target, k, output, settings)
+    from covey.stages import sequence
+
+    print(sequence.plan(job, _day(job, run_date)), end="")
+
+
+@app.command()
+def predict(
+    model: Stored,
+    data: Annotated[str, typer.Argument(metavar="DATA")],
+    output: Annotated[str, typer.Option("--output", "-o", help="An output for labelling runs.")],
+    k: Annotated[int | None, typer.Option("-k", help="Cut a stored hierarchy into this many clusters.")] = None,
+    settings: Settings = None,
+    run_date: RunDate = None,
+    prefect: Tracked = False,
+) -> None:
+    """Label new rows with a stored model."""
+    from covey.job.loading import absolute, build_job
+    from covey.runs.output import find_run, read_json
+
+    trained = read_json(f"{find_run(absolute(model, Path.cwd()))}/manifest.json") or {}
+    name = f"{trained.get('job', 'model').removesuffix('-labels')}-labels"
+    values = {"name": name, "input": data, "model": model, "output": output, "cut": k}
+    _run(build_job(values, settings or (), "covey predict", Path.cwd()), run_date, prefect)
+
+
+@app.command()
+def serve(
+    folder: Folder,
+    host: Annotated[
+        str, typer.Option(help="Beyond loopback, PREFECT_SERVER_API_AUTH_STRING is required.")
+    ] = "127.0.0.1",
+    port: int = 4200,
+    parallel: Annotated[
+        int, typer.Option(min=1, help="Jobs to run at once. Each takes all cores by default.")
+    ] = 1,
+) -> None:
+    """Start Prefect's server and UI, with a deployment for each job, and run their schedules."""
+    from covey import serving
+
+    serving.serve(serving.load_jobs(folder)[0], host, port, parallel)
+
+
+@app.command()
+def deploy(folder: Folder, pool: Annotated[str, typer.Option(metavar="NAME", help="The work pool.")]) -> None:
+    """Register each job on the configured Prefect server."""
+    from covey import serving
+
+    jobs, bad = serving.load_jobs(folder)
+    serving.deploy(jobs, pool)
+    if bad:
+        raise InputError(
+            f"Deployed {len(jobs)} of {len(jobs) + bad} jobs. Correct the others and deploy again."
+        )
+
+
+@app.command()
+def show(
+    stored: Stored,
+    as_json: Annotated[bool, typer.Option("--json", help="metrics.json, with the manifest.")] = False,
+) -> None:
+    """Print a run's summary."""
+    from covey.job.loading import absolute
+    from covey.runs.output import find_run, read_run
+
+    folder = find_run(absolute(stored, Path.cwd()))
+    metrics, manifest = read_run(folder)
+    if as_json:
+        print(
+            json.dumps(
+                {"run_id": manifest["run_id"], "path": folder, **metrics, "manifest": manifest}, indent=2
+            )
+        )
+    else:
+        _print_summary(metrics, manifest, folder)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a job, for editors."""
+    from covey.job.reference import editor_schema
+
+    print(json.dumps(editor_schema(), indent=2))
+
+
+def _job(target: str, k: int | None, output: str | None, settings: list[str] | None) -> "Job":
+    from covey.job.loading import JOB_SUFFIXES, absolute, job_for_data, load_job
+
+    changes = [] if k is None else [f"cluster.n_clusters={k}"]
+    if output:
+        changes.append(f"output={json.dumps(absolute(output, Path.cwd()), ensure_ascii=False)}")
+    load = load_job if target.lower().endswith(JOB_SUFFIXES) else job_for_data
+    return load(target, [*(settings or ()), *changes])
+
+
+def _day(job: "Job", given: datetime | None) -> date:
+    from covey.job.loading import date_of
+
+    return given.date() if given else date_of(job, datetime.now(UTC))
+
+
+def _run(job: "Job", run_date: datetime | None, tracked: bool) -> None:
+    if job.compute.scheduler == "processes":
+        start_fork_server()
+    api = configured_api()
+    if api or tracked:
+        finished = _run_in_prefect(job, _day(job, run_date), api)
+    else:
+        from covey.stages.sequence import execute, require_published
+
+        require_published(finished := execute(job, _day(job, run_date), with_progress))
+    _print_summary(finished.metrics, finished.manifest, finished.folder)
+
+
+def _run_in_prefect(job: "Job", day: date, api: str | None) -> "Run":
+    quiet_defaults()
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # covey's own lines say it all
+    if api:
+        from covey.serving import require_server
+
+        require_server(api)
+    else:
+        os.environ["PREFECT_SERVER_EPHEMERAL_ENABLED"] = "true"
+    from covey import flows
+
+    flows.run_job(job, day)
+    return flows.finished.pop()
+
+
+def _print_summary(metrics: dict, manifest: dict, folder: str) -> None:
+    from rich.console import Console
+
+    from covey.report.summary import for_terminal
+
+    Console(highlight=False).print(for_terminal(metrics, manifest, folder), crop=False)
+
+
+def main() -> None:
+    log_to_terminal()
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    # The libraries make a million lasting objects. Searching those for garbage, while they load and again
+    # at exit, would take a third of a small job's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    for name in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that workers stop and scratch is removed
+        if signal.getsignal(name) is signal.SIG_DFL:
+            signal.signal(name, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="covey")
+    except Exception as error:
+        if (status := exit_status(error)) is None:
+            raise
+        print(without_controls(str(error)), file=sys.stderr)
+        sys.exit(status)

@@ -1,0 +1,69 @@
+"""A job's `checks`: bounds on the figures in metrics.json, which a run must meet to be published."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field, create_model
+
+from clustering.evaluation.scores.catalogue import EXTERNAL, INTERNAL
+from clustering.spec import Spec
+
+# Each name, and where metrics.json has it. A pair is the figure for `min_` and the one for `max_`.
+FIGURES: dict[str, str | tuple[str, str]] = {
+    "rows": "n_rows",
+    "n_rows": "n_rows",
+    "clusters": "n_clusters",
+    "n_clusters": "n_clusters",
+    "noise_share": "noise_share",
+    "dropped_share": "dropped_share",
+    "cluster_size": ("cluster_size.min", "cluster_size.max"),
+    "cluster_share": ("cluster_share.min", "cluster_share.max"),
+    "stability": "stability.mean",
+    **{name: f"internal.{name}" for name in INTERNAL},
+    **{name: f"external.{name}" for name in EXTERNAL},
+    **{name: f"algorithm.{name}" for name in ("bic", "aic", "log_likelihood", "cophenetic_correlation")},
+    **{name: f"drift.{name}" for name in ("psi", "null_rate", "unseen_share", "share_psi", "distance_ratio")},
+    "moved_share": "identity.moved_share",
+}
+
+
+class BaseChecks(Spec):
+    attempts: int = Field(1, ge=1, le=20)
+    """How many fits, each from new starts, may try to meet the checks."""
+    allow_drift: bool = False
+    """Let a `model:` job publish although its input has drifted grossly from the training data."""
+
+    @property
+    def bounds(self) -> dict[str, float]:
+        return {
+            name: bound for name, bound in self if name not in BaseChecks.model_fields and bound is not None
+        }
+
+    def results(self, metrics: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """Each bound with its figure. An undefined figure fails; one that needs an earlier run waits for it."""
+        results = []
+        for name, bound in self.bounds.items():
+            path, least = location(name), name.startswith("min_")
+            section, _, key = path.rpartition(".")
+            if section in ("drift", "identity") and not (metrics["drift"] or metrics["identity"]):
+                continue
+            value = (metrics.get(section) or {} if section else metrics).get(key)
+            passed = value is not None and (value >= bound if least else value <= bound)
+            found = "undefined" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+            text = f"{path} is {found}, and checks.{name} is {bound:,.10g}."
+            results.append({"check": name, "bound": bound, "value": value, "passed": passed, "text": text})
+        return results
+
+
+def location(check: str) -> str:
+    side, _, name = check.partition("_")
+    path = FIGURES[name]
+    return path if isinstance(path, str) else path[side == "max"]
+
+
+_BOUNDS: dict[str, Any] = {
+    f"{side}_{name}": (float | None, None) for name in FIGURES for side in ("min", "max")
+}
+Checks: Any = create_model(
+    "Checks", __base__=BaseChecks, __doc__="Bounds to meet.", __module__=__name__, **_BOUNDS
+)

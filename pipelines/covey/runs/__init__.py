@@ -1,0 +1,1 @@
+"""Runs out: an output, its labels and its model."""

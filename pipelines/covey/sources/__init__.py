@@ -1,0 +1,1 @@
+"""Tables in: every format, as blocks of one schema."""

@@ -1,0 +1,159 @@
+"""Stage 5: choose k, fit each candidate, pick one, and give its clusters their ids."""
+
+import hashlib
+import json
+from dataclasses import asdict, replace
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from clustering.evaluation.choose_k.choice import choose_k
+from clustering.evaluation.evaluate import evaluate
+from clustering.evaluation.scores.catalogue import EXTERNAL, INTERNAL
+from clustering.metrics.metric import Metric
+from clustering.model import Fit, TreeModel
+from clustering.spec import AlgorithmSpec
+from clustering.summaries.distinct import count_distinct
+from covey.errors import InputError, StorageError
+from covey.job.cluster import Cluster
+from covey.runs.checkpoint import Checkpoint
+from covey.runs.models import RunModel
+from covey.sources.files import require_unchanged
+from covey.stages.identity import Bridge, build_bridge
+from covey.stages.labelling import is_density, label_rows
+from covey.stages.run import Outcome, Run, log
+from covey.stores.filesystem import explained
+
+
+def cluster(run: Run) -> None:
+    if run.job.model and run.earlier:
+        run.outcome = _stored_outcome(run.earlier, run.job.cut)
+        return
+    checkpoint = Checkpoint(run.job.output, _fingerprint(run))
+    if saved := checkpoint.load():
+        run.outcome, run.reused_fit = saved, True
+        run.note("Reused the finished fit of an interrupted run: the job and its inputs are unchanged.")
+    else:
+        run.outcome = _fit_candidates(run)
+        require_unchanged(run.files, run.job.input)
+        with explained(checkpoint.url, "write", StorageError):
+            checkpoint.save(run.outcome, run.outcome.algorithm)
+    if run.outcome.identity and run.outcome.identity.get("afresh"):
+        run.note(f"Cluster ids start afresh. {run.outcome.identity['afresh']}")
+    log.info("Found %s clusters with %s.", run.outcome.model.n_clusters, run.outcome.algorithm)
+
+
+def _stored_outcome(stored: RunModel, cut: int | None) -> Outcome:
+    if cut is None or cut == stored.clusters.n_clusters:
+        return Outcome(stored.algorithm, stored.metric, stored.clusters, stored.ids, stored.next_id)
+    if not isinstance(stored.clusters, TreeModel):
+        raise InputError(
+            f"Only a hierarchy can be cut again, and this model is {stored.algorithm}. Fit it anew."
+        )
+    return Outcome(
+        stored.algorithm, stored.metric, stored.clusters.cut(cut), np.arange(cut, dtype=np.int32), cut
+    )
+
+
+def _fingerprint(run: Run) -> str:
+    job = run.job.model_dump(mode="json", exclude={"compute", "schedule", "keep_runs", "names"})
+    files = [(file.url, file.size, file.stamp) for file in run.files]
+    facts = [job, files, run.rows.sizes, run.earlier_run, run.attempt, version("covey")]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+
+def _fit_candidates(run: Run) -> Outcome:
+    candidates, bridge = run.job.candidates, build_bridge(run)
+    fits, choices, settings = [], [], []
+    for candidate in candidates:
+        spec, choice = _choose(run, candidate)
+        fits.append(fit := _fit(run, candidate, spec, bridge))
+        choices.append(choice)
+        settings.append(candidate.written(**fit.resolved, **({"n_clusters": spec.k} if choice else {})))
+    comparison = list(map(partial(_scores, run), candidates, settings, fits)) if len(fits) > 1 else None
+    chosen = _best(run, comparison) if comparison else 0
+    fit = fits[chosen]
+    details = {"name": candidates[chosen].entry.name, "exact": fit.exact, "summary_rows": fit.summary_rows}
+    k = fit.model.n_clusters
+    outcome = Outcome(
+        candidates[chosen].entry.name,
+        Metric.of(candidates[chosen].spec, run.rows),
+        fit.model,
+        np.arange(k, dtype=np.int32),
+        k,
+        settings,
+        chosen,
+        details | fit.details,
+        fit.exemplars,
+        list(fit.pictures),
+        choices[chosen],
+        comparison and [entry | {"published": i == chosen} for i, entry in enumerate(comparison)],
+    )
+    if bridge is None:
+        return outcome
+    if isinstance(bridge, str):
+        first = (
+            run.earlier.next_id if run.earlier and run.job.names else 0
+        )  # no name may land on another cluster
+        identity = {"previous": run.earlier_run, "afresh": bridge}
+        return replace(outcome, ids=outcome.ids + first, next_id=first + k, identity=identity)
+    ids, next_id, identity = bridge.match(fit.model)
+    return replace(outcome, ids=ids, next_id=next_id, identity={"previous": run.earlier_run} | identity)
+
+
+def _choose(run: Run, candidate: Cluster) -> tuple[AlgorithmSpec, dict[str, Any] | None]:
+    """With the job's own seed in every attempt, so that the resolved job, with k pinned, repeats them all."""
+    if (ks := candidate.ks) is None:
+        return candidate.spec, None
+    if ks[0] > 2:
+        _require_distinct(run, ks[0], "cluster.n_clusters.min")
+    choice = choose_k(run.rows, candidate.entry.algorithm, candidate.spec, ks, run.job.seed)
+    log.info("%s", choice.sentence)
+    return candidate.spec.with_k(choice.best), asdict(choice)
+
+
+def _fit(run: Run, candidate: Cluster, spec: AlgorithmSpec, bridge: Bridge | str | None) -> Fit:
+    algorithm, seed, k = candidate.entry.algorithm, run.job.seed + run.attempt, spec.k
+    if k and k > run.rows.n_rows:
+        _require_distinct(run, k, "cluster.n_clusters")
+    # A further attempt is for new starts, and a job's own starting centres are never replaced.
+    centres = (
+        bridge.centres(k) if isinstance(bridge, Bridge) and not (run.attempt or candidate.has_start) else None
+    )
+    if algorithm.refit and centres is not None:
+        fit = algorithm.refit(run.rows, spec, seed, centres)
+    else:
+        fit = algorithm.fit(run.rows, spec, seed)
+    if k and fit.model.n_clusters < k:
+        _require_distinct(run, k, "cluster.n_clusters")
+        run.note(f"{candidate.entry.name} could form only {fit.model.n_clusters} of the {k} clusters.")
+    return fit
+
+
+def _require_distinct(run: Run, k: int, key: str) -> None:
+    if (distinct := count_distinct(run.rows, k)) < k:
+        raise InputError(
+            f"{key} is {k}, but the input has only {distinct} distinct rows. Use {distinct} or fewer."
+        )
+
+
+def _scores(run: Run, candidate: Cluster, settings: dict[str, Any], fit: Fit) -> dict[str, Any]:
+    gathered, labels = label_rows(run, fit.model, Metric.of(candidate.spec, run.rows))
+    density = run.job.choose_by == "dbcv" or any(is_density(other.entry.name) for other in run.job.candidates)
+    found = evaluate(run.rows, labels, gathered.tally, density)
+    scores = {"internal": found.internal, "external": found.external, "noise_share": found.noise_share}
+    return {"settings": settings, "n_clusters": fit.model.n_clusters, "exact": fit.exact, **scores}
+
+
+def _best(run: Run, comparison: list[dict[str, Any]]) -> int:
+    """The first, unless the job names a score: no score is fair to every family of algorithms."""
+    if (name := run.job.choose_by) is None:
+        return 0
+    sign = 1 if (INTERNAL | EXTERNAL)[name] else -1
+    values = [(entry["internal"] | entry["external"]).get(name) for entry in comparison]
+    defined = [i for i, value in enumerate(values) if value is not None]
+    if not defined:
+        run.note(f"choose_by: {name} is undefined for every entry, so the first is published.")
+    return max(defined, key=lambda i: sign * values[i], default=0)

@@ -1,0 +1,157 @@
+"""Stage 6: label every row, score and describe the clusters, measure drift, and apply the checks."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+import numpy as np
+
+from clustering.describe.columns import plain
+from clustering.describe.profiles import Description, describe_clusters
+from clustering.describe.projection import cluster_map
+from clustering.evaluation.evaluate import Evaluation
+from clustering.evaluation.evaluate import evaluate as score
+from clustering.evaluation.stability import stability
+from clustering.evaluation.tally import Tally
+from clustering.evaluation.verdict.verdict import verdict
+from covey.job.cluster import MODELS
+from covey.runs.labels import require_parts
+from covey.runs.models import INHERITED, RunModel
+from covey.sources.files import require_unchanged
+from covey.stages.drift import measure_drift
+from covey.stages.labelling import ROW, Gathered, is_density, label_rows
+from covey.stages.run import Run, log
+
+T = TypeVar("T")
+
+
+def evaluate(run: Run) -> None:
+    job, outcome = run.job, run.outcome
+    gathered, labels = label_rows(run, outcome.model, outcome.metric, publish=True)
+    require_parts(f"{run.folder}/labels", len(run.rows.sizes))
+    tally, wants_dbcv = gathered.tally, any(name.endswith("dbcv") for name in job.checks.bounds)
+    scores = score(run.rows, labels, tally, is_density(outcome.algorithm) or wants_dbcv)
+    require_unchanged(run.files, job.input)
+
+    judged, features = verdict(tally, job.seed), [] if run.matrix else list(run.preparation.columns)
+    ids, categorical = [*run.job.input.id, ROW], run.preparation.categorical
+    described = _optional(
+        run,
+        "The clusters' profiles",
+        lambda: describe_clusters(tally, features, job.describe, ids, categorical),
+    )
+    run.map = _optional(run, "The map", lambda: cluster_map(tally, features))
+    steady = None if job.model else _optional(run, "Stability", lambda: _stability(run, tally))
+    run.model = _model(run, gathered, scores, described)
+    clusters = _clusters(run, gathered, scores, described, steady)
+    sizes, shares = ([cluster[key] for cluster in clusters] or [0] for key in ("rows", "share"))
+    run.metrics = {
+        "n_rows": run.profile.n_rows,
+        "n_clusters": outcome.model.n_clusters,
+        "verdict": judged.verdict,
+        "verdict_reason": judged.sentence,
+        "verdict_figures": judged.figures,
+        **{name: value for name, value in asdict(scores).items() if name != "clusters"},
+        "dropped_share": 1 - run.rows.n_rows / run.profile.n_rows,
+        "cluster_size": {"min": min(sizes), "max": max(sizes)},
+        "cluster_share": {"min": min(shares), "max": max(shares)},
+        "algorithm": outcome.details or {"name": outcome.algorithm},
+        "stability": steady and {name: value for name, value in steady.items() if name != "clusters"},
+        "choice_of_k": outcome.choice,
+        "comparison": outcome.comparison,
+        "identity": outcome.identity,
+        "drift": measure_drift(run, *_footprint(gathered, scores)),
+        "profile": described
+        and {"overall": described.overall, "drivers": described.drivers, "estimated": described.estimated},
+        "clusters": clusters,
+    }
+    run.metrics["checks"] = [*_default_checks(run), *job.checks.results(run.metrics)]
+    if unknown := sorted(set(job.names) - set(outcome.ids.tolist())):
+        run.note(f"names: there is no cluster {', '.join(map(str, unknown))} in this run.")
+
+
+def _optional(run: Run, what: str, work: Callable[[], T]) -> T | None:
+    """A finished fit is never lost to a failure in what only describes it."""
+    try:
+        return work()
+    except Exception as error:
+        log.debug("%s failed", what, exc_info=True)
+        run.note(f"{what} could not be computed: {error!r}")
+        return None
+
+
+def _stability(run: Run, tally: Tally) -> dict[str, Any]:
+    chosen = MODELS[run.outcome.algorithm].model_validate(run.outcome.settings[run.outcome.chosen])
+    return asdict(stability(tally, chosen.entry.algorithm, chosen.spec, run.job.seed))
+
+
+def _footprint(gathered: Gathered, scores: Evaluation) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each cluster's share (noise last), and its rows' mean distance."""
+    shares, weights = (
+        np.array([cluster[key] for cluster in scores.clusters], float) for key in ("share", "weight")
+    )
+    distances = None if gathered.distances is None else gathered.distances / np.where(weights > 0, weights, 1)
+    return np.append(shares, scores.noise_share), distances
+
+
+def _model(run: Run, gathered: Gathered, scores: Evaluation, described: Description | None) -> RunModel:
+    job, outcome, stored = run.job, run.outcome, run.earlier if run.job.model else None
+    copied = stored if stored and stored.clusters is outcome.model else None
+    generated = [card["name"] for card in described.clusters] if described else [""] * len(outcome.ids)
+    names = zip(outcome.ids.tolist(), copied.names if copied else generated, strict=True)
+    # A tree that was cut again has no training shares to compare with.
+    footprint = (
+        (copied.shares, copied.distances)
+        if copied
+        else (None, None)
+        if stored
+        else _footprint(gathered, scores)
+    )
+    return RunModel(
+        stored.job if stored else job.name,
+        outcome.algorithm,
+        stored.source if stored else job.input.model_dump(include=INHERITED),
+        run.preparation,
+        outcome.metric,
+        outcome.model,
+        outcome.ids,
+        outcome.next_id,
+        [job.names.get(id_, name) for id_, name in names],
+        stored.profile if stored else run.profile.only(run.preparation.columns),
+        stored.items if stored else run.items,
+        *footprint,
+    )
+
+
+def _clusters(
+    run: Run,
+    gathered: Gathered,
+    scores: Evaluation,
+    described: Description | None,
+    steady: dict[str, Any] | None,
+) -> list[dict[str, Any]]:
+    """Everything about each cluster, under its published id and in that order."""
+    medoids, clusters = dict(gathered.exemplars), []
+    for j, figures in enumerate(scores.clusters):
+        card = described.clusters[j] if described else {}
+        for typical in card.get("typical", ()):
+            typical["row"] = int(typical["id"].pop(ROW))
+        cluster = {**figures, **card, "cluster": int(run.outcome.ids[j]), "name": run.model.names[j]}
+        cluster["stability"] = steady["clusters"][j] if steady and steady["clusters"] else None
+        if j in medoids:
+            cluster["medoid"] = {"row": medoids[j].pop(ROW), "id": {k: plain(v) for k, v in medoids[j].items()}}
+        clusters.append(cluster)
+    return sorted(clusters, key=lambda cluster: cluster["cluster"])
+
+
+def _default_checks(run: Run) -> list[dict[str, Any]]:
+    failures = {}
+    if not run.job.model and run.metrics["noise_share"] == 1:
+        failures["any_cluster"] = (
+            "Every row is noise. Raise eps or set it to auto, lower min_samples or min_cluster_size, "
+            "and check that prepare.scale gives the unit you mean."
+        )
+    if run.job.model and not run.job.checks.allow_drift and (gross := run.metrics["drift"]["gross"]):
+        advice = "If that is expected, fit a new model or set checks.allow_drift to true."
+        failures["drift"] = " ".join(["The input has drifted from the training data.", *gross[:5], advice])
+    return [{"check": name, "passed": False, "text": text} for name, text in failures.items()]

@@ -1,0 +1,110 @@
+"""The one pass that labels every row, writes the labels, and gathers what evaluation needs."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from clustering.blocks import Block, Blocks, Rows, add, runtime
+from clustering.evaluation.tally import Tally, merge_tallies, tally
+from clustering.features.arrow import row_weights
+from clustering.features.encode.preparation import Preparation
+from clustering.jit import Array
+from clustering.metrics.metric import Metric
+from clustering.model import NOISE, Model
+from clustering.registry import ALGORITHMS
+from covey.runs.labels import write_labels
+from covey.stages.run import Outcome, Run
+
+ROW = "\0row"  # the input row's number among a sample's columns; no file has this name
+
+
+class Gathered(NamedTuple):
+    tally: Tally
+    distances: Array | None
+    """The weighted sum of distances in each cluster."""
+    exemplars: list[tuple[int, dict[str, object]]]
+    """Each cluster that a real row stands for, with that row's number and ids."""
+
+
+@dataclass(frozen=True)
+class _Pass:
+    preparation: Preparation
+    model: Model
+    metric: Metric
+    seed: int
+    ids: list[str]
+    weight: str | None
+    truth: str | None
+    keep_labels: bool
+    folder: str
+    outcome: Outcome | None
+
+
+def is_density(algorithm: str) -> bool:
+    return ALGORITHMS[algorithm].package == "density"
+
+
+def kept_starts(rows: Rows) -> Blocks[int]:
+    return Blocks.of(accumulate(rows.sizes[:-1], initial=0))
+
+
+def label_rows(run: Run, model: Model, metric: Metric, publish: bool = False) -> tuple[Gathered, Blocks[Array]]:
+    """With `publish`, the model is the run's outcome, and its labels are written under their ids."""
+    source, keep = run.job.input, runtime().fits(4 * run.rows.n_rows)
+    table = run.table(
+        *run.job.input.id, *run.preparation.columns, *run.job.describe, source.weight, source.truth
+    )
+    outcome = run.outcome if publish else None
+    plan = _Pass(
+        run.preparation,
+        model,
+        metric,
+        run.job.seed,
+        run.job.input.id,
+        source.weight,
+        source.truth,
+        keep,
+        f"{run.folder}/labels",
+        outcome,
+    )
+    gathered, labels = table.blocks.scan(_label, _merge, table.starts, kept_starts(run.rows), plan)
+    return gathered, labels if keep else run.rows.blocks.map(_label_again, model)
+
+
+def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gathered, Array | None]:
+    x, kept = plan.preparation.transform(raw, start)
+    labels, columns = plan.model.assign(x)
+    if plan.outcome:
+        published = np.append(plan.outcome.ids, NOISE).astype(np.int32)[labels]
+        # A distance is known no better than the rows it is measured between.
+        figures = {
+            name: v.astype(x.dtype, copy=False) if v.dtype.kind == "f" else v for name, v in columns.items()
+        }
+        write_labels(plan.folder, start, raw.select(plan.ids), {"cluster": published, **figures}, kept)
+    raw = raw.append_column(ROW, pa.array(np.arange(start, start + len(raw))))
+    raw = raw if kept is None else raw.filter(kept)
+    block, k = Block(x, row_weights(raw, plan.weight, start), kept_start), plan.model.n_clusters
+    part = tally(block, labels, k, plan.seed, plan.metric, raw, raw[plan.truth] if plan.truth else None)
+    distances = columns.get("distance")
+    if distances is not None:
+        distances = np.bincount(labels + 1, distances if block.w is None else distances * block.w, k + 1)[1:]
+    numbers = (
+        () if plan.outcome is None or plan.outcome.exemplars is None else plan.outcome.exemplars - kept_start
+    )
+    exemplars = [
+        (j, raw.select([ROW, *plan.ids]).slice(i, 1).to_pylist()[0])
+        for j, i in enumerate(numbers)
+        if 0 <= i < len(raw)
+    ]
+    return Gathered(part, distances, exemplars), labels if plan.keep_labels else None
+
+
+def _merge(parts: list[Gathered]) -> Gathered:
+    return Gathered(merge_tallies([part.tally for part in parts]), *add([part[1:] for part in parts]))
+
+
+def _label_again(block: Block, model: Model) -> Array:
+    return model.label(block.x)

@@ -1,0 +1,1 @@
+"""File systems and scratch space, local or remote."""

@@ -1,1 +1,0 @@
-"""Reading tables and writing runs, on any fsspec file system."""
