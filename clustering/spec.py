@@ -1,23 +1,13 @@
 """The base of every declaration of parameters. Specs import nothing heavier than pydantic."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
+from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-MetricName = Literal[
-    "euclidean",
-    "manhattan",
-    "minkowski",
-    "chebyshev",
-    "cosine",
-    "haversine",
-    "hamming",
-    "jaccard",
-    "gower",
-    "precomputed",
-]
-METRICS: tuple[str, ...] = get_args(MetricName)
+from clustering.metrics.traits import METRICS, AnyMetric, Traits, with_power
+
+MetricName: Any = AnyMetric
 
 
 class Spec(BaseModel):
@@ -42,14 +32,24 @@ class Cost(NamedTuple):
 class AlgorithmSpec(Spec):
     """An algorithm's parameters, defaults and bounds. The first field is the estimator's positional one.
 
-    A subclass declares `metric` as a `Literal` of the metrics it honours, so that any other is refused
-    with their names, and `p` if minkowski is among them.
+    A subclass declares `metric` with a type from `metrics.traits`, so that any other is refused with
+    the names of those it honours, and `p` if minkowski is among them.
     """
 
     count_field: ClassVar[str | None] = None
     """The field that holds k, which a job always spells `n_clusters`."""
     length_fields: ClassVar[tuple[str, ...]] = ()
     """Fields that are distances. A job that gives one a number must state its scaling."""
+    start_fields: ClassVar[tuple[str, ...]] = ()
+    """Fields that may hold starting centres, which then settle k."""
+    cut_fields: ClassVar[tuple[str, ...]] = ()
+    """Fields that, given a value, take the place of k."""
+    leaves_noise: ClassVar[bool] = False
+    """Whether clusters are dense regions, with noise between them."""
+    makes_tree: ClassVar[bool] = False
+    """Whether the model is a `TreeModel`, which can be cut at another k."""
+    figures: ClassVar[tuple[str, ...]] = ()
+    """The figures among a fit's `details` that a job's checks can bound."""
 
     @classmethod
     def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,6 +64,10 @@ class AlgorithmSpec(Spec):
     def metric_name(self) -> str:
         return getattr(self, "metric", "euclidean")
 
+    @property
+    def traits(self) -> Traits:
+        return with_power(self.metric_name, getattr(self, "p", None))
+
     def with_k(self, k: int) -> Self:
         return self.model_copy(update={str(self.count_field): k})
 
@@ -72,6 +76,6 @@ class AlgorithmSpec(Spec):
 
     @model_validator(mode="after")
     def _p_needs_minkowski(self) -> Self:
-        if getattr(self, "p", None) not in (None, 2) and self.metric_name != "minkowski":
+        if getattr(self, "p", None) not in (None, 2) and not METRICS[self.metric_name].takes_p:
             raise ValueError(f"p applies to the minkowski metric, but metric is {self.metric_name}")
         return self

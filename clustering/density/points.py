@@ -17,8 +17,6 @@ from clustering.summaries.sample import Summary, sample
 # Below this many bubbles, a neighbourhood measures the luck of the sample and not the density.
 BUBBLES_PER_NEIGHBOURHOOD = 12
 CLUSTER_GRAINS = 5  # a cluster of fewer such neighbourhoods could be a lump in the sample
-# Under these, distinct rows can be at distance zero, so a row's nearest stored row need not be itself.
-_SEMIMETRICS = ("gower", "hamming", "jaccard", "precomputed")
 _BUILDING = threading.Lock()
 
 
@@ -70,7 +68,8 @@ class Points(NamedTuple):
 
     def row_labels(self, rows: Rows, metric: Metric, labels: Array) -> Blocks[Array] | None:
         """The rows' labels, where the points' labels are certain to be what the model would say."""
-        if self.places is None or metric.name in _SEMIMETRICS or self.places.min() < 0:
+        # Without means, distinct rows can be at distance zero, so a row's nearest point need not be itself.
+        if self.places is None or not metric.traits.has_means or self.places.min() < 0:
             return None
         return rows.split(self.per_row(labels, -1))
 

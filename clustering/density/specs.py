@@ -1,11 +1,12 @@
 """Parameters of the density and grid algorithms."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from clustering.spec import AlgorithmSpec, Cost, MetricName
+from clustering.metrics.traits import AnyMetric, StraightMetric
+from clustering.spec import AlgorithmSpec, Cost
 
 Auto = Literal["auto"]
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -19,6 +20,8 @@ GRID_SAMPLE_ROWS = 50_000  # enough to place the bins, and to see a cell that ho
 class NeighbourSpec(AlgorithmSpec):
     """What the algorithms that measure density by neighbours share."""
 
+    leaves_noise = True
+
     def exact_rows(self, n_features: int) -> int:
         """The most rows that are solved exactly, where `summary_size` is not given."""
         raise NotImplementedError
@@ -27,7 +30,7 @@ class NeighbourSpec(AlgorithmSpec):
         return getattr(self, "summary_size", None) or self.exact_rows(n_features)
 
     def is_exact(self, n_rows: int, n_features: int) -> bool:
-        return self.metric_name == "precomputed" or n_rows <= self.budget(n_features)
+        return self.traits.precomputed or n_rows <= self.budget(n_features)
 
     def bubbles(self, n_features: int) -> int:
         """The size of the summary. Every row is searched against it, which is slow for many columns."""
@@ -41,7 +44,7 @@ class NeighbourSpec(AlgorithmSpec):
 
     @model_validator(mode="after")
     def _a_matrix_is_not_summarised(self) -> Self:
-        if self.metric_name == "precomputed" and getattr(self, "summary_size", None):
+        if self.traits.precomputed and getattr(self, "summary_size", None):
             raise ValueError("a precomputed matrix is always solved exactly, so leave out summary_size")
         return self
 
@@ -49,7 +52,7 @@ class NeighbourSpec(AlgorithmSpec):
 class DBSCANSpec(NeighbourSpec):
     """Clusters of any shape: chains of rows that each have `min_samples` rows within `eps`."""
 
-    length_fields: ClassVar[tuple[str, ...]] = ("eps",)
+    length_fields = ("eps",)
 
     eps: PositiveFloat | Auto = 0.5
     """The radius of a row's neighbourhood. `auto` takes the knee of the k-distance curve."""
@@ -57,7 +60,7 @@ class DBSCANSpec(NeighbourSpec):
     """The rows within `eps`, itself included, that make a row a core row. `auto` grows with the data."""
     min_cluster_size: PositiveInt | Auto = 1
     """A cluster of fewer rows becomes noise. `auto` grows with the data."""
-    metric: MetricName = "euclidean"
+    metric: AnyMetric = "euclidean"
     """The distance between rows."""
     p: Annotated[float, Field(ge=1)] | None = None
     """The power of the minkowski metric; 2 if omitted."""
@@ -86,7 +89,7 @@ class DBSCANSpec(NeighbourSpec):
 
     @model_validator(mode="after")
     def _method_fits(self) -> Self:
-        if self.method == "sampled" and self.metric == "precomputed":
+        if self.method == "sampled" and self.traits.precomputed:
             raise ValueError("a precomputed matrix is always solved exactly, so method can't be sampled")
         if self.method == "exact" and self.summary_size:
             raise ValueError("method exact holds every row, so leave out summary_size")
@@ -96,13 +99,13 @@ class DBSCANSpec(NeighbourSpec):
 class OPTICSSpec(NeighbourSpec):
     """An ordering of the rows whose reachability plot shows the clusters at every density."""
 
-    length_fields: ClassVar[tuple[str, ...]] = ("eps", "max_eps", "cuts")
+    length_fields = ("eps", "max_eps", "cuts")
 
     min_samples: PositiveInt | Share | Auto = 5
     """The rows, itself included, that set a row's core distance: a count, a share of all rows, or `auto`."""
     max_eps: Annotated[float, Field(gt=0, allow_inf_nan=True)] | None = None
     """Rows farther apart are never neighbours. No limit if omitted."""
-    metric: MetricName = "euclidean"
+    metric: AnyMetric = "euclidean"
     """The distance between rows."""
     p: Annotated[float, Field(ge=1)] | None = None
     """The power of the minkowski metric; 2 if omitted."""
@@ -158,7 +161,7 @@ class OPTICSSpec(NeighbourSpec):
 class HDBSCANSpec(NeighbourSpec):
     """The clusters that last longest over all densities, so that each may have its own."""
 
-    length_fields: ClassVar[tuple[str, ...]] = ("cluster_selection_epsilon",)
+    length_fields = ("cluster_selection_epsilon",)
 
     min_cluster_size: Annotated[int, Field(ge=2)] | Auto = 5
     """The fewest rows of a cluster. `auto` grows with the data."""
@@ -168,7 +171,7 @@ class HDBSCANSpec(NeighbourSpec):
     """Clusters nearer to each other than this stay together."""
     max_cluster_size: PositiveInt | None = None
     """For `eom`: a larger cluster gives way to its parts."""
-    metric: MetricName = "euclidean"
+    metric: AnyMetric = "euclidean"
     """The distance between rows."""
     p: Annotated[float, Field(ge=1)] | None = None
     """The power of the minkowski metric; 2 if omitted."""
@@ -196,7 +199,8 @@ class HDBSCANSpec(NeighbourSpec):
 class GridClusteringSpec(AlgorithmSpec):
     """Dense cells of a grid, joined to their neighbours; for many columns, in the subspaces that have any."""
 
-    length_fields: ClassVar[tuple[str, ...]] = ("cell_size",)
+    length_fields = ("cell_size",)
+    leaves_noise = True
 
     n_bins: Annotated[int, Field(ge=2, le=1_000_000)] | Auto = "auto"
     """The cells across each column's range. `auto` follows the rows' spacing,
@@ -211,7 +215,7 @@ class GridClusteringSpec(AlgorithmSpec):
     """Whether each cluster has columns of its own, as in CLIQUE. `auto`: for more than four columns."""
     max_dimensions: Annotated[int, Field(ge=1, le=12)] | None = None
     """For subspaces: the most columns of a cluster; 6 if omitted."""
-    metric: Literal["euclidean"] = "euclidean"
+    metric: StraightMetric = "euclidean"
     """The grid lies along the columns, and so honours no other metric."""
 
     def searches_subspaces(self, n_features: int) -> bool:

@@ -1,10 +1,11 @@
 """Parameters of the hierarchical algorithms."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from clustering.spec import AlgorithmSpec, Cost, MetricName
+from clustering.metrics.traits import AnyMetric, StraightMetric
+from clustering.spec import AlgorithmSpec, Cost
 
 # Rows solved exactly by default: a few seconds from coordinates, or 0.8 GB as a matrix of distances.
 EXACT_ROWS, EXACT_MATRIX_ROWS = 30_000, 10_000
@@ -30,8 +31,11 @@ SummarySize = Annotated[int, Field(ge=2, le=MOST_ROWS)]
 class TreeSpec(AlgorithmSpec):
     """A hierarchy over real rows, cut by count or by distance."""
 
-    count_field: ClassVar[str | None] = "n_clusters"
-    length_fields: ClassVar[tuple[str, ...]] = ("distance_threshold",)
+    count_field = "n_clusters"
+    length_fields = ("distance_threshold",)
+    cut_fields = ("distance_threshold",)
+    makes_tree = True
+    figures = ("cophenetic_correlation",)
 
     n_clusters: Count | None = None
     """The number of clusters. It is 2 if neither this nor `distance_threshold` is given."""
@@ -61,7 +65,7 @@ class TreeSpec(AlgorithmSpec):
 
     def favours_rare_rows(self) -> bool:
         """Whether rare far rows are sought out, and added to the uniform sample."""
-        return self.metric_name in ("euclidean", "manhattan", "minkowski", "chebyshev", "haversine", "cosine")
+        return self.traits.has_means
 
     def seeks_compact_clusters(self) -> bool:
         return True
@@ -97,7 +101,7 @@ class AgglomerativeClusteringSpec(TreeSpec):
     linkage: Literal["ward", "single", "complete", "average", "centroid", "genie"] = "ward"
     """The distance between clusters. `genie` is single linkage that keeps cluster sizes from growing too
     unequal. `ward` and `centroid` are Euclidean only."""
-    metric: MetricName = "euclidean"
+    metric: AnyMetric = "euclidean"
     """The distance between rows."""
     p: float = Field(2, ge=1)
     """The power of the minkowski metric."""
@@ -105,7 +109,7 @@ class AgglomerativeClusteringSpec(TreeSpec):
     """For `genie`: while the Gini index of cluster sizes is above this, the smallest cluster must merge."""
 
     def needs_matrix(self) -> bool:
-        return self.linkage in ("complete", "average") or self.metric == "precomputed"
+        return self.linkage in ("complete", "average") or self.traits.precomputed
 
     def stores_matrix(self, n_leaves: int, n_features: int) -> bool:
         pays = self.linkage == "centroid" and n_features > WIDE and n_leaves <= EXACT_MATRIX_ROWS
@@ -116,8 +120,7 @@ class AgglomerativeClusteringSpec(TreeSpec):
 
     @model_validator(mode="after")
     def _suits_linkage(self) -> Self:
-        euclidean = self.metric == "euclidean" or (self.metric == "minkowski" and self.p == 2)
-        if self.linkage in ("ward", "centroid") and not euclidean:
+        if self.linkage in ("ward", "centroid") and not self.traits.straight:
             raise ValueError(
                 f"{self.linkage} linkage needs the euclidean metric, but metric is {self.metric}. "
                 "Set linkage to average, complete, single or genie"
@@ -130,7 +133,7 @@ class AgglomerativeClusteringSpec(TreeSpec):
 class DivisiveClusteringSpec(TreeSpec):
     """DIANA: split the widest cluster until each row stands alone, and cut the tree. Heights are diameters."""
 
-    metric: MetricName = "euclidean"
+    metric: AnyMetric = "euclidean"
     """The distance between rows."""
     p: float = Field(2, ge=1)
     """The power of the minkowski metric."""
@@ -139,7 +142,7 @@ class DivisiveClusteringSpec(TreeSpec):
 class CURESpec(TreeSpec):
     """Merge the clusters whose scattered representatives are closest. Finds long and unequal clusters."""
 
-    metric: Literal["euclidean"] = "euclidean"
+    metric: StraightMetric = "euclidean"
     """The distance between rows."""
     n_representatives: int = Field(10, ge=1, le=1_000)
     """Scattered points that stand for a cluster. More of them follow a longer or more winding shape."""
@@ -165,8 +168,10 @@ class CURESpec(TreeSpec):
 class BirchSpec(AlgorithmSpec):
     """Absorb the rows into a bounded tree of small clusters in one pass, then join those by Ward linkage."""
 
-    count_field: ClassVar[str | None] = "n_clusters"
-    length_fields: ClassVar[tuple[str, ...]] = ("threshold",)
+    count_field = "n_clusters"
+    length_fields = ("threshold",)
+    makes_tree = True
+    figures = ("cophenetic_correlation",)
 
     n_clusters: Count | None = 3
     """The number of clusters. None makes each leaf a cluster."""
@@ -178,7 +183,7 @@ class BirchSpec(AlgorithmSpec):
     summary_size: SummarySize | None = None
     """The cap on leaves. By default it is 10,000 for that many rows or fewer, or with a given threshold, and
     otherwise 1,000 (4,000 for more than 48 columns); but at least 8 for each cluster."""
-    metric: Literal["euclidean"] = "euclidean"
+    metric: StraightMetric = "euclidean"
     """The distance between rows."""
 
     def max_leaves(self, n_rows: int, n_features: int) -> int:

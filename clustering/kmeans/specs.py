@@ -1,9 +1,10 @@
 """The parameters of k-means, mini-batch k-means and bisecting k-means."""
 
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
+from clustering.metrics.traits import ProductMetric
 from clustering.spec import AlgorithmSpec, Cost
 
 # A centre's error on a summary is about 1 / (its rows) of the SSE, and a small cluster gets a fraction of them.
@@ -17,18 +18,18 @@ _SOLVER_COPIES = 4  # of the summary, while it is gathered and searched
 class CentroidSpec(AlgorithmSpec):
     """What the three algorithms share."""
 
-    count_field: ClassVar[str | None] = "n_clusters"
+    count_field = "n_clusters"
 
     n_clusters: int = Field(8, ge=1)
     """The number of clusters."""
-    metric: Literal["euclidean", "cosine"] = "euclidean"
+    metric: ProductMetric = "euclidean"
     """With cosine, rows and centres are scaled to length 1 (spherical k-means)."""
     summary_size: PositiveInt | None = None
     """Rows of the weighted summary that is searched. By default 256 a cluster, and at least 16,384."""
 
     @property
     def spherical(self) -> bool:
-        return self.metric == "cosine"
+        return self.traits.on_sphere
 
     def summary_rows(self, n_features: int) -> int:
         per_centre = _SUMMARY_VALUES // (n_features * self.n_clusters)
@@ -49,6 +50,8 @@ class CentroidSpec(AlgorithmSpec):
 
 class StartedSpec(CentroidSpec):
     """An algorithm that improves a set of starting centres."""
+
+    start_fields = ("init",)
 
     init: Literal["breathing", "k-means++", "random"] | list[list[float]] = "breathing"
     """The start: greedy k-means++ followed by a search that moves misplaced centres (breathing), greedy
@@ -114,6 +117,9 @@ class MiniBatchKMeansSpec(StartedSpec):
 
 class BisectingKMeansSpec(CentroidSpec):
     """Bisecting k-means: a tree of 2-means splits, grown on a weighted summary."""
+
+    makes_tree = True
+    figures = ("cophenetic_correlation",)
 
     bisecting_strategy: Literal["best_gain", "biggest_inertia", "largest_cluster"] = "best_gain"
     """The leaf to split next: the one whose split lowers the SSE most, the one of most SSE, or the heaviest."""

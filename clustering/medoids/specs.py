@@ -1,10 +1,11 @@
 """The parameters of k-medoids."""
 
-from typing import ClassVar, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
-from clustering.spec import AlgorithmSpec, Cost, MetricName
+from clustering.metrics.traits import AnyMetric
+from clustering.spec import AlgorithmSpec, Cost
 
 DEFAULT_SUMMARY = 4_000  # all its distances take 128 MB, and are computed once
 ROWS_PER_MEDOID = 10  # with fewer, a sample says little about where each medoid belongs
@@ -19,11 +20,11 @@ class KMedoidsSpec(AlgorithmSpec):
     rows (CLARA).
     """
 
-    count_field: ClassVar[str] = "n_clusters"
+    count_field = "n_clusters"
 
     n_clusters: int = Field(8, ge=1, le=2_000)
     """The number of medoids."""
-    metric: MetricName = "euclidean"
+    metric: AnyMetric = "euclidean"
     """The distance between two rows."""
     p: float = Field(2, ge=1)
     """The power of the minkowski metric."""
@@ -42,7 +43,7 @@ class KMedoidsSpec(AlgorithmSpec):
         exact, solved = n_rows <= self.sample_rows, min(n_rows, self.sample_rows)
         held, passes = min(n_rows, self.n_init * self.sample_rows), 2 if exact else 3
         values = min(held * solved, KEPT_DISTANCES) + held * (2 * self.n_clusters + 2 * STRIP)
-        if self.metric == "precomputed":  # each sample and shortlist is cut from the matrix by a pass
+        if self.traits.precomputed:  # each sample and shortlist is cut from the matrix by a pass
             return Cost(passes + (1 if exact else self.n_init + 7), held, 8 * (values + 2 * solved**2))
         return Cost(passes, held, 8 * (values + 3 * held * n_features))
 

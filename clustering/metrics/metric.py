@@ -9,10 +9,10 @@ from clustering.blocks import Block, Geometry, Rows
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.metrics import distance
-from clustering.spec import METRICS, AlgorithmSpec
+from clustering.metrics.traits import METRICS, Traits
+from clustering.spec import AlgorithmSpec
 
-_MINKOWSKI_NAMES = {1.0: "manhattan", 2.0: "euclidean"}
-_COLUMN_KINDS = {"hamming": distance.NOMINAL, "jaccard": distance.ASYMMETRIC}
+_CODES = {name: code for code, name in enumerate(METRICS)}
 _DIAGONAL_SLACK = 1e-3  # of a row's largest distance: room for matrices made from float32 dot products
 
 
@@ -29,37 +29,63 @@ class Metric:
     @classmethod
     def of(cls, spec: AlgorithmSpec, rows: Rows) -> Self:
         """The metric that `spec` asks for, on the columns of `rows`."""
-        name, p = spec.metric_name, float(getattr(spec, "p", None) or 2)
-        if name == "haversine" and rows.n_features != 2:
+        if spec.traits.geographic and rows.n_features != 2:
             raise InputError(f"haversine takes two columns, latitude and longitude, not {rows.n_features}.")
-        return cls(_MINKOWSKI_NAMES.get(p, name) if name == "minkowski" else name, p, rows.geometry)
+        return cls(spec.traits.name, float(getattr(spec, "p", None) or 2), rows.geometry)
+
+    @property
+    def traits(self) -> Traits:
+        return METRICS[self.name]
 
     @property
     def precomputed(self) -> bool:
-        return self.name == "precomputed"
+        return self.traits.precomputed
 
     def embed(self, x: Array) -> Array:
         """Rows as the kernels take them: float64, and on the unit sphere for cosine and haversine."""
         x = np.require(x, np.float64, ["C", "W"])  # a read-only array would compile every kernel again
-        if self.name == "cosine":
-            # Rows of zeros get an axis of their own, which puts them at distance 1 from all others.
-            norms = np.sqrt(np.einsum("ij,ij->i", x, x))
-            return np.column_stack([x / np.where(norms > 0, norms, 1)[:, None], norms == 0])
-        if self.name == "haversine":
+        if self.traits.geographic:
             latitude, longitude = x.T
             ring = np.cos(latitude)
             return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
-        return (x != 0).astype(np.float64) if self.name == "jaccard" else x
+        if self.traits.on_sphere:
+            # Rows of zeros get an axis of their own, which puts them at distance 1 from all others.
+            norms = np.sqrt(np.einsum("ij,ij->i", x, x))
+            return np.column_stack([x / np.where(norms > 0, norms, 1)[:, None], norms == 0])
+        return (x != 0).astype(np.float64) if self.traits.presence else x
+
+    def cartesian(self, x: Array) -> Array:
+        """The points whose means are taken: on the sphere, at its radius, or else the rows themselves."""
+        if self.traits.geographic:
+            return self.embed(x) * self.geometry.radius
+        return self.embed(x) if self.traits.on_sphere else x
+
+    def from_squared_chords(self, squares: Array) -> Array:
+        """Distances, from the squared straight lines between embedded rows. For a metric that is `by_chord`."""
+        if self.traits.geographic:
+            angles = 2 * np.arcsin(np.minimum(np.sqrt(squares) / 2, 1))
+            return np.where(squares < np.inf, self.geometry.radius * angles, np.inf)
+        return squares / 2 if self.traits.on_sphere else np.sqrt(squares)
+
+    def to_squared_chords(self, distances: Array) -> Array:
+        """The inverse, but for rounding. It keeps rising past the far side of the globe."""
+        if self.traits.geographic:
+            angles = distances / self.geometry.radius
+            return np.where(angles < np.pi, (2 * np.sin(np.minimum(angles, np.pi) / 2)) ** 2, 4 + angles)
+        with np.errstate(over="ignore"):
+            return distances * 2 if self.traits.on_sphere else distances**2
 
     def measure(self, width: int) -> distance.Measure:
         """The kernels' form of this metric, for embedded rows of `width` columns."""
         kinds, weights = self.geometry.kinds, self.geometry.weights
-        if kinds is None or self.name != "gower":
-            kinds = np.full(width, _COLUMN_KINDS.get(self.name, distance.NUMERIC))
+        if not self.traits.mixed and self.traits.matching:
+            kinds = np.full(width, distance.ASYMMETRIC if self.traits.presence else distance.NOMINAL)
+        elif kinds is None or not self.traits.mixed:
+            kinds = np.full(width, distance.NUMERIC)
         if weights is None:
             weights = np.ones(width)
-        parameter = self.geometry.radius if self.name == "haversine" else self.p
-        return METRICS.index(self.name), float(parameter), kinds.astype(np.int8), weights.astype(np.float64)
+        parameter = self.geometry.radius if self.traits.geographic else self.p
+        return _CODES[self.name], float(parameter), kinds.astype(np.int8), weights.astype(np.float64)
 
     def pairwise(self, a: Array, b: Array, out: Array | None = None) -> Array:
         """The (len(a), len(b)) distances, on one thread."""
@@ -74,12 +100,12 @@ class Metric:
     def nearest_two(self, x: Array, references: Array) -> tuple[Array, Array, Array]:
         """Each row's nearest reference, the distance to it, and the distance to the second nearest."""
         if self.precomputed:
-            gaps = np.column_stack([self.pairwise(x, references), np.full(len(x), np.inf)])
-            return gaps.argmin(axis=1).astype(np.int32), gaps.min(axis=1), np.partition(gaps, 1)[:, 1]
+            found = np.column_stack([self.pairwise(x, references), np.full(len(x), np.inf)])
+            return found.argmin(axis=1).astype(np.int32), found.min(axis=1), np.partition(found, 1)[:, 1]
         x = self.embed(x)
-        found = np.empty(len(x), np.int32), np.empty(len(x)), np.empty(len(x))
-        distance.fill_nearest_two(self.measure(x.shape[1]), x, self.embed(references), *found)
-        return found
+        out = np.empty(len(x), np.int32), np.empty(len(x)), np.empty(len(x))
+        distance.fill_nearest_two(self.measure(x.shape[1]), x, self.embed(references), *out)
+        return out
 
 
 def check_dissimilarities(block: Block) -> None:

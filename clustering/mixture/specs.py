@@ -1,7 +1,7 @@
 """The parameters of a Gaussian mixture."""
 
 import math
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
@@ -22,7 +22,9 @@ class GaussianMixtureSpec(AlgorithmSpec):
     Starts are searched on a summary, and the best is refined on all rows, in one pass for each iteration.
     """
 
-    count_field: ClassVar[str] = "n_components"
+    count_field = "n_components"
+    start_fields = ("means_init",)
+    figures = ("bic", "aic", "log_likelihood")
 
     n_components: int = Field(2, ge=1, le=1_000)
     """The number of Gaussians."""

@@ -24,7 +24,7 @@ from clustering.medoids.kmedoids import ALGORITHM
 from clustering.medoids.pool import draw_pool
 from clustering.medoids.specs import KMedoidsSpec
 from clustering.metrics.metric import Metric
-from clustering.spec import METRICS
+from clustering.metrics.traits import METRICS
 from clustering.stored import flatten, restore
 
 X, TRUTH, _ = wide_mixture(3000, 4, 5, seed=3)
