@@ -91,10 +91,10 @@ def find_foreign(
                 while within and (nearest < 0 or best > floor):
                     j = np.uint64(trailing_zeros(within))
                     row, within = np.uint64(start) + j, within & (within - 1)
-                    gap = scratch[0, j] if scratch[0, j] > cores[row] else cores[row]
-                    gap = gap if gap > floor else floor
-                    if groups[row] != own and (gap < best or (gap == best and nearest < 0)):
-                        best, nearest = gap, start + np.int64(j)
+                    distance = scratch[0, j] if scratch[0, j] > cores[row] else cores[row]
+                    distance = distance if distance > floor else floor
+                    if groups[row] != own and (distance < best or (distance == best and nearest < 0)):
+                        best, nearest = distance, start + np.int64(j)
             found[i], floors[i] = nearest, best if nearest >= 0 else np.nextafter(best, np.inf)
         if found[i] >= 0:
             if floors[i] < ceilings[own]:

@@ -32,6 +32,22 @@ class Tree(NamedTuple):
     boxes: Array
     """(nodes, 2, d): each column's least and greatest value."""
 
+    @property
+    def points(self) -> Array:
+        """(n, d): a view of the rows."""
+        return self.columns[:, :-LEAF].T
+
+    def subset(self, kept: Array) -> "Tree":
+        nodes = self.nodes.copy()
+        nodes[:, :RIGHT] = np.append(0, np.cumsum(kept))[nodes[:, :RIGHT]]
+        columns = self.columns.take(np.append(np.flatnonzero(kept), np.full(LEAF, len(kept))), axis=1)
+        return boxed(self.measure, columns, nodes, self.splits)
+
+
+def padded(values: Array) -> Array:
+    """A value for each row, and room to read any leaf as a full one."""
+    return np.append(values, np.zeros(LEAF))
+
 
 @jit(inline=True)
 def _choose_split(columns: Array, lo: int, hi: int) -> tuple[int, float]:
@@ -40,9 +56,9 @@ def _choose_split(columns: Array, lo: int, hi: int) -> tuple[int, float]:
     for f in range(len(columns)):
         origin, total, squares = columns[f, lo], 0.0, 0.0
         for s in range(_SAMPLE):
-            gap = columns[f, np.uint64(lo + s * step)] - origin
-            total += gap
-            squares += gap * gap
+            offset = columns[f, np.uint64(lo + s * step)] - origin
+            total += offset
+            squares += offset * offset
         spread = squares - total * total / _SAMPLE
         if spread > widest:
             axis, split, widest = f, origin + total / _SAMPLE, spread

@@ -5,7 +5,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from clustering.jit import Array, jit
 from clustering.neighbours.kd_build import LEAF, START, Tree
-from clustering.neighbours.kd_walk import begin, next_leaf, scan, where_set
+from clustering.neighbours.kd_walk import begin, next_leaf, scan
+from clustering.simd.functions import where_set
 from clustering.simd.vectors import CHUNK, load, splat, total
 
 _WIDER = 1.3  # a row's k-th distance is first sought within this multiple of the previous row's
@@ -23,7 +24,7 @@ def count_within(
     enough: float,
     out: Array,
 ) -> None:
-    """The weight of the rows within the limit of each point, until there is enough. w is padded by LEAF."""
+    """The weight of the rows within the limit of each point, until there is enough. w is `padded`."""
     for i in range(lo, hi):
         point, top, weight = points[i - lo], begin(scratch), 0.0
         while weight < enough:
@@ -47,7 +48,7 @@ def _precedes(columns: Array, a: int, b: int) -> bool:
 
 @jit(borrow=True)
 def find_nearest(
-    tree: Tree, points: Array, lo: int, hi: int, scratch: Array, limit: float, found: Array, gaps: Array
+    tree: Tree, points: Array, lo: int, hi: int, scratch: Array, limit: float, found: Array, distances: Array
 ) -> None:
     """Each point's nearest row within the limit, or -1. A tie goes to the row with the least values."""
     for i in range(lo, hi):
@@ -59,10 +60,12 @@ def find_nearest(
             within, start = scan(tree, point, leaf, best, scratch), tree.nodes[leaf, START]
             while within:
                 j = trailing_zeros(within)
-                gap, within = scratch[0, np.uint64(j)], within & (within - 1)
-                if gap < best or (gap == best and (nearest < 0 or _precedes(tree.columns, start + j, nearest))):
-                    best, nearest = gap, start + j
-        found[i], gaps[i] = nearest, best if nearest >= 0 else np.inf
+                distance, within = scratch[0, np.uint64(j)], within & (within - 1)
+                if distance < best or (
+                    distance == best and (nearest < 0 or _precedes(tree.columns, start + j, nearest))
+                ):
+                    best, nearest = distance, start + j
+        found[i], distances[i] = nearest, best if nearest >= 0 else np.inf
 
 
 @jit(borrow=True)
@@ -75,23 +78,23 @@ def _keep_nearest(held: Array, count: int, enough: float) -> tuple[np.int64, flo
     while True:
         pivot, under, nearer, tied = held[(lo + hi) >> np.uint64(1), 0], lo, 0.0, 0.0
         for i in range(lo, hi):
-            gap, weight = held[i, 0], held[i, 1]
+            distance, weight = held[i, 0], held[i, 1]
             held[i, 0], held[i, 1] = held[under, 0], held[under, 1]
-            held[under, 0], held[under, 1] = gap, weight
-            under += np.uint64(gap < pivot)
-            nearer += weight if gap < pivot else 0.0
-            tied += weight if gap == pivot else 0.0
+            held[under, 0], held[under, 1] = distance, weight
+            under += np.uint64(distance < pivot)
+            nearer += weight if distance < pivot else 0.0
+            tied += weight if distance == pivot else 0.0
         if nearer >= enough:
             hi = under
             continue
         enough -= nearer + tied
         end = under + np.uint64(1)  # the ties are merged into one pair, and the farther pairs follow it
-        gap, weight = held[under, 0], held[under, 1]
+        distance, weight = held[under, 0], held[under, 1]
         for i in range(end, hi):
             held[end, 0], held[end, 1] = held[i, 0], held[i, 1]
             end += np.uint64(held[i, 0] > pivot)
-        if gap > pivot:
-            held[end, 0], held[end, 1] = gap, weight
+        if distance > pivot:
+            held[end, 0], held[end, 1] = distance, weight
             end += np.uint64(1)
         held[under, 0], held[under, 1] = pivot, tied
         lo, hi = under + np.uint64(1), end

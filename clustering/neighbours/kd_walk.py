@@ -8,13 +8,11 @@ A point may be followed by its own bound for each node (see `screen`), which the
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from clustering.jit import Array, jit
 from clustering.metrics.distance import EUCLIDEAN, GOWER, HAMMING, MANHATTAN, NUMERIC, distances_from
 from clustering.neighbours.kd_build import AXIS, LEAF, MAX_DEPTH, NO_AXIS, RIGHT, START, STOP, Tree
+from clustering.simd.functions import at_most, where_set
 from clustering.simd.vectors import CHUNK, load, load_chunk, splat, store, total
 
 PRECOMPUTED = GOWER + 1  # a point is a row of distances, and the tree's one column says which to read
@@ -24,28 +22,8 @@ _CHECK = 32  # after each run of this many columns, a scan gives up if every row
 _SAFELY_BELOW = 1 - 1e-12  # for a bound that rounds differently from the distance it bounds
 
 
-@intrinsic
-def _at_most(_: Any, values: Any, limits: Any) -> Any:
-    """One bit for each value of a vector that is within its limit."""
-
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered("<=", *args), ir.IntType(values.count))
-        return builder.zext(bits, ir.IntType(64))
-
-    return types.int64(values, limits), generate
-
-
-@intrinsic
-def where_set(_: Any, bits: Any, values: Any) -> Any:
-    """A vector's values where the low bits are set, and zeros elsewhere."""
-
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        low = builder.trunc(args[0], ir.IntType(values.count))
-        return builder.select(
-            builder.bitcast(low, ir.VectorType(ir.IntType(1), values.count)), args[1], values.llvm(None)
-        )
-
-    return values(types.int64, values), generate
+def new_scratch() -> Array:
+    return np.zeros((2, SCRATCH))
 
 
 @jit(inline=True, borrow=True)
@@ -64,22 +42,22 @@ def box_bound(tree: Tree, point: Array, node: int) -> float:
             values, left = load_chunk(point, at, width - at), width - at
             lows = load_chunk(tree.boxes, 2 * node * width + at, left)
             highs = load_chunk(tree.boxes, (2 * node + 1) * width + at, left)
-            gaps = where_set(_at_most(values, lows), lows - values)
-            gaps = gaps + where_set(_at_most(highs, values), values - highs)
-            squares = squares + gaps * gaps
+            beyond = where_set(at_most(values, lows), lows - values)
+            beyond = beyond + where_set(at_most(highs, values), values - highs)
+            squares = squares + beyond * beyond
         return _SAFELY_BELOW * total(squares)
     for f in range(np.uint64(len(point))):
         under, over = tree.boxes[np.uint64(node), 0, f] - point[f], point[f] - tree.boxes[np.uint64(node), 1, f]
-        gap = under if under > over else over
-        gap = gap if gap > 0 else 0.0
+        offset = under if under > over else over
+        offset = offset if offset > 0 else 0.0
         if code == EUCLIDEAN:
-            bound += gap * gap
+            bound += offset * offset
         elif code == MANHATTAN:
-            bound += gap
+            bound += offset
         elif code < HAMMING:
-            bound = gap if gap > bound else bound
+            bound = offset if offset > bound else bound
         else:
-            bound += weights[f] * (1.0 if gap > (1.0 if kinds[f] == NUMERIC else 0.0) else gap)
+            bound += weights[f] * (1.0 if offset > (1.0 if kinds[f] == NUMERIC else 0.0) else offset)
             compared += weights[f]
     if code <= MANHATTAN:
         return bound
@@ -113,10 +91,14 @@ def next_leaf(
         popped = node
         while tree.nodes[node, RIGHT] and not (own >= 0 and skipped[node] == own):
             axis, near, far = tree.nodes[node, AXIS], node + np.uint64(1), np.uint64(tree.nodes[node, RIGHT])
-            gap = 0.0 if axis == NO_AXIS or code == PRECOMPUTED else point[np.uint64(axis)] - tree.splits[node]
-            if gap >= 0 and axis != NO_AXIS:
+            offset = (
+                0.0 if axis == NO_AXIS or code == PRECOMPUTED else point[np.uint64(axis)] - tree.splits[node]
+            )
+            if offset >= 0 and axis != NO_AXIS:
                 near, far = far, near
-            bound = gap * gap if code == EUCLIDEAN else abs(gap) * _SAFELY_BELOW if code < HAMMING else 0.0
+            bound = (
+                offset * offset if code == EUCLIDEAN else abs(offset) * _SAFELY_BELOW if code < HAMMING else 0.0
+            )
             scratch[0, np.uint64(top)], scratch[1, np.uint64(top)] = far, bound
             top += bound <= limit
             node = near
@@ -134,7 +116,7 @@ def scan(tree: Tree, point: Array, leaf: int, limit: float, scratch: Array) -> i
         a = b = c = d = splat(0.0)
         for f in range(len(tree.columns)):
             if f & (_CHECK - 1) == _CHECK - 1 and not (
-                _at_most(a, limits) | _at_most(b, limits) | _at_most(c, limits) | _at_most(d, limits)
+                at_most(a, limits) | at_most(b, limits) | at_most(c, limits) | at_most(d, limits)
             ):
                 return 0
             at, value = f * tree.columns.shape[1] + lo, splat(point[np.uint64(f)])
@@ -152,5 +134,5 @@ def scan(tree: Tree, point: Array, leaf: int, limit: float, scratch: Array) -> i
         distances_from(tree.measure, point, tree.columns, lo, hi, scratch)
     within = 0
     for at in range(0, LEAF, CHUNK):
-        within |= _at_most(load(scratch, at), limits) << at
+        within |= at_most(load(scratch, at), limits) << at
     return within & ((1 << (hi - lo)) - 1)

@@ -16,8 +16,8 @@ from clustering.jit import Array
 from clustering.metrics import distance
 from clustering.metrics.metric import Metric
 from clustering.neighbours import boruvka, kd_search
-from clustering.neighbours.kd_build import LEAF, RIGHT, arrange, boxed
-from clustering.neighbours.kd_walk import EFFORT, SCRATCH
+from clustering.neighbours.kd_build import arrange, boxed, padded
+from clustering.neighbours.kd_walk import EFFORT, new_scratch
 from clustering.neighbours.screen import Screen
 from clustering.neighbours.union_find import join
 
@@ -63,7 +63,7 @@ class KDTree:
     @cached_property
     def points(self) -> Array:
         """The embedded rows, in leaf order."""
-        return np.ascontiguousarray(self.tree.columns[:, : len(self)].T)
+        return np.ascontiguousarray(self.tree.points)
 
     def subset(self, keep: Array) -> Self:
         """The tree of the rows where `keep` is true, for a fraction of the cost of building it."""
@@ -74,39 +74,36 @@ class KDTree:
         part.order = (np.cumsum(keep) - 1)[self.order[places]]
         if self.metric.precomputed:
             part.points = self.points[places]
-        nodes = self.tree.nodes.copy()
-        nodes[:, :RIGHT] = np.append(0, np.cumsum(kept))[nodes[:, :RIGHT]]
-        columns = self.tree.columns.take(np.append(places, np.full(LEAF, len(self))), axis=1)
-        part.tree = boxed(self.tree.measure, columns, nodes, self.tree.splits)
+        part.tree = self.tree.subset(kept)
         return part
 
     def nearest(self, queries: Array, within: float = np.inf) -> tuple[Array, Array]:
         """Each query's nearest row and its distance; -1 and infinity where none is `within`."""
         points, order = self._queries(queries)
-        found, gaps = np.empty(len(points), np.int64), np.empty(len(points))
-        self._search(kd_search.find_nearest, points, self.reduce(within), found, gaps)
+        found, reduced = np.empty(len(points), np.int64), np.empty(len(points))
+        self._search(kd_search.find_nearest, points, self.reduce(within), found, reduced)
         rows = np.where(found < 0, -1, self.order[found]) if len(self) else found
-        return _unsort(rows, order), _unsort(self.expand(gaps), order)
+        return _unsort(rows, order), _unsort(self.expand(reduced), order)
 
     def weight_within(
         self, radius: float, w: Array, enough: float = np.inf, queries: Array | None = None, sort: bool = True
     ) -> Array:
         """The weight within `radius` of each query (by default, of each row), counted until there is enough."""
         points, order = self._queries(queries, sort)
-        totals, weights = np.empty(len(points)), np.append(self._in_leaf_order(w), np.zeros(LEAF))
+        totals, weights = np.empty(len(points)), padded(self._in_leaf_order(w))
         self._search(kd_search.count_within, points, weights, self.reduce(radius), float(enough), totals)
         return _unsort(totals, order)
 
     def kth_distance(self, k: float, w: Array | None = None, queries: Array | None = None) -> Array:
         """The least radius around each query (by default, each row) that holds weight k, or infinity."""
         points, order = self._queries(queries)
-        weights, gaps = np.ones(len(self)) if w is None else self._in_leaf_order(w), np.empty(len(points))
+        weights, reduced = np.ones(len(self)) if w is None else self._in_leaf_order(w), np.empty(len(points))
 
         def search(*start: Any) -> None:
-            kd_search.find_kth(*start, weights, k * ROUNDING, np.empty((len(self) + 1, 2)), gaps)
+            kd_search.find_kth(*start, weights, k * ROUNDING, np.empty((len(self) + 1, 2)), reduced)
 
         self._search(search, points)
-        return _unsort(self.expand(gaps), order)
+        return _unsort(self.expand(reduced), order)
 
     def components(self, radius: float, groups: Array | None = None) -> Array:
         """A number for each row, shared by those that steps of at most `radius`, or given groups, connect."""
@@ -115,7 +112,7 @@ class KDTree:
         points = self.points
 
         def join_part(span: tuple[int, int]) -> None:
-            boruvka.join_nearby(self.tree, points, *span, np.zeros((2, SCRATCH)), limit, parents, reached)
+            boruvka.join_nearby(self.tree, points, *span, new_scratch(), limit, parents, reached)
 
         # Parts can be joined side by side only while no group reaches from one into another.
         parallel_map(join_part, spans(len(self), _JOINED_ROWS if groups is None else max(len(self), 1)))
@@ -138,7 +135,7 @@ class KDTree:
         """Which rows to keep so that each other row has a kept one within its radius. Low ranks go first."""
         kept, turns = np.zeros(len(self), np.bool_), np.argsort(ranks[self.order], kind="stable")
         limits = self._reduce_roughly(radii[self.order])
-        kd_search.thin_out(self.tree, self.points, np.zeros((2, SCRATCH)), turns, limits, kept)
+        kd_search.thin_out(self.tree, self.points, new_scratch(), turns, limits, kept)
         return _unsort(kept, self.order)
 
     def spanning_tree(self, cores: Array | None = None) -> Edges:
@@ -199,7 +196,7 @@ class KDTree:
         screen = self._screen if wide else None
 
         def search(span: tuple[int, int]) -> None:
-            (lo, hi), scratch, batch = span, np.zeros((2, SCRATCH)), _FIRST_BATCH
+            (lo, hi), scratch, batch = span, new_scratch(), _FIRST_BATCH
             start = lo
             # Wide rows try the boxes in growing batches, until those visit too many nodes.
             while screen and lo < hi:

@@ -6,7 +6,7 @@ The bounds allow for all rounding, so they change how fast a search is and never
 import numpy as np
 
 from clustering.jit import Array, jit
-from clustering.neighbours.kd_build import LEAF, RIGHT, START, STOP, Tree
+from clustering.neighbours.kd_build import RIGHT, START, STOP, Tree
 
 _STRIP = 1024  # rows of one product, which then stays in the L2 cache
 _FAR = 1e12  # queries are clipped to this many times the rows' extent: that only lowers a bound
@@ -35,7 +35,7 @@ def _fold_parents(nodes: Array, bounds: Array) -> None:
 
 class Screen:
     def __init__(self, tree: Tree) -> None:
-        rows = tree.columns[:, :-LEAF].T
+        rows = tree.points
         self.nodes, self.centre = tree.nodes, rows.mean(axis=0)
         self.scale = float(np.ptp(tree.boxes[0], axis=0).max()) or 1.0
         self.keep = 1 - (rows.shape[1] + 16) * float(np.finfo(np.float32).eps)  # of a norm, after rounding

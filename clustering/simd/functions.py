@@ -3,6 +3,7 @@
 from typing import Any
 
 from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -10,7 +11,7 @@ from numba.extending import intrinsic
 def _llvm(name: str) -> Any:
     def generate(_: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = signature.return_type
-        kind = ir.FunctionType(vector.llvm, [vector.llvm])
+        kind = ir.FunctionType(vector.llvm, [vector.llvm] * len(args))
         return builder.call(
             cgutils.get_or_insert_function(builder.module, kind, f"{name}.{vector.suffix}"), args
         )
@@ -29,6 +30,12 @@ def root(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, rounded once on every processor. One that has no such instruction is slow at it."""
+    return a(a, a, a), _llvm("llvm.fma")
+
+
+@intrinsic
 def quotient(_: Any, a: Any, b: Any) -> Any:
     return a(a, a), lambda _, builder, __, args: builder.fdiv(*args)
 
@@ -41,3 +48,27 @@ def if_above(_: Any, value: Any, limit: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *args[:2]), *args[2:])
 
     return value(value, value, value, value), generate
+
+
+@intrinsic
+def at_most(_: Any, values: Any, limits: Any) -> Any:
+    """One bit for each value of a vector that is within its limit."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<=", *args), ir.IntType(values.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(values, limits), generate
+
+
+@intrinsic
+def where_set(_: Any, bits: Any, values: Any) -> Any:
+    """A vector's values where the low bits are set, and zeros elsewhere."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        low = builder.trunc(args[0], ir.IntType(values.count))
+        return builder.select(
+            builder.bitcast(low, ir.VectorType(ir.IntType(1), values.count)), args[1], values.llvm(None)
+        )
+
+    return values(types.int64, values), generate

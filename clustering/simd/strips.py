@@ -10,7 +10,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from clustering.jit import Array, jit
-from clustering.simd.vectors import CHUNK, load, multiply_add, splat, store
+from clustering.simd.functions import fused
+from clustering.simd.vectors import CHUNK, load, splat, store
 
 STEP = 4 * CHUNK
 """The values in four chunks: enough independent sums to keep the multipliers busy."""
@@ -59,8 +60,8 @@ def squared_gaps(columns: Array, at: int, room: int, point: Array) -> tuple[Any,
         value = splat(point[f])
         a, b = load(columns, at) - value, load(columns, at + CHUNK) - value
         c, d = load(columns, at + 2 * CHUNK) - value, load(columns, at + 3 * CHUNK) - value
-        p, q = multiply_add(a, a, p), multiply_add(b, b, q)
-        r, s = multiply_add(c, c, r), multiply_add(d, d, s)
+        p, q = fused(a, a, p), fused(b, b, q)
+        r, s = fused(c, c, r), fused(d, d, s)
         at += room
     return p, q, r, s
 
