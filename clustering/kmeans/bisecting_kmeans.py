@@ -16,6 +16,7 @@ from clustering.hierarchy.tree import cophenetic_details
 from clustering.jit import Array
 from clustering.kmeans.centres import embedded, moved_centres, unit_rows
 from clustering.kmeans.lloyd import lloyd
+from clustering.kmeans.passes import passes_over
 from clustering.kmeans.solution import Problem, Solution, least_sse
 from clustering.kmeans.specs import BisectingKMeansSpec
 from clustering.kmeans.starts import summarise
@@ -107,7 +108,7 @@ def _nudged(rows: Problem, mean: Array, whole: Solution) -> Array:
     """The mean, moved both ways along the main axis by the rows' spread."""
     spread = np.sqrt(whole.sse / rows.w.sum())
     offsets = (rows.x - mean) / spread
-    axis = offsets[np.argmax(rows.w * whole.gaps)]
+    axis = offsets[np.argmax(rows.w * whole.squares)]
     for _ in range(_POWER_STEPS):
         axis = unit_rows(np.einsum("i,ij->j", rows.w * np.einsum("ij,j->i", offsets, axis), offsets)[None])[0]
     pair = mean + np.array([[-spread], [spread]]) * axis
@@ -124,7 +125,7 @@ def _finish(
     if not spec.refine:
         return BisectingModel.of(splits, anchors + sums.shifts, sums.weights, spec.spherical, False), 1
     start = moved_centres(anchors, sums, spec.spherical)[0]
-    centres, n_iter, labels = lloyd(rows, start, spec.max_iter, spec.tol, spec.spherical)
+    centres, n_iter, labels = lloyd(passes_over(rows, start), start, spec.max_iter, spec.tol, spec.spherical)
     weights = rows.reduce(_weights, add, labels, len(centres))
     return BisectingModel.of(splits.first(len(centres) - 1), centres, weights, spec.spherical, True), n_iter + 1
 

@@ -52,15 +52,15 @@ def refilled(problem: Problem, solution: Solution, k: int, random: np.random.Gen
 
 def breathe_in(problem: Problem, solution: Solution, count: int, random: np.random.Generator) -> Solution:
     """Split up to `count` clusters."""
-    centres, labels, gaps, _ = solution
+    centres, labels, squares, _ = solution
     # The fourth power of the distance finds a small cluster that has no centre, beside a large one that has.
-    far = far_rows(problem, solution, problem.w * gaps * (gaps / gaps.max(initial=1e-300)), random)
+    far = far_rows(problem, solution, problem.w * squares * (squares / squares.max(initial=1e-300)), random)
     starts = np.stack([centres, far], axis=1), np.stack([2 * centres - far, far], axis=1)
-    splits = best_of([two_means(problem, labels, pairs, _TRIAL_ITERATIONS) for pairs in starts])
-    gains = np.bincount(labels, problem.w * gaps, len(centres)) - splits.sse
+    trials = best_of([two_means(problem, labels, pairs, _TRIAL_ITERATIONS) for pairs in starts])
+    gains = np.bincount(labels, problem.w * squares, len(centres)) - trials.sse
     chosen = np.argsort(-gains, kind="stable")[: min(count, np.isfinite(gains).sum())]
-    grown = np.concatenate([centres, splits.pairs[chosen, 1]])
-    grown[chosen] = splits.pairs[chosen, 0]
+    grown = np.concatenate([centres, trials.pairs[chosen, 1]])
+    grown[chosen] = trials.pairs[chosen, 0]
     return problem.settled(solution._replace(centres=grown), np.r_[chosen, len(centres) : len(grown)])
 
 
@@ -69,7 +69,7 @@ def _breathe_out(problem: Problem, solution: Solution, k: int) -> Solution:
     if len(centres) == k:
         return solution
     second = nearest_two(problem.x, centres)[2]
-    utility = np.bincount(solution.labels, problem.w * (second**2 - solution.gaps), len(centres))
+    utility = np.bincount(solution.labels, problem.w * (second**2 - solution.squares), len(centres))
     return problem.settled(problem.without(solution, _least_missed(centres, utility, k)))
 
 

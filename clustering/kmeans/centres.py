@@ -77,4 +77,4 @@ def moved_centres(anchors: Array, sums: Sums, spherical: bool) -> tuple[Array, A
         centres = np.where(lengths[:, None] > 0, unit_rows(centres), anchors)
         weights = weights * lengths
     steps = centres - anchors
-    return centres, weights * np.einsum("ij,ij->i", steps, steps)
+    return centres, weights * (steps * steps).sum(axis=1)

@@ -87,8 +87,8 @@ def _distances(block: Block, model: CentreModel) -> Array:
 
 def _sse_and_labels(block: Block, labels: Array | None, model: CentreModel) -> tuple[float, Array]:
     labels = model.label(block.x) if labels is None else labels
-    gaps = squared_gaps(model.embed(block.x), model.centres, labels)
-    return float(gaps.sum()) if block.w is None else weighted_sum(block.w, gaps), labels
+    squares = squared_gaps(model.embed(block.x), model.centres, labels)
+    return float(squares.sum()) if block.w is None else weighted_sum(block.w, squares), labels
 
 
 def _sse(block: Block, labels: Array | None, model: CentreModel) -> float:

@@ -3,10 +3,11 @@
 By default that is two passes for the coreset and, on data with clear clusters, two more.
 """
 
-from clustering.blocks import Rows, add
+from clustering.blocks import Rows
 from clustering.jit import Array
 from clustering.kmeans.centres import CentreModel, embedded
-from clustering.kmeans.lloyd import block_sums, lloyd
+from clustering.kmeans.lloyd import lloyd
+from clustering.kmeans.passes import passes_over
 from clustering.kmeans.specs import KMeansSpec
 from clustering.kmeans.starts import find_starts, sweep
 from clustering.model import Algorithm, Fit
@@ -15,11 +16,14 @@ from clustering.model import Algorithm, Fit
 def fit(rows: Rows, spec: KMeansSpec, seed: int, previous: Array | None = None) -> Fit:
     rows = embedded(rows, spec.spherical)
     starts = find_starts(rows, spec, seed, previous)
-    runs = (lloyd(rows, centres, spec.max_iter, spec.least_gain, spec.spherical) for centres in starts.centres)
+    runs = (
+        lloyd(passes_over(rows, start), start, spec.max_iter, spec.least_gain, spec.spherical)
+        for start in starts.centres
+    )
     if len(starts.centres) == 1:
         best = next(runs)
     else:
-        best = min(runs, key=lambda run: rows.reduce(block_sums, add, run.centres).squares.sum())
+        best = min(runs, key=lambda run: passes_over(rows).sums(run.centres).squares.sum())
     return Fit(
         CentreModel(best.centres, spec.spherical),
         starts.exact,

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clustering.blocks import Rows, add, generator
+from clustering.blocks import Rows, generator
 from clustering.jit import Array
 from clustering.kmeans import breathing
 from clustering.kmeans.batches import batches
 from clustering.kmeans.centres import CentreModel, embedded, moved_centres
-from clustering.kmeans.lloyd import block_sums, distinct_positions, lloyd
+from clustering.kmeans.lloyd import distinct, lloyd
+from clustering.kmeans.passes import passes_over
 from clustering.kmeans.solution import Problem, finite_sse
 from clustering.kmeans.specs import MiniBatchKMeansSpec
 from clustering.kmeans.starts import CLEARLY_WORSE, find_starts, summarise, sweep
@@ -54,25 +55,23 @@ class _EarlyStop:
         self.smoothed = sse if self.smoothed is None else self.smoothed + _SMOOTHING * (sse - self.smoothed)
         self.waited = 0 if self.smoothed < self.lowest else self.waited + 1
         self.lowest = min(self.lowest, self.smoothed)
-        moved = sums.weights @ np.einsum("ij,ij->i", steps, steps) / weight
+        moved = (sums.weights * (steps * steps).sum(axis=1)).sum() / weight
         settled = self.spec.tol > 0 and moved <= self.spec.tol * self.smoothed
         return settled or self.waited == self.spec.max_no_improvement
 
 
 def fit(rows: Rows, spec: MiniBatchKMeansSpec, seed: int, previous: Array | None = None) -> Fit:
     rows = embedded(rows, spec.spherical)
-    starts = find_starts(rows, spec, seed, previous)
+    starts, passes = find_starts(rows, spec, seed, previous), passes_over(rows)
     state = Running(starts.centres[0], starts.support * rows.total_weight / rows.n_rows)
-    if not starts.support.all():
-        # Some centre may be nobody's nearest. Lloyd's passes stop as soon as none is.
-        sums = rows.reduce(block_sums, add, state.centres)
-        if not sums.weights.all():
-            centres = lloyd(rows, state.centres, spec.n_clusters + 1, math.inf, spec.spherical).centres
-            state = Running(centres, np.zeros(len(centres)))
+    if not starts.support.all() and not passes.sums(state.centres).weights.all():
+        # Some centre is nobody's nearest. Lloyd's passes stop as soon as none is.
+        centres = lloyd(passes, state.centres, spec.n_clusters + 1, math.inf, spec.spherical).centres
+        state = Running(centres, np.zeros(len(centres)))
     size = min(spec.batch_size or spec.summary_rows(rows.n_features), rows.n_rows)
     stop, n_steps = _EarlyStop(spec), 0
     for batch in batches(rows, size, spec.max_iter * rows.n_rows // size, seed):
-        sums, before = batch.reduce(block_sums, add, state.centres), state.centres
+        sums, before = passes.batch_sums(batch, state.centres), state.centres
         state, n_steps = state.updated(sums, spec.spherical), n_steps + 1
         if stop.after(sums, state.centres - before):
             break
@@ -90,10 +89,9 @@ def partial_fit(rows: Rows, spec: MiniBatchKMeansSpec, seed: int, state: Running
     """One more step, with all of `rows` as the batch."""
     rows = embedded(rows, spec.spherical)
     if state is None:
-        centres = find_starts(rows, spec, seed).centres[0]
-        centres = centres[distinct_positions(centres)]
+        centres = distinct(find_starts(rows, spec, seed).centres[0])
         state = Running(centres, np.zeros(len(centres)))
-    sums = rows.reduce(block_sums, add, state.centres)
+    sums = passes_over(rows).sums(state.centres)
     sse, updated = finite_sse(sums.squares.sum()), state.updated(sums, spec.spherical)
     too_few = len(state.centres) < spec.n_clusters and sse > 0
     if too_few or (spec.init == "breathing" and n_steps and sse > _cheapest_merge(state)):
@@ -122,9 +120,8 @@ def _relocated(
     x, w = np.concatenate([state.centres[used], batch.x]), np.concatenate([state.weights[used], batch.w])
     problem = Problem(frozen(x), frozen(w), spec.spherical)
     before = problem.at(state.centres)
-    step_gains = moved_centres(state.centres, cluster_sums(x, w, before.labels, state.centres), spec.spherical)[
-        1
-    ]
+    sums = cluster_sums(x, w, before.labels, state.centres)
+    _, step_gains = moved_centres(state.centres, sums, spec.spherical)
     grown = breathing.refilled(problem, problem.settled(before), spec.n_clusters, random)
     best = breathing.breathe(problem, grown, breathing.DEPTH, random)
     if len(best.centres) < len(state.centres) or before.sse - step_gains.sum() <= CLEARLY_WORSE * best.sse:

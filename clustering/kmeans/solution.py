@@ -21,7 +21,7 @@ _MOST_ITERATIONS = 300
 class Solution(NamedTuple):
     centres: Array
     labels: Array
-    gaps: Array
+    squares: Array
     """Each row's squared distance to its centre."""
     sse: float
 
@@ -44,12 +44,12 @@ class Problem:
 
     def seeded(self, k: int, random: np.random.Generator) -> Solution:
         """Greedy k-means++. Fewer than k centres if fewer rows differ."""
-        chosen, labels, gaps = plus_plus(self.x, self.w, k, random, resolution(self.x.dtype, self.spherical))
-        return self._solution(self.x[chosen].astype(np.float64), labels, gaps)
+        chosen, labels, squares = plus_plus(self.x, self.w, k, random, resolution(self.x.dtype, self.spherical))
+        return self._solution(self.x[chosen].astype(np.float64), labels, squares)
 
     def is_solved(self, solution: Solution) -> bool:
         """Whether every row is on its centre."""
-        return bool(solution.gaps.max() <= resolution(self.x.dtype, self.spherical))
+        return bool(solution.squares.max() <= resolution(self.x.dtype, self.spherical))
 
     def settled(
         self,
@@ -59,26 +59,30 @@ class Problem:
         max_iter: int = _MOST_ITERATIONS,
     ) -> Solution:
         """After Lloyd's iterations. `moved` lists the centres that the labels of `start` don't allow for."""
-        centres, labels, gaps = np.array(start.centres, np.float64), start.labels.copy(), start.gaps.copy()
+        centres, labels, squares = (
+            np.array(start.centres, np.float64),
+            start.labels.copy(),
+            start.squares.copy(),
+        )
         marks = np.zeros(len(centres), bool)
         if moved is not None:
             marks[moved] = True
-        settle(self.x, self.w, centres, marks, labels, gaps, tol, max_iter, self.spherical)
-        return self._solution(centres, labels, gaps)
+        settle(self.x, self.w, centres, marks, labels, squares, tol, max_iter, self.spherical)
+        return self._solution(centres, labels, squares)
 
     def without(self, solution: Solution, dropped: Array) -> Solution:
         """With the rows of the `dropped` centres given to the nearest that remain."""
         kept = np.ones(len(solution.centres), bool)
         kept[dropped] = False
         centres, orphans = solution.centres[kept], np.flatnonzero(~kept[solution.labels])
-        labels, gaps = (np.cumsum(kept, dtype=np.int32) - 1)[solution.labels], solution.gaps.copy()
+        labels, squares = (np.cumsum(kept, dtype=np.int32) - 1)[solution.labels], solution.squares.copy()
         x = self.x[orphans]
         labels[orphans] = nearest(x, centres)
-        gaps[orphans] = squared_gaps(x, centres, labels[orphans])
-        return self._solution(centres, labels, gaps)
+        squares[orphans] = squared_gaps(x, centres, labels[orphans])
+        return self._solution(centres, labels, squares)
 
-    def _solution(self, centres: Array, labels: Array, gaps: Array) -> Solution:
-        return Solution(centres, labels, gaps, finite_sse(weighted_sum(self.w, gaps)))
+    def _solution(self, centres: Array, labels: Array, squares: Array) -> Solution:
+        return Solution(centres, labels, squares, finite_sse(weighted_sum(self.w, squares)))
 
 
 def least_sse(solutions: list[Solution]) -> Solution:

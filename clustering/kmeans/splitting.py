@@ -11,14 +11,14 @@ from clustering.kmeans.solution import Problem, Solution
 from clustering.summaries.sums import cluster_sums
 
 
-class Splits(NamedTuple):
+class Trials(NamedTuple):
     pairs: Array
     """(k, 2, d): the centres of each cluster's halves."""
     sse: Array
     """(k,): each cluster's SSE once split; infinite where a half is empty."""
 
 
-def two_means(problem: Problem, labels: Array, pairs: Array, max_iter: int, tol: float = 0.0) -> Splits:
+def two_means(problem: Problem, labels: Array, pairs: Array, max_iter: int, tol: float = 0.0) -> Trials:
     """Lloyd's iterations within each cluster, from `pairs` (k, 2, d)."""
     points = pairs.reshape(-1, pairs.shape[2])
     for _ in range(max_iter):
@@ -27,7 +27,7 @@ def two_means(problem: Problem, labels: Array, pairs: Array, max_iter: int, tol:
         if gains.sum() <= tol * sums.squares.sum():
             break
     sse = np.where(sums.weights > 0, sums.squares - gains, np.inf)
-    return Splits(points.reshape(pairs.shape), sse[::2] + sse[1::2])
+    return Trials(points.reshape(pairs.shape), sse[::2] + sse[1::2])
 
 
 def halves(problem: Problem, labels: Array, points: Array) -> Array:
@@ -43,8 +43,8 @@ def far_rows(problem: Problem, solution: Solution, odds: Array, random: np.rando
     return problem.x[winners].astype(np.float64)
 
 
-def best_of(trials: list[Splits]) -> Splits:
+def best_of(rounds: list[Trials]) -> Trials:
     """Each cluster's split of least SSE."""
-    pairs, sse = (np.stack(field) for field in zip(*trials, strict=True))
+    pairs, sse = (np.stack(field) for field in zip(*rounds, strict=True))
     best = sse.argmin(axis=0), np.arange(sse.shape[1])
-    return Splits(pairs[best], sse[best])
+    return Trials(pairs[best], sse[best])

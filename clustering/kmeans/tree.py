@@ -100,10 +100,10 @@ def _linkage(parents: Array, means: Array, weights: Array) -> Array:
     added = 0.0
     for leaf in range(len(parents), 0, -1):
         parent = parents[leaf - 1]
-        gap, both = means[leaf] - means[parent], weights[leaf] + weights[parent]
+        step, both = means[leaf] - means[parent], weights[leaf] + weights[parent]
         share = weights[leaf] / both if both else 0.0
-        added += weights[parent] * share * (gap @ gap)
+        added += weights[parent] * share * (step * step).sum()
         merges.append((nodes[parent], nodes[leaf], np.sqrt(2 * added)))
-        means[parent], weights[parent] = means[parent] + share * gap, both
+        means[parent], weights[parent] = means[parent] + share * step, both
         nodes[parent] = len(means) + len(merges) - 1
     return as_linkage(merges)

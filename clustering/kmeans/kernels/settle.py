@@ -13,7 +13,7 @@ from clustering.summaries.sums import fill_sums
 
 @jit
 def _list_doubtful(
-    x: Array, centres: Array, movers: Array, moved: Array, labels: Array, gaps: Array, rows: Array
+    x: Array, centres: Array, movers: Array, moved: Array, labels: Array, squares: Array, rows: Array
 ) -> tuple[int, int]:
     """Count the rows to search: in rows[0] among all centres, in rows[1] among the movers."""
     k = len(centres)
@@ -30,8 +30,8 @@ def _list_doubtful(
     for i in range(len(x)):
         own = np.uint32(labels[i])
         if moved[own]:
-            gaps[i] = squared_gap(x, i, centres, np.intp(own))
-        doubtful = gaps[i] >= safe[own]
+            squares[i] = squared_gap(x, i, centres, np.intp(own))
+        doubtful = squares[i] >= safe[own]
         rows[0, everywhere] = rows[1, nearby] = i
         everywhere += doubtful & moved[own]
         nearby += doubtful & (not moved[own])
@@ -40,7 +40,7 @@ def _list_doubtful(
 
 @jit
 def _move(
-    centres: Array, weights: Array, offsets: Array, squares: Array, tol: float, spherical: bool, moved: Array
+    centres: Array, weights: Array, offsets: Array, sse: Array, tol: float, spherical: bool, moved: Array
 ) -> None:
     """Move each centre to its mean, where that lowers its SSE by more than the share `tol`."""
     k, d = centres.shape
@@ -57,7 +57,7 @@ def _move(
         for f in range(d):
             target[f] /= length
             shift += (target[f] - centres[j, f]) * (target[f] - centres[j, f])
-        moved[j] = weights[j] * shift > tol * squares[j]
+        moved[j] = weights[j] * shift > tol * sse[j]
         for f in range(d if moved[j] else 0):
             centres[j, f] = target[f]
 
@@ -69,19 +69,19 @@ def settle(
     centres: Array,
     moved: Array,
     labels: Array,
-    gaps: Array,
+    squares: Array,
     tol: float,
     max_iter: int,
     spherical: bool,
 ) -> None:
     """Update centres (k, d), labels and squared distances in place.
 
-    On entry, labels and gaps are right but for the centres marked in `moved`. On exit they are right.
+    On entry, labels and squares are right but for the centres marked in `moved`. On exit they are right.
     """
     n, (k, d) = len(x), centres.shape
     rows, found, pending = np.empty((2, n), np.int32), np.empty(n, np.int32), np.empty(n, np.int32)
     everyone, movers, moving = np.empty(k, np.int64), np.empty(k, np.int64), np.empty((k, d))
-    weights, offsets, squares, changed = np.empty(k), np.empty((k, d)), np.empty(k), np.empty(k, np.bool_)
+    weights, offsets, sse, changed = np.empty(k), np.empty((k, d)), np.empty(k), np.empty(k, np.bool_)
     for iteration in range(max_iter + 1):
         count = 0
         for j in range(k):
@@ -93,21 +93,21 @@ def settle(
                 count += 1
         if count == 0 and iteration > 0:
             return
-        sizes = _list_doubtful(x, centres, movers[:count], moved, labels, gaps, rows)
+        sizes = _list_doubtful(x, centres, movers[:count], moved, labels, squares, rows)
         for turn in range(2):
             listed, size = rows[turn], sizes[turn]
             rivals, names = (moving[:count], movers) if turn else (centres, everyone)
             if size:
-                search(x, listed, rivals, found[:size], found[:0], gaps[:0])
+                search(x, listed, rivals, found[:size], found[:0], squares[:0])
             for p in range(size):
                 i, j = np.intp(listed[p]), names[found[p]]
                 if j != labels[i]:
-                    gap = squared_gap(x, i, centres, j)
-                    if gap < gaps[i] or (gap == gaps[i] and j < labels[i]):
+                    square = squared_gap(x, i, centres, j)
+                    if square < squares[i] or (square == squares[i] and j < labels[i]):
                         changed[j] = changed[labels[i]] = True
-                        labels[i], gaps[i] = j, gap
+                        labels[i], squares[i] = j, square
         if iteration < max_iter:
             for row in range(n):
                 pending[row] = labels[row] if changed[np.uint32(labels[row])] else -1
-            fill_sums(x, w, pending, centres, weights, offsets, squares)
-            _move(centres, weights, offsets, squares, tol, spherical, moved)
+            fill_sums(x, w, pending, centres, weights, offsets, sse)
+            _move(centres, weights, offsets, sse, tol, spherical, moved)

@@ -42,26 +42,26 @@ class GroupMoves(NamedTuple):
         """`limits` is (groups, rows): no centre of the group is nearer, the row's own aside."""
         x, centres, groups = frozen(x), as_centres(centres, x), frozen(self.groups)
         labels, floors = np.empty(len(x), np.int32), np.empty((len(self.drifts), len(x)), np.float32)
-        (rows, found), squares = np.empty((2, len(x)), np.int32), np.empty(2 * len(x))
+        (rows, found), limits = np.empty((2, len(x)), np.int32), np.empty(2 * len(x))
         if old is None:
-            search(x, ALL_ROWS, centres, labels, NO_LABELS, squares)
-            _fill_floors(squares, floors)
+            search(x, ALL_ROWS, centres, labels, NO_LABELS, limits)
+            _fill_floors(limits, floors)
             return Bounds(labels, floors)
-        labels[:], gaps = old.labels, squared_gaps(x, centres, old.labels)
+        labels[:], squares = old.labels, squared_gaps(x, centres, old.labels)
         _lower(frozen(old.limits), frozen(self.drifts), floors)
         for group, bounds in enumerate(floors):
-            if size := _list_doubtful(bounds, gaps, rows):
+            if size := _list_doubtful(bounds, squares, rows):
                 members = np.flatnonzero(groups == group)
-                search(x, rows, centres[members], found[:size], NO_LABELS, squares)
-                _adopt(x, centres, groups, members, rows[:size], found, squares, labels, gaps, floors)
+                search(x, rows, centres[members], found[:size], NO_LABELS, limits)
+                _adopt(x, centres, groups, members, rows[:size], found, limits, labels, squares, floors)
         return Bounds(labels, floors)
 
 
 @jit
-def _fill_floors(squares: Array, floors: Array) -> None:
+def _fill_floors(limits: Array, floors: Array) -> None:
     for i in range(floors.shape[1]):
         for group in range(len(floors)):
-            floors[group, i] = floor_of(squares[2 * i + 1])
+            floors[group, i] = floor_of(limits[2 * i + 1])
 
 
 @jit
@@ -72,11 +72,11 @@ def _lower(old: Array, drifts: Array, floors: Array) -> None:
 
 
 @jit
-def _list_doubtful(floors: Array, gaps: Array, rows: Array) -> int:
+def _list_doubtful(floors: Array, squares: Array, rows: Array) -> int:
     size = 0
     for i in range(len(floors)):
         rows[np.uint64(size)] = i
-        size += not gaps[i] < np.float64(floors[i]) * abs(floors[i])
+        size += not squares[i] < np.float64(floors[i]) * abs(floors[i])
     return size
 
 
@@ -88,24 +88,24 @@ def _adopt(
     members: Array,
     rows: Array,
     found: Array,
-    squares: Array,
+    limits: Array,
     labels: Array,
-    gaps: Array,
+    squares: Array,
     floors: Array,
 ) -> None:
     """Take in the search of one group: its nearest member, and a squared bound on the others."""
     group = groups[members[0]]
     for p in range(len(rows)):
         i, j = np.intp(rows[p]), members[found[p]]
-        square, own = squares[2 * p + 1], labels[i]
+        bound, own = limits[2 * p + 1], labels[i]
         if p + _SOON < len(rows) and members[found[p + _SOON]] != labels[rows[p + _SOON]]:
             prefetch_row(x, rows[p + _SOON])
         if j != own:
-            gap = squared_gap(x, i, centres, j)
-            if gap < gaps[i] or (gap == gaps[i] and j < own):
-                left = floor_of(gaps[i])
+            square = squared_gap(x, i, centres, j)
+            if square < squares[i] or (square == squares[i] and j < own):
+                left = floor_of(squares[i])
                 floors[groups[own], i] = left if left < floors[groups[own], i] else floors[groups[own], i]
-                labels[i], gaps[i] = j, gap
+                labels[i], squares[i] = j, square
             else:
-                square = gap
-        floors[group, i] = floor_of(square)
+                bound = square
+        floors[group, i] = floor_of(bound)
