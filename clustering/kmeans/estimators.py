@@ -27,7 +27,13 @@ class _Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     def transform(self, X: Any) -> Any:
         """Each row's distance to each centre."""
         rows = self._rows(X)
-        return answer(rows.blocks.map(_distances, self.model_), rows, X, rows.dtype, self.model_.n_clusters)
+        return answer(
+            rows.blocks.map(_distances, self.model_, Metric(self._spec().metric)),
+            rows,
+            X,
+            rows.dtype,
+            self.model_.n_clusters,
+        )
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the rows' SSE about the centres of their clusters."""
@@ -80,8 +86,7 @@ class MiniBatchKMeans(_Centroids, algorithm="minibatch_kmeans"):
         return self
 
 
-def _distances(block: Block, model: CentreModel) -> Array:
-    metric = Metric("cosine" if model.spherical else "euclidean")
+def _distances(block: Block, model: CentreModel, metric: Metric) -> Array:
     return metric.pairwise(block.x, model.centres).astype(block.x.dtype, copy=False)
 
 

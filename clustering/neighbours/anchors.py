@@ -65,14 +65,14 @@ class Labeller:
     def _reach(self, x: Array) -> tuple[Array, Array]:
         """Each row's nearest anchor, and how far from that anchor the row's nearest reference can be."""
         anchor, distances = self.anchors.nearest_one(x)
-        if self.anchors.metric.name == "gower":
+        if self.anchors.metric.traits.mixed:
             distances[np.isnan(x).any(axis=1)] = np.inf
         return anchor, 2 * _ROUNDING * distances
 
 
 def _is_triangular(metric: Metric, x: Array) -> bool:
     """Gower breaks the triangle inequality where pairs of rows are compared on different columns."""
-    if metric.name != "gower":
+    if not metric.traits.mixed:
         return not metric.precomputed
     kinds = metric.geometry.kinds
     return not np.isnan(x).any() and (kinds is None or distance.ASYMMETRIC not in kinds)

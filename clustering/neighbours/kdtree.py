@@ -21,7 +21,6 @@ from clustering.neighbours.kd_walk import EFFORT, new_scratch
 from clustering.neighbours.screen import Screen
 from clustering.neighbours.union_find import join
 
-_CHORDS = ("euclidean", "cosine", "haversine")
 _TASKS, _FEWEST_TASK_VALUES = 16, 2**13  # a search is split this far, where each part outweighs a task's cost
 _WIDE = 12  # from this many columns on, a matrix product can beat the boxes
 _SCREEN_TILE, _FIRST_BATCH = 256, 2  # queries of one product, and of the first trial without it
@@ -53,7 +52,7 @@ class KDTree:
         else:
             points = metric.embed(x)
         code, *rest = metric.measure(points.shape[1])
-        measure: Any = (distance.EUCLIDEAN if metric.name in _CHORDS else code, *rest)
+        measure: Any = (distance.EUCLIDEAN if metric.traits.by_chord else code, *rest)
         self.order, *parts = arrange(points)
         self.tree = boxed(measure, *parts)
 
@@ -192,7 +191,7 @@ class KDTree:
         return points.take(order, axis=0), order
 
     def _search(self, kernel: Callable[..., None], points: Array, *args: Any) -> None:
-        wide = self.metric.name in _CHORDS and points.shape[1] >= _WIDE and len(self) > _SCREEN_TILE
+        wide = self.metric.traits.by_chord and points.shape[1] >= _WIDE and len(self) > _SCREEN_TILE
         screen = self._screen if wide else None
 
         def search(span: tuple[int, int]) -> None:
@@ -220,26 +219,13 @@ class KDTree:
         return Screen(self.tree)
 
     def expand(self, reduced: Array) -> Array:
-        """Distances from what the kernels compare, which for three metrics is a squared chord."""
-        if self.metric.name == "cosine":
-            return reduced / 2
-        if self.metric.name == "haversine":
-            angles = 2 * np.arcsin(np.minimum(np.sqrt(reduced) / 2, 1))
-            return np.where(reduced < np.inf, self.metric.geometry.radius * angles, np.inf)
-        return np.sqrt(reduced) if self.metric.name == "euclidean" else reduced
-
-    def _reduce_roughly(self, distances: Array) -> Array:
-        if self.metric.name == "cosine":
-            return distances * 2
-        if self.metric.name == "haversine":
-            angles = distances / self.metric.geometry.radius
-            return np.where(angles < np.pi, (2 * np.sin(np.minimum(angles, np.pi) / 2)) ** 2, 4 + angles)
-        with np.errstate(over="ignore"):
-            return distances**2 if self.metric.name == "euclidean" else distances
+        """Distances from what the kernels compare, which is a squared chord where that ranks them."""
+        return self.metric.from_squared_chords(reduced) if self.metric.traits.by_chord else reduced
 
     def reduce(self, radii: Any) -> Any:
         """For each radius, the greatest reduced value whose distance is within it, so that both tests agree."""
-        rough = self._reduce_roughly(np.asarray(radii, np.float64))[..., None]
+        rough = np.asarray(radii, np.float64)[..., None]
+        rough = self.metric.to_squared_chords(rough) if self.metric.traits.by_chord else rough
         nearby = rough + np.arange(-8, 9) * np.spacing(np.where((rough > 0) & (rough < np.inf), rough, 0))
         fits = self.expand(np.abs(nearby)) <= np.asarray(radii)[..., None]
         return np.where(fits, nearby, nearby[..., :1]).max(axis=-1)

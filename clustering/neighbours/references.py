@@ -44,11 +44,11 @@ class References:
 
     def nearest(self, x: Array) -> Array:
         """Each row's nearest reference."""
-        return ranked.nearest(x, self.x) if self._ranks else self._scan(x)[0]
+        return ranked.nearest(x, self.x) if self.metric.traits.straight else self._scan(x)[0]
 
     def nearest_one(self, x: Array) -> tuple[Array, Array]:
         """Each row's nearest reference, and the distance to it."""
-        if not self._ranks:
+        if not self.metric.traits.straight:
             return self._scan(x)[:2]
         found = ranked.nearest(x, self.x)
         return found, np.sqrt(ranked.squared_gaps(x, self.x, found))
@@ -58,7 +58,8 @@ class References:
 
         `as_pairwise` rounds as `Metric.pairwise` does, for a solver that must break ties as its matrix did.
         """
-        return ranked.nearest_two(x, self.x) if self._ranks and not as_pairwise else self._scan(x)
+        ranks = self.metric.traits.straight and not as_pairwise
+        return ranked.nearest_two(x, self.x) if ranks else self._scan(x)
 
     def within(self, x: Array, radius: float = np.inf) -> tuple[Array, Array]:
         """Each row's nearest reference and its distance; -1 and infinity where none is within the radius.
@@ -72,13 +73,9 @@ class References:
 
     def labeller(self, labels: Array, anchors: Array) -> Labeller:
         """A function that gives each row its nearest reference's label. `anchors` are references' numbers."""
-        if self.metric.name in ("cosine", "haversine"):  # these rank as the chords between embedded rows do
+        if self.metric.traits.on_sphere:  # these rank as the chords between embedded rows do
             return Labeller(References(Metric(), self.metric.embed(self.x)), labels, anchors, self.metric.embed)
         return Labeller(self, labels, anchors, np.asarray)
-
-    @property
-    def _ranks(self) -> bool:
-        return self.metric.name == "euclidean"
 
     def _scan(self, x: Array) -> tuple[Array, Array, Array]:
         metric = self.metric

@@ -10,11 +10,9 @@ from numba.extending import intrinsic
 
 def _llvm(name: str) -> Any:
     def generate(_: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = signature.return_type
-        kind = ir.FunctionType(vector.llvm, [vector.llvm] * len(args))
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, f"{name}.{vector.suffix}"), args
-        )
+        suffix = getattr(signature.return_type, "suffix", "f64")
+        kind = ir.FunctionType(args[0].type, [arg.type for arg in args])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"{name}.{suffix}"), args)
 
     return generate
 
@@ -31,7 +29,7 @@ def root(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, rounded once on every processor. One that has no such instruction is slow at it."""
+    """a * b + c, of chunks or float64s, rounded once on every processor. Without FMA, that is slow."""
     return a(a, a, a), _llvm("llvm.fma")
 
 

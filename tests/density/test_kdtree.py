@@ -8,8 +8,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from clustering.blocks import Geometry
 from clustering.metrics.metric import Metric
+from clustering.metrics.traits import METRICS
 from clustering.neighbours.kdtree import KDTree
-from clustering.spec import METRICS
 
 
 def case(name, n=300, seed=0):
