@@ -19,7 +19,8 @@ from clustering.blocks import Block, Rows, add, generator, stream
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.neighbours.nearest import nearest, squared_gaps
+from clustering.neighbours.nearest import squared_gaps
+from clustering.neighbours.references import References
 from clustering.summaries import sample as old
 from clustering.summaries.poisson import sample
 from clustering.summaries.priority import Keyed, least_keys, row_keys
@@ -55,10 +56,10 @@ class _Drawn(Keyed):
 
 
 def summarise(rows: Rows, metric: Metric, size: int, seed: int, n_clusters: int = 32) -> Summary:
-    """Every row of positive weight if there are at most `size`; else about `size`, and never much over 1.5 times.
+    """Every row of positive weight if there are at most `size`; else about `size`, or 1.5 times at worst.
 
-    Where the metric has means they are a coreset, on which any `n_clusters` centres have nearly the SSE that they
-    have on all rows. Elsewhere a straight line says nothing of what is far, and they are a plain sample.
+    Where the metric has means they are a coreset, on which any `n_clusters` centres have nearly their SSE on
+    all rows. Elsewhere a straight line says nothing of what is far, and they are a plain sample.
     """
     if rows.n_rows <= size or not metric.traits.has_means:
         return sample(rows, size, seed)
@@ -98,7 +99,7 @@ def _plan(rows: Rows, metric: Metric, size: int, seed: int, n_clusters: int) -> 
 def _draw(block: Block, plan: _Plan) -> tuple[Array, float, _Drawn]:
     """Each cell's weight, the far rate and the rows drawn at it."""
     points = plan.metric.cartesian(block.x)
-    cells = nearest(points, plan.seeds.x)
+    cells = References(Metric(), plan.seeds.x).nearest(points)
     squares = squared_gaps(points, plan.seeds.x, cells)
     keys = row_keys(block, plan.key, block.w)
     with np.errstate(all="ignore"):  # a distance of zero needs an infinite rate

@@ -16,7 +16,7 @@ class Moments(NamedTuple):
     mean: Array
     """(..., d). Zero where there is no weight."""
     squares: Array
-    """Weighted sums about the mean: of each column's squares (..., d), of all columns' (...), or a matrix (d, d)."""
+    """Weighted, about the mean: of each column (..., d), of all columns together (...), or a matrix (d, d)."""
 
 
 def merge_moments(parts: Iterable[Moments]) -> Moments:
@@ -64,7 +64,7 @@ class ClusterMoments(NamedTuple):
 
 
 def cluster_moments(x: Array, w: Array | None, labels: Array) -> ClusterMoments:
-    """Labels count from -1. Sums are taken about a row of each cluster, which keeps the squares from cancelling."""
+    """Labels count from -1. Sums are taken about a row of each cluster, so that the squares don't cancel."""
     strata = np.add(labels, 1, dtype=np.intp)
     rows = np.bincount(strata)
     present = np.flatnonzero(rows)

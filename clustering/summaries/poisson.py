@@ -1,4 +1,4 @@
-"""Poisson sampling: each row is kept by its own random number, so no sample depends on how the rows are split."""
+"""Poisson sampling: each row is kept by its own random number, so no sample depends on the blocks."""
 
 from dataclasses import replace
 

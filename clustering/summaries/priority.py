@@ -36,7 +36,7 @@ def row_keys(block: Block, stream: int, importance: Array | None) -> Array:
 
 
 def least_keys(keys: Array, size: int) -> tuple[Array, float]:
-    """The places of the `size` least finite keys, in order, and the least key left out. Ties go to the first."""
+    """The places of the `size` least finite keys, in order, and the least key left out. Earlier ties win."""
     threshold = float(np.partition(keys, size)[size]) if len(keys) > size else np.inf
     places = np.flatnonzero(keys < threshold)
     if len(places) < size and threshold < np.inf:

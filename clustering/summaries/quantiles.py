@@ -1,8 +1,8 @@
 """Weighted quantiles, by one definition.
 
-Weights count as repeats: where every distinct value has a whole weight, the quantiles are NumPy's of the repeated
-values. Other weights only have proportions, so the quantile is the limit of that as the repeats grow: the value
-at which the level's share of the weight is reached, or the midpoint where that falls between two.
+Weights count as repeats: where every distinct value has a whole weight, the quantiles are NumPy's of the
+repeated values. Other weights only have proportions, so the quantile is the limit of that as the repeats grow:
+the value at which the level's share of the weight is reached, or the midpoint where that falls between two.
 """
 
 import numpy as np

@@ -1,27 +1,21 @@
 """Weighted second moments of prepared rows, each in one pass, about the mean and summed in float64."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from clustering.blocks import Block, Rows, add
 from clustering.features.encode.steps import strip_rows
 from clustering.jit import Array
+from clustering.summaries.moments import Moments, merge_moments
 
 _PROBES = 15
 
 
-class Scatter(NamedTuple):
-    weight: float
-    mean: Array
-    squares: Array
-    """Sums of products about the mean: a matrix, or its diagonal."""
-
-
 def covariance(rows: Rows, full: bool = True, dtype: Any = np.float64) -> tuple[Array, Array]:
     """The mean, and the covariance matrix or just the variances (ddof 0). Strips multiply in `dtype`."""
-    weight, mean, squares = rows.reduce(_scatter, _merge, full, dtype)
+    weight, mean, squares = rows.reduce(_scatter, merge_moments, full, dtype)
     return mean, squares / weight
 
 
@@ -43,11 +37,11 @@ def _strips(block: Block, origin: Array) -> Iterator[tuple[Array, Array]]:
         yield strip, root
 
 
-def _scatter(block: Block, full: bool, dtype: Any) -> Scatter:
+def _scatter(block: Block, full: bool, dtype: Any) -> Moments:
     width, w = block.x.shape[1], block.weights
     sums, squares = np.zeros(width), np.zeros((width, width) if full else width)
     if (weight := float(w.sum())) == 0:
-        return Scatter(0.0, sums, squares)
+        return Moments(0.0, sums, squares)
     # About a median of some rows, the sums are of the size of the spread, and a constant feature's are 0.
     counted = np.flatnonzero(w)
     probes = np.sort(block.x[counted[:: -(-len(counted) // _PROBES)]], axis=0)
@@ -57,17 +51,7 @@ def _scatter(block: Block, full: bool, dtype: Any) -> Scatter:
             sums += root @ strip
             squares += strip.T @ strip if full else np.einsum("ij,ij->j", strip, strip)
         squares -= (np.outer(sums, sums) if full else sums**2) / weight
-    return Scatter(weight, origin + sums / weight, squares)
-
-
-def _merge(parts: list[Scatter]) -> Scatter:
-    weights, means = np.array([part.weight for part in parts]), np.array([part.mean for part in parts])
-    if (weight := float(weights.sum())) == 0:
-        return parts[0]
-    origin = means[weights.argmax()]
-    mean = origin + weights @ (means - origin) / weight
-    gaps, squares = (means - mean) * np.sqrt(weights)[:, None], add([part.squares for part in parts])
-    return Scatter(weight, mean, squares + (gaps.T @ gaps if squares.ndim == 2 else (gaps**2).sum(axis=0)))
+    return Moments(weight, origin + sums / weight, squares)
 
 
 def _product(block: Block, mean: Array, basis: Array) -> tuple[float, Array]:
