@@ -27,7 +27,7 @@ class Summary:
     """The fields that hold a value for each row. A subclass adds its own."""
 
     @staticmethod
-    def of(x: Array, w: Array | None = None) -> "Summary":
+    def whole(x: Array, w: Array | None = None) -> "Summary":
         return Summary(x, np.ones(len(x)) if w is None else w, np.arange(len(x)))
 
     @classmethod

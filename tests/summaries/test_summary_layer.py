@@ -92,7 +92,7 @@ def test_cluster_moments_are_each_clusters_own(seed):
 
 
 def test_equal_rows_merge_in_order_of_first_appearance():
-    rows, places = Summary.of(np.array([[2.0], [1], [2], [np.nan], [np.nan]]), np.arange(1.0, 6)).distinct()
+    rows, places = Summary.whole(np.array([[2.0], [1], [2], [np.nan], [np.nan]]), np.arange(1.0, 6)).distinct()
     assert (rows.numbers.tolist(), rows.w.tolist(), places.tolist()) == ([0, 1, 3], [4, 2, 9], [0, 1, 0, 2, 2])
 
 
