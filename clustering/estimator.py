@@ -3,7 +3,7 @@
 import inspect
 import numbers
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 from dask.base import is_dask_collection
@@ -18,6 +18,8 @@ from clustering.blocks.arrays import answer, as_rows
 from clustering.blocks.schedulers import single_threaded_blas
 from clustering.errors import InputError
 from clustering.jit import Array
+from clustering.metrics.metric import Metric
+from clustering.metrics.traits import METRICS, Traits
 from clustering.model import Fit, Model
 from clustering.registry import ALGORITHMS, Entry
 from clustering.spec import AlgorithmSpec
@@ -80,6 +82,12 @@ class Clusterer(ClusterMixin, BaseEstimator):
             faults = (f"{'.'.join(map(str, e['loc'][:1])) or 'parameters'}: {e['msg']}" for e in error.errors())
             raise InputError(f"{type(self).__name__}: {'; '.join(faults)}") from None
 
+    @property
+    def _traits(self) -> Traits:
+        """An unknown metric has none: scikit-learn asks for tags before `fit` has refused it."""
+        name = str(getattr(self, "metric", Metric.name))
+        return METRICS.get(name, Traits(name))
+
     def _seed(self) -> int:
         if isinstance(self.random_state, numbers.Integral):
             return int(self.random_state)
@@ -89,8 +97,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
         """Checked rows: the training rows if `reset`, otherwise new rows of the same columns."""
         if not reset:
             check_is_fitted(self, "model_")
-        metric, columns = getattr(self, "metric", None), getattr(self, "columns", None)
-        if metric == "gower":
+        traits, columns = self._traits, getattr(self, "columns", None)
+        if traits.mixed:
             from clustering.features.encode.gower import gower_rows
 
             named = X._meta if is_dask_collection(X) and hasattr(X, "columns") else X
@@ -99,7 +107,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
             rows, self.preparation_ = gower_rows(X, sample_weight, columns, known)
             return rows
         if columns is not None:
-            raise InputError(f"columns applies to the gower metric, but metric is {metric}.")
+            raise InputError(f"columns applies to the gower metric, but metric is {traits.name}.")
         if is_dask_collection(X):
             rows = as_rows(X, sample_weight)
             named = X._meta if hasattr(X, "columns") else np.empty((0, rows.n_features))
@@ -107,15 +115,14 @@ class Clusterer(ClusterMixin, BaseEstimator):
         else:
             X = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
             rows = as_rows(X, sample_weight)
-        if reset and metric == "precomputed" and rows.n_rows != rows.n_features:
+        if reset and traits.precomputed and rows.n_rows != rows.n_features:
             raise InputError(f"A precomputed matrix must be square, not {rows.n_rows} x {rows.n_features}.")
         return rows
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        metric = getattr(self, "metric", None)
-        tags.input_tags.pairwise = tags.input_tags.positive_only = metric == "precomputed"
-        tags.input_tags.allow_nan = metric == "gower"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self._traits.precomputed
+        tags.input_tags.allow_nan = self._traits.mixed
         return tags
 
 
@@ -128,7 +135,7 @@ def _derive_constructor(cls: Any, spec: type[AlgorithmSpec]) -> None:
     defaults = {name: field.default for name, field in fields.items()} | {"random_state": 0}
     texts = {name: field.description or "" for name, field in fields.items()}
     texts["random_state"] = "The seed. None draws a new one for each fit."
-    if "metric" in fields and "gower" in str(fields["metric"].annotation):
+    if "metric" in fields and any(METRICS[name].mixed for name in get_args(fields["metric"].annotation)):
         defaults["columns"], texts["columns"] = None, "For gower: each column's type, as in a job."
     kinds = inspect.Parameter
     signature = inspect.Signature(

@@ -6,5 +6,5 @@ RECORDS = {
     "density.cells": "clustering.density.cells.GridModel",
     "density.cores": "clustering.density.models.CoreModel",
     "density.reach": "clustering.density.models.ReachModel",
-    "density.references": "clustering.density.points.References",
+    "density.references": "clustering.neighbours.references.References",
 }

@@ -11,7 +11,7 @@ from clustering.density.kernels.condense import BOTTOM, TOP, WEIGHT
 from clustering.density.points import BUBBLES_PER_NEIGHBOURHOOD, Points
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.neighbours.kdtree import KDTree
+from clustering.neighbours.kdtree import ROUNDING, KDTree
 from clustering.pictures import Curve
 from clustering.summaries.systematic import evenly_spaced
 
@@ -93,8 +93,8 @@ def _growth(tree: KDTree, queries: Array, w: Array, k: float) -> float:
 
 def k_distances(tree: KDTree, points: Points, min_samples: float, seed: int) -> Array:
     """The ascending, finite k-distances of typical rows."""
-    gaps = tree.kth_distance(max(min_samples, points.grain), points.w, points.x[probes(points, seed)])
-    return np.sort(gaps[gaps < np.inf]) * shrinkage(tree, points, min_samples, seed)
+    radii = tree.kth_distance(max(min_samples, points.grain), points.w, points.x[probes(points, seed)])
+    return np.sort(radii[radii < np.inf]) * shrinkage(tree, points, min_samples, seed)
 
 
 def automatic_eps(tree: KDTree, points: Points, distances: Array, sizes: Sizes, seed: int) -> float:
@@ -103,7 +103,8 @@ def automatic_eps(tree: KDTree, points: Points, distances: Array, sizes: Sizes, 
     Where most rows lie on piles of equal rows the curve has no knee, and eps keeps the piles apart.
     """
     if len(distances) and (eps := knee(distances)) > 0:
-        return eps * _steadying_factor(tree.metric, points, sizes, seed)
+        # On rounded data this can be the very distance of many pairs, which rounding must not leave out.
+        return eps * _steadying_factor(tree.metric, points, sizes, seed) / ROUNDING
     spacing = tree.kth_distance(2)
     spacing = spacing[(spacing > 0) & (spacing < np.inf)]
     return float(spacing.min()) / 2 if len(spacing) else 1.0
@@ -142,10 +143,12 @@ def _steadying_factor(metric: Metric, points: Points, sizes: Sizes, seed: int) -
     if alive[-1].sum() > 1 and ends[-2] <= dense_enough:  # these clusters are judged by their whole life
         ends[-1] = bottoms[bottoms > ends[-2]].min()
     shares = clusters[:, WEIGHT] / w.sum()
-    best = np.argmax(np.log(ends[1:] / ends[:-1]) * (alive @ (shares * (_SINGLE_CLUSTER - np.log(shares)))))
+    entropies = (alive * (shares * (_SINGLE_CLUSTER - np.log(shares)))).sum(axis=1)
+    best = np.argmax(np.log(ends[1:] / ends[:-1]) * entropies)
     low, high = ends[best], min(ends[best + 1], bounds[1])
     margin = (high / low) ** _MARGIN
-    wanted = max(_ABOVE_THE_KNEE, np.quantile(radii, _MOST_ROWS * min(alive[best] @ shares, 1), method="lower"))
+    clustered = min(shares[alive[best]].sum(), 1)
+    wanted = max(_ABOVE_THE_KNEE, np.quantile(radii, _MOST_ROWS * clustered, method="lower"))
     return float(np.clip(wanted, low * margin, high / margin) ** power)
 
 

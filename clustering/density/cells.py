@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 
 from clustering.density.models import lookup
-from clustering.density.points import Points, References, renumbered
+from clustering.density.points import Points, renumbered
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.model import NOISE, Assignment, Model
 from clustering.neighbours.kdtree import KDTree
+from clustering.neighbours.references import References
 from clustering.summaries.equal_rows import group_equal
 
 NEXT_DOOR = 1.75  # in cells: takes in the neighbours across a face, an edge or a corner, and no second cell
@@ -66,8 +67,8 @@ class Layer:
     def locate(self, cells: Array) -> tuple[Array, Array]:
         """Each cell's label, and its distance from the layer."""
         firsts, places, _ = group_equal(cells)
-        found, gaps = self.cells.nearest(cells[firsts], self.reach)
-        return lookup(self.labels, found, NOISE)[places], gaps[places]
+        found, distances = self.cells.within(cells[firsts], self.reach)
+        return lookup(self.labels, found, NOISE)[places], distances[places]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +85,9 @@ class GridModel(Model):
     def assign(self, x: Array) -> Assignment:
         labels, least = np.full(len(x), NOISE, np.int32), np.full(len(x), np.inf)
         for layer in self.layers:
-            found, gaps = layer.locate(self.grid.cells(x, layer.columns))
-            nearer = (gaps < least) & (found != NOISE)
-            labels, least = np.where(nearer, found, labels), np.where(nearer, gaps, least)
+            found, distances = layer.locate(self.grid.cells(x, layer.columns))
+            nearer = (distances < least) & (found != NOISE)
+            labels, least = np.where(nearer, found, labels), np.where(nearer, distances, least)
         return Assignment(labels)
 
     def keeping(self, weights: Array, least: float) -> Self:

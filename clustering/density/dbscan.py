@@ -15,20 +15,14 @@ import numpy as np
 from clustering.blocks import Rows, add
 from clustering.density import automatic
 from clustering.density.models import CoreModel, lookup
-from clustering.density.points import (
-    Points,
-    References,
-    all_points,
-    cluster_weights,
-    renumbered,
-    sampled_points,
-)
+from clustering.density.points import Points, all_points, cluster_weights, renumbered, sampled_points
 from clustering.density.sampled import find_cores
 from clustering.density.specs import DBSCANSpec
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.model import NOISE, Algorithm, Fit
 from clustering.neighbours.kdtree import ROUNDING, KDTree
+from clustering.neighbours.references import References
 
 _CURVE_SAMPLE = 500_000  # rows that stand for all in the k-distance curve of a sampled fit
 

@@ -9,10 +9,11 @@ from clustering.blocks import Rows
 from clustering.density.automatic import automatic_sizes, typical_weight
 from clustering.density.condensed import condense, select
 from clustering.density.models import ReachModel, greatest_by_cluster
-from clustering.density.points import CLUSTER_GRAINS, References, all_points, bubbles
+from clustering.density.points import CLUSTER_GRAINS, all_points, bubbles
 from clustering.density.specs import HDBSCANSpec
 from clustering.metrics.metric import Metric
 from clustering.model import Algorithm, Fit
+from clustering.neighbours.references import References
 
 _MOST_AUTOMATIC_NEIGHBOURS = (
     50  # distinct rows: more cost time, and min_cluster_size already does the smoothing

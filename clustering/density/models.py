@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from clustering.density.points import References
 from clustering.jit import Array
 from clustering.model import NOISE, Assignment, Model
+from clustering.neighbours.references import References
 
 _ROLES = np.array(["noise", "border", "core"])
 
@@ -39,15 +39,15 @@ class CoreModel(_NearestModel):
     """For sampled core rows: how far each stands for core rows that were not kept."""
 
     def label(self, x: Array) -> Array:
-        return lookup(self.labels, self.references.nearest(x, self.eps)[0], NOISE)
+        return lookup(self.labels, self.references.within(x, self.eps)[0], NOISE)
 
     def assign(self, x: Array) -> Assignment:
         """`distance` is to the nearest core row, and NaN for noise."""
-        found, gaps = self.references.nearest(x, self.eps)
+        found, distances = self.references.within(x, self.eps)
         labels = lookup(self.labels, found, NOISE)
-        core = gaps <= (0 if self.covers is None else lookup(self.covers, found, 0))
+        core = distances <= (0 if self.covers is None else lookup(self.covers, found, 0))
         roles = _ROLES[np.where(labels == NOISE, 0, 1 + core)]
-        return Assignment(labels, {"role": roles, "distance": np.where(labels == NOISE, np.nan, gaps)})
+        return Assignment(labels, {"role": roles, "distance": np.where(labels == NOISE, np.nan, distances)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +62,14 @@ class ReachModel(_NearestModel):
     """HDBSCAN: the level at which each cluster dissolves or splits."""
 
     def assign(self, x: Array) -> Assignment:
-        found, gaps = self.references.nearest(x, self.reach.max(initial=0))
+        found, distances = self.references.within(x, self.reach.max(initial=0))
         labels = lookup(self.labels, found, NOISE)
-        labels[gaps > lookup(self.reach, labels, 0)] = NOISE
+        labels[distances > lookup(self.reach, labels, 0)] = NOISE
         if self.exits is None:
             return Assignment(labels)
-        return Assignment(labels, {"probability": self.strength(labels, np.maximum(self.exits[found], gaps))})
+        return Assignment(
+            labels, {"probability": self.strength(labels, np.maximum(self.exits[found], distances))}
+        )
 
     def strength(self, labels: Array, levels: Array) -> Array:
         """The density at which a row leaves its cluster, as a share of the cluster's greatest; 0 for noise."""

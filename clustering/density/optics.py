@@ -14,12 +14,13 @@ from clustering.blocks import Rows
 from clustering.density.automatic import automatic_sizes, probes, shrinkage
 from clustering.density.models import ReachModel, greatest_by_cluster
 from clustering.density.ordering import OUTLINE_STEPS, Ordering
-from clustering.density.points import CLUSTER_GRAINS, Points, References, all_points, bubbles, renumbered
+from clustering.density.points import CLUSTER_GRAINS, Points, all_points, bubbles, renumbered
 from clustering.density.specs import OPTICSSpec
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.model import Algorithm, Fit
 from clustering.neighbours.kdtree import ROUNDING
+from clustering.neighbours.references import References
 from clustering.pictures import Reachability
 from clustering.summaries.systematic import evenly_spaced
 

@@ -10,7 +10,7 @@ from clustering.density.condensed import condense, select
 from clustering.density.kernels.optics_order import Queue, fill_order
 from clustering.jit import Array
 from clustering.model import NOISE
-from clustering.neighbours.kd_walk import SCRATCH
+from clustering.neighbours.kd_walk import new_scratch
 from clustering.neighbours.kdtree import ROUNDING, Edges, KDTree
 
 # In an outline of this many steps a valley's wall is steep, and a valley of fewer steps is chance.
@@ -38,7 +38,7 @@ class Ordering:
         upcoming, visited = np.empty((2, nodes), np.int64)
         queue = Queue(np.full(n, np.inf), np.full(nodes, np.inf), upcoming, visited, tree.order, predecessors)
         batches = np.empty((n + 1, 2))
-        fill_order(tree.tree, tree.points, np.zeros((2, SCRATCH)), queue, *given, batches, order, reach)
+        fill_order(tree.tree, tree.points, new_scratch(), queue, *given, batches, order, reach)
         return cls(tree.order[order], tree.expand(reach), cores, predecessors, w)
 
     def shrunk(self, factor: float, max_eps: float) -> "Ordering":

@@ -1,8 +1,6 @@
-"""What the neighbour-based solvers work on: distinct weighted rows, and the stored rows that label new ones."""
+"""What the neighbour-based solvers work on: distinct weighted rows, all of them or a summary."""
 
-import threading
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,38 +9,13 @@ from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.model import Model
 from clustering.neighbours.kdtree import KDTree
+from clustering.neighbours.references import References
 from clustering.summaries.equal_rows import group_equal
 from clustering.summaries.sample import Summary, sample
 
 # Below this many bubbles, a neighbourhood measures the luck of the sample and not the density.
 BUBBLES_PER_NEIGHBOURHOOD = 12
 CLUSTER_GRAINS = 5  # a cluster of fewer such neighbourhoods could be a lump in the sample
-_BUILDING = threading.Lock()
-
-
-@dataclass(frozen=True, eq=False)
-class References:
-    """Stored rows and their tree, which is built on first use and never stored or sent."""
-
-    metric: Metric
-    x: Array
-    """The rows; with `precomputed`, one column of their numbers."""
-
-    @classmethod
-    def of(cls, metric: Metric, x: Array, numbers: Array, tree: KDTree | None = None) -> Self:
-        references = cls(metric, numbers[:, None] if metric.precomputed else x)
-        if tree is not None and not metric.precomputed:
-            references.__dict__["_tree"] = tree
-        return references
-
-    def nearest(self, x: Array, within: float = np.inf) -> tuple[Array, Array]:
-        with _BUILDING:
-            if "_tree" not in self.__dict__:
-                self.__dict__["_tree"] = KDTree(self.metric, self.x, self.x[:, 0])
-        return self.__dict__["_tree"].nearest(x, within)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"metric": self.metric, "x": self.x}
 
 
 class Points(NamedTuple):
@@ -78,7 +51,7 @@ def distinct(summary: Summary, metric: Metric, canonical: bool = False) -> Point
     """Merge the rows that the metric can't tell apart: in their order, or in one that ignores it."""
     firsts, places, hashes = group_equal(metric.embed(summary.x))
     if canonical and not metric.precomputed:
-        order = np.argsort(hashes[firsts])
+        order = np.argsort(hashes[firsts], kind="stable")
         ranks = np.empty_like(order)
         ranks[order] = np.arange(len(order))
         firsts, places = firsts[order], ranks[places]
@@ -129,4 +102,4 @@ def renumbered(labels: Array, keep: Array) -> Array:
 
 
 def _weigh_nearest(block: Block, references: References) -> Array:
-    return np.bincount(references.nearest(block.x)[0], block.weights, len(references.x))
+    return np.bincount(references.within(block.x)[0], block.weights, len(references.x))

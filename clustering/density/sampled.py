@@ -17,13 +17,14 @@ import numpy as np
 
 from clustering.blocks import Block, Rows, add, concatenate, stream, uniforms
 from clustering.density.models import CoreModel, lookup
-from clustering.density.points import Points, References, sampled_points
+from clustering.density.points import Points, sampled_points
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.model import NOISE
 from clustering.neighbours.kd_build import arrange
 from clustering.neighbours.kdtree import ROUNDING, KDTree
+from clustering.neighbours.references import References
 from clustering.summaries.equal_rows import group_equal
 
 _INNER_COVER, _RIM_COVER = 1 / 2, 1 / 8  # how far a kept core row stands for others, as shares of eps
@@ -117,8 +118,8 @@ def _draw(
             turns = np.where(block.w > 0, -np.expm1(np.log1p(-turns) * mean_weight / block.w), np.inf)
     index = np.flatnonzero((turns > start) & (turns <= stop))
     assert model.covers is not None
-    found, gaps = model.references.nearest(block.x[index], model.covers.max(initial=0))
-    index = index[gaps > lookup(model.covers, found, 0)]
+    found, distances = model.references.within(block.x[index], model.covers.max(initial=0))
+    index = index[distances > lookup(model.covers, found, 0)]
     return _earliest([_Candidates(block.x[index], block.start + index, turns[index])], most)
 
 

@@ -74,7 +74,7 @@ def search(points: Points, grid: Grid, min_samples: float, min_cluster_size: flo
             return [_layer(part, cells, histograms, label) for label, part in enumerate(best)]
         for cluster in found:
             layers.append(layer := _layer(cluster, cells, histograms, len(layers)))
-            left = left[layer.cells.nearest(cells[left][:, layer.columns], NEXT_DOOR)[0] < 0]
+            left = left[layer.cells.within(cells[left][:, layer.columns], NEXT_DOOR)[0] < 0]
         if not found or w[left].sum() < min_cluster_size:
             break
     return layers
@@ -131,8 +131,13 @@ def _extend(histograms: _Histograms, face: _Dense, columns: range | list[int]) -
             cells = (np.cumsum(dense) - 1)[keys[inside]]
             surprise = face.surprise[inside] + np.log(counts[dense] / expected[dense])[cells]
             subspace = tuple(sorted((*face.columns, column)))
-            grown.append(_Dense(subspace, face.rows[inside], cells, surprise, float(w[inside] @ surprise)))
+            grown.append(_Dense(subspace, face.rows[inside], cells, surprise, _gain(w[inside], surprise)))
     return grown
+
+
+def _gain(w: Array, surprise: Array) -> float:
+    """In single precision, so that equal gains stay equal however a CPU rounds its logarithms."""
+    return float(np.float32((w * surprise).sum()))
 
 
 def _best(subspaces: list[_Dense], most: int) -> list[_Dense]:
@@ -147,7 +152,7 @@ def _clusters(subspace: _Dense, cells: Array, w: Array, least: float) -> list[_D
     clusters = []
     for group in np.flatnonzero(np.bincount(groups, w[subspace.rows]) >= least):
         rows, places, surprise = (values[groups == group] for values in subspace[1:4])
-        clusters.append(_Dense(subspace.columns, rows, places, surprise, float(w[rows] @ surprise)))
+        clusters.append(_Dense(subspace.columns, rows, places, surprise, _gain(w[rows], surprise)))
     return clusters
 
 

@@ -45,19 +45,19 @@ def solve(
 def _seed(distances: Distances, k: int, rng: np.random.Generator, start: Array) -> Array:
     """k-medoids++: draw each medoid by weight times distance to those before, so never a twin of one."""
     homes = distances.homes
-    w, gaps = distances.summary.w[homes], np.full(len(homes), np.inf)
+    w, least = distances.summary.w[homes], np.full(len(homes), np.inf)
     medoids: list[int] = []
 
     def take(candidate: int) -> None:
         medoids.append(candidate)
-        np.minimum(gaps, distances.columns(np.array([candidate]))[homes, 0], out=gaps)
-        gaps[candidate] = 0  # in Gower's metric, a row with no values is at 1 from itself
+        np.minimum(least, distances.columns(np.array([candidate]))[homes, 0], out=least)
+        least[candidate] = 0  # in Gower's metric, a row with no values is at 1 from itself
 
     for candidate in start:
-        if gaps[candidate] > 0:
+        if least[candidate] > 0:
             take(candidate)
     while len(medoids) < k:
-        chances = w * np.maximum(gaps, 0) if medoids else w
+        chances = w * np.maximum(least, 0) if medoids else w
         total = chances.sum()
         if not np.isfinite(total):
             raise InputError(f"The {distances.metric.name} distances overflow float64. Scale the columns down.")

@@ -26,6 +26,7 @@ _SHORTLIST = 640  # rows: their distances to a default pool take less memory tha
 _FEWEST_NEIGHBOURS = 3  # of each medoid, itself included, however many medoids there are
 _MOST_SHORTLISTS = 5
 _WORTHWHILE = 1e-4  # the share of the cost that a shortlist must save for another to follow
+_EQUAL = 1e-10  # costs this close differ only by the order in which the blocks were summed
 _CLEARLY_BETTER = 0.01  # the share of the cost that a cold start must save to displace a warm one
 
 
@@ -39,7 +40,7 @@ def fit(rows: Rows, spec: KMedoidsSpec, seed: int, centres: Array | None = None)
     else:
         pool = draw_pool(rows, metric, spec.n_clusters, spec.n_init * spec.sample_rows, seed)
         summary = pool.summary
-    warm = [] if centres is None else [metric.nearest_two(centres, summary.x)[0]]
+    warm = [] if centres is None else [MedoidModel(summary.x, metric).label(centres)]
     if len(summary.x) <= spec.sample_rows:
         found = _improve(Distances(rows, metric, summary), [NO_MEDOIDS] * spec.n_init + warm, spec, seed)
     else:
@@ -50,7 +51,7 @@ def fit(rows: Rows, spec: KMedoidsSpec, seed: int, centres: Array | None = None)
     models = [MedoidModel(summary.x[solution.medoids], metric) for solution in found]
     scores = _score(rows, models)
     costs = np.array([cost for cost, _ in scores])
-    best = int(costs.argmin())
+    best = int(np.argmax(costs <= costs.min() + _EQUAL * abs(costs.min())))
     if centres is not None and costs[best] >= (1 - _CLEARLY_BETTER) * costs[-1]:
         best = len(found) - 1
     # Where missing values put unequal rows at distance 0, a medoid may be left with no rows.
@@ -109,9 +110,13 @@ def _improve_nearby(
 def _neighbours(distances: Distances) -> Array:
     """The places of the candidates, and of the rows nearest to each."""
     count = min(max(_SHORTLIST // len(distances.homes), _FEWEST_NEIGHBOURS), len(distances.summary.x))
-    strips = islice(distances.cycle(), distances.n_strips)
-    nearest = [np.argpartition(strip.T, count - 1)[:, :count].flatten() for _, strip in strips]
-    return np.unique(np.concatenate([distances.homes, *nearest]))
+    places = [distances.homes]
+    for _, strip in islice(distances.cycle(), distances.n_strips):
+        for column in np.ascontiguousarray(strip.T):
+            # `argpartition` would choose among equal distances by the CPU's vector width.
+            near = np.flatnonzero(column <= np.partition(column, count - 1)[count - 1])
+            places.append(near[np.argsort(column[near], kind="stable")[:count]])
+    return np.unique(np.concatenate(places))
 
 
 def _improve(distances: Distances, starts: list[Array], spec: KMedoidsSpec, seed: int) -> list[Solution]:
@@ -134,8 +139,8 @@ def _score(rows: Rows, models: list[MedoidModel]) -> list[tuple[float, Array]]:
 def _score_block(block: Block, models: list[MedoidModel]) -> tuple[tuple[float, Array], ...]:
     w, scores = block.weights, []
     for model in models:
-        nearest, gap, _ = model.metric.nearest_two(block.x, model.medoids)
-        scores.append((float((w * gap).sum()), np.bincount(nearest, w, model.n_clusters)))
+        nearest, distance, _ = model.nearest_two(block.x)
+        scores.append((float((w * distance).sum()), np.bincount(nearest, w, model.n_clusters)))
     return tuple(scores)
 
 

@@ -15,6 +15,7 @@ from clustering.blocks import Block, Rows, concatenate, generator, stream, unifo
 from clustering.jit import Array
 from clustering.medoids.distances import Distances
 from clustering.medoids.fasterpam import solve
+from clustering.medoids.model import MedoidModel
 from clustering.metrics.metric import Metric, check_dissimilarities
 from clustering.summaries.distinct import merge_equal
 from clustering.summaries.sample import Summary, sample
@@ -93,9 +94,9 @@ def _numbered(block: Block) -> Block:
 
 
 def _draw(block: Block, metric: Metric, guide: _Guide, floor: float, size: int, key: int) -> _Drawn:
-    nearest, gap, _ = metric.nearest_two(block.x, guide.medoids)
+    nearest, distance, _ = MedoidModel(guide.medoids, metric).nearest_two(block.x)
     w = block.weights
-    of_cost = w * np.maximum(gap, 0) / guide.cost if guide.cost > 0 else gap > 0
+    of_cost = w * np.maximum(distance, 0) / guide.cost if guide.cost > 0 else distance > 0
     importance = of_cost + w / (len(guide.weights) * guide.weights)[nearest] + 1 / guide.n_rows
     priority = importance / uniforms(key, block.start, len(w))
     places = np.flatnonzero((priority > floor) & (w > 0))

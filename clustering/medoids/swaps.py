@@ -16,11 +16,11 @@ _LEAST_GAIN = 1e-12  # of the cost. A smaller gain may be rounding, and swaps co
 def _rank(to_medoids: Array, row: int, nearest: Array, first: Array, second: Array) -> None:
     owner, best, runner_up = 0, np.inf, np.inf
     for j in range(to_medoids.shape[1]):
-        gap = to_medoids[row, j]
-        loser = best if gap < best else gap
+        distance = to_medoids[row, j]
+        loser = best if distance < best else distance
         runner_up = loser if loser < runner_up else runner_up
-        owner = j if gap < best else owner
-        best = gap if gap < best else best
+        owner = j if distance < best else owner
+        best = distance if distance < best else best
     nearest[row], first[row], second[row] = owner, best, runner_up
 
 
@@ -28,10 +28,10 @@ def _rank(to_medoids: Array, row: int, nearest: Array, first: Array, second: Arr
 def _tally(strip: Array, row: int, w: float, owner: int, first: float, second: float, changes: Array) -> None:
     shared = len(changes) - 1
     for c in range(strip.shape[1]):
-        gap = strip[row, c]
-        change = w * ((gap if gap < second else second) - first)
-        changes[shared, c] += change if gap < first else 0.0
-        changes[owner, c] += 0.0 if gap < first else change
+        distance = strip[row, c]
+        change = w * ((distance if distance < second else second) - first)
+        changes[shared, c] += change if distance < first else 0.0
+        changes[owner, c] += 0.0 if distance < first else change
 
 
 @jit
@@ -75,9 +75,9 @@ def make_swaps(
         # The running sums have been added to and taken from, so the winner is checked afresh.
         before = after = 0.0
         for row in range(n):
-            gap, kept = strip[row, entering], second[row] if nearest[row] == leaving else first[row]
+            distance, kept = strip[row, entering], second[row] if nearest[row] == leaving else first[row]
             before += w[row] * first[row]
-            after += w[row] * (gap if gap < kept else kept)
+            after += w[row] * (distance if distance < kept else kept)
         if not after < before - _LEAST_GAIN * abs(before):
             return swapped
         swapped, medoids[leaving] = True, offset + entering

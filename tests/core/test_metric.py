@@ -7,6 +7,7 @@ from sklearn.metrics.pairwise import haversine_distances
 
 from clustering.blocks import Geometry
 from clustering.metrics.metric import Metric
+from clustering.neighbours.references import References
 from clustering.stored import flatten, restore
 
 rng = np.random.default_rng(0)
@@ -18,7 +19,7 @@ def test_distances_equal_scipy(name):
     a, b = (A != 0, B != 0) if name == "jaccard" else (A, B)
     expected = cdist(a, b, {"manhattan": "cityblock"}.get(name, name))
     np.testing.assert_allclose(Metric(name).pairwise(A, B), expected, atol=1e-12)
-    _, first, second = Metric(name).nearest_two(A, B)
+    _, first, second = References(Metric(name), B).nearest_two(A, as_pairwise=True)
     np.testing.assert_allclose(np.column_stack([first, second]), np.sort(expected)[:, :2], atol=1e-12)
 
 

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from clustering.blocks import Geometry
 from clustering.metrics.distance import ASYMMETRIC, NOMINAL, NUMERIC
 from clustering.metrics.metric import Metric
+from clustering.neighbours.references import References
 
 # Rows either side of a vector, a group and a tile; widths either side of each shorter tile.
 SHAPES = st.tuples(st.sampled_from([1, 7, 8, 31, 33, 255, 257, 300]), st.sampled_from([1, 3, 16, 17, 70, 200]))
@@ -30,7 +31,7 @@ def test_any_shape_equals_scipy_wherever_a_row_lies(metric, name, options, shape
     found = metric.pairwise(x[:5], x)
     np.testing.assert_allclose(found, cdist(x[:5], x, name, **options), rtol=1e-12, atol=1e-14)
     np.testing.assert_array_equal(found.T, metric.pairwise(x, x[:5]))
-    nearest, first, _ = metric.nearest_two(x, x[:5])
+    nearest, first, _ = References(metric, x[:5]).nearest_two(x, as_pairwise=True)
     np.testing.assert_array_equal(nearest, found.argmin(axis=0))
     np.testing.assert_array_equal(first, found.min(axis=0))
 
@@ -50,5 +51,5 @@ def test_gower_equals_its_definition(shape, seed):
 
 def test_precomputed_references_are_row_numbers():
     matrix = np.array([[0.0, 3, 1], [3, 0, 2]])
-    found = Metric("precomputed").nearest_two(matrix, np.array([[2.0], [1.0]]))
+    found = References(Metric("precomputed"), np.array([[2.0], [1.0]])).nearest_two(matrix)
     assert [values.tolist() for values in found] == [[0, 1], [1, 0], [3, 2]]
