@@ -17,6 +17,8 @@ class Summary(NamedTuple):
     numbers: Array
     """The rows' positions in the data."""
 
+    exact = True
+
     def as_rows(self, like: Rows) -> Rows:
         return Rows.of(self.x, self.w, geometry=like.geometry)
 
