@@ -27,7 +27,7 @@ def cluster_map(tally: Tally, features: Sequence[str] = ()) -> ClusterMap:
     """One or two numeric `features` of the tally's table are drawn as they are; otherwise the main axes."""
     rows = tally.sample.thin(_POINTS, min(_POINTS // (tally.n_clusters + 1), _POINTS_PER_CLUSTER))
     axes = _own_axes(rows, features) or _main_axes(rows, tally)
-    if tally.metric.name == "haversine":
+    if tally.metric.traits.geographic:
         axes.reverse()  # longitude runs across
     if len(axes) == 1:
         axes.append((rows.keys * rows.own / (rows.keys * rows.own).max(), "random spread"))
@@ -45,7 +45,7 @@ def _own_axes(rows: Sample, features: Sequence[str]) -> list[tuple[Array, str]]:
 
 
 def _main_axes(rows: Sample, tally: Tally) -> list[tuple[Array, str]]:
-    if tally.metric.name == "haversine":
+    if tally.metric.traits.geographic:
         return list(zip(np.degrees(rows.x.T), ("latitude", "longitude"), strict=True))
     points = coordinates(rows.x, rows.numbers, tally.metric)
     if points.shape[1] <= 2 and not tally.metric.precomputed:

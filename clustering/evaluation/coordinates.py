@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from clustering.evaluation.moments import euclidean_rows
 from clustering.jit import Array
 from clustering.metrics.distance import NOMINAL
 from clustering.metrics.metric import Metric
@@ -15,7 +14,7 @@ def flat_columns(x: Array, numbers: Array, metric: Metric) -> Array:
     """Plain numeric columns, without gaps: categories are one-hot, and a distance matrix is scaled."""
     if metric.precomputed:
         return _classical_scaling(x, numbers)
-    if metric.name not in ("gower", "hamming", "jaccard"):
+    if not metric.traits.matching:
         return x.astype(np.float64)
     _, _, kinds, weights = metric.measure(x.shape[1])
     columns = zip(metric.embed(x).T, kinds, weights, strict=True)
@@ -23,7 +22,7 @@ def flat_columns(x: Array, numbers: Array, metric: Metric) -> Array:
 
 
 def coordinates(x: Array, numbers: Array, metric: Metric) -> Array:
-    return euclidean_rows(flat_columns(x, numbers, metric), metric)
+    return metric.cartesian(flat_columns(x, numbers, metric))
 
 
 def _flatten(column: Array, kind: int) -> Array:

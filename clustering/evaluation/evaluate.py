@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from clustering.blocks import Block, Blocks, Rows, add, concatenate
-from clustering.evaluation.moments import METRICS_WITH_MEANS, Moments
+from clustering.evaluation.moments import Moments
 from clustering.evaluation.scores import criteria
 from clustering.evaluation.scores.catalogue import EXTERNAL, INTERNAL, UndefinedScore
 from clustering.evaluation.scores.dbcv import dbcv, dbcv_sample
@@ -67,7 +67,7 @@ def evaluate(rows: Rows, labels: Blocks[Array], tally: Tally, density: bool = Fa
         if result.internal["silhouette"] is not None:
             found, w, values = scores.silhouettes
             silhouettes = np.divide(*(np.bincount(found, v, tally.n_clusters) for v in (w * values, w)))
-        if tally.metric.name in METRICS_WITH_MEANS:
+        if tally.metric.traits.has_means:
             spreads = np.sqrt(tally.by_label(tally.moments.scatter) / weights)
     if "silhouette" in result.estimates:
         result.silhouette_interval = list(interval(scores.sample, scores.probes, scores.pairs.silhouette))
@@ -112,7 +112,7 @@ class InternalScores:
         return float(own() if own else getattr(criteria, name)(self._with_means()))
 
     def _with_means(self) -> Moments:
-        if self.tally.metric.name not in METRICS_WITH_MEANS:
+        if not self.tally.metric.traits.has_means:
             raise UndefinedScore(f"It rests on cluster means, which the {self.tally.metric.name} metric lacks.")
         return self.clusters
 

@@ -18,11 +18,12 @@ from clustering.evaluation.scores.external import Agreement, Contingency, contin
 from clustering.evaluation.tally import Tally, merge_tallies, tally
 from clustering.jit import Array
 from clustering.metrics.metric import Metric, check_dissimilarities
-from clustering.spec import AlgorithmSpec, MetricName
+from clustering.metrics.traits import AnyMetric
+from clustering.spec import AlgorithmSpec
 
 
 class _MetricSpec(AlgorithmSpec):
-    metric: MetricName
+    metric: AnyMetric
     p: float | None = Field(None, ge=1)
 
 
@@ -49,7 +50,7 @@ class Labelled:
             spec = _MetricSpec.model_validate({"metric": metric, "p": p})
         except ValidationError as error:
             raise InputError(f"metric={metric!r}, p={p!r}: {error.errors()[0]['msg']}") from None
-        if metric == "gower":
+        if spec.traits.mixed:
             from clustering.features.encode.gower import gower_rows
 
             rows = gower_rows(X, sample_weight, columns, None)[0]
@@ -57,9 +58,9 @@ class Labelled:
             raise InputError(f"columns applies to the gower metric, but metric is {metric}.")
         else:
             rows = as_rows(X, sample_weight)
-        if metric == "precomputed" and rows.n_rows != rows.n_features:
+        if spec.traits.precomputed and rows.n_rows != rows.n_features:
             raise InputError(f"A precomputed matrix must be square, not {rows.n_rows} x {rows.n_features}.")
-        if metric == "precomputed":
+        if spec.traits.precomputed:
             rows.blocks.map(check_dissimilarities).collect()
         return cls(rows, *_number(aligned(labels, rows, "labels"), noise), Metric.of(spec, rows))
 

@@ -9,9 +9,6 @@ from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.summaries.sums import cluster_sums
 
-# Under the other metrics a mean of rows is no row, so scores that rest on means are undefined.
-METRICS_WITH_MEANS = ("euclidean", "manhattan", "minkowski", "chebyshev", "cosine", "haversine")
-
 
 class Moments(NamedTuple):
     """One entry per label that occurs, so that a block's share is small however many clusters there are."""
@@ -41,16 +38,9 @@ class Moments(NamedTuple):
         return self.means[0] + self.weights @ (self.means - self.means[0]) / self.weights.sum()
 
 
-def euclidean_rows(x: Array, metric: Metric) -> Array:
-    """The points whose means are taken: on the sphere for cosine and haversine, otherwise the rows."""
-    if metric.name == "haversine":
-        return metric.embed(x) * metric.geometry.radius
-    return metric.embed(x) if metric.name == "cosine" else x
-
-
 def block_moments(block: Block, labels: Array, n_clusters: int, metric: Metric) -> Moments:
     """Sums are taken about a row of each cluster, which keeps the squares from cancelling."""
-    x, strata = euclidean_rows(block.x, metric), np.add(labels, 1, dtype=np.intp)
+    x, strata = metric.cartesian(block.x), np.add(labels, 1, dtype=np.intp)
     rows = np.bincount(strata, minlength=n_clusters + 1)
     present = np.flatnonzero(rows)
     places = (np.cumsum(rows > 0, dtype=np.int32) - 1).take(strata)

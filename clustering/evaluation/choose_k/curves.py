@@ -6,7 +6,7 @@ import numpy as np
 
 from clustering.blocks import Block, generator, parallel_map
 from clustering.evaluation.coordinates import coordinates, principal_axes
-from clustering.evaluation.moments import METRICS_WITH_MEANS, block_moments
+from clustering.evaluation.moments import block_moments
 from clustering.evaluation.reference import kmeans_labels
 from clustering.evaluation.scores import criteria
 from clustering.evaluation.scores.catalogue import UndefinedScore
@@ -29,7 +29,7 @@ def _some(rows: Sample, size: int) -> Array:
 
 
 def mean_curves(rows: Sample, labelings: Sequence[Array], metric: Metric) -> dict[str, Array]:
-    if metric.name not in METRICS_WITH_MEANS:
+    if not metric.traits.has_means:
         return {}
     found = []
     for labels in labelings:

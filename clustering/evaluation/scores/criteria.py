@@ -6,7 +6,7 @@ import numpy as np
 
 from clustering.blocks import Block, parallel_map, spans
 from clustering.evaluation.kernels import fill_least_other
-from clustering.evaluation.moments import Moments, euclidean_rows
+from clustering.evaluation.moments import Moments
 from clustering.evaluation.scores.catalogue import UndefinedScore
 from clustering.evaluation.scores.silhouette import require_two, silhouettes
 from clustering.jit import Array
@@ -77,7 +77,7 @@ def about_means(block: Block, labels: Array, clusters: Moments, metric: Metric, 
     """One block's share. The squared silhouette costs a factor of k more, and is 0 unless asked for."""
     places = np.full(max(labels.max(initial=0), clusters.labels.max()) + 2, -1, np.int32)
     places[clusters.labels] = np.arange(len(clusters.labels))
-    x, labels = euclidean_rows(block.x, metric), places.take(labels)
+    x, labels = metric.cartesian(block.x), places.take(labels)
     w, labels = block.weights * (labels >= 0), np.maximum(labels, 0)
     squares = squared_gaps(x, clusters.means, labels)
     radii = np.bincount(labels, w * np.sqrt(squares), len(clusters.labels))

@@ -69,12 +69,12 @@ class _Tiles:
 
     def __init__(self, rows: Sample, metric: Metric, dot_products: bool) -> None:
         self.rows, self.metric, self.left = rows, metric, None
-        if dot_products and metric.name in ("euclidean", "cosine") and rows.x.shape[1] >= _DOT_PRODUCTS_FROM:
+        if dot_products and metric.traits.by_products and rows.x.shape[1] >= _DOT_PRODUCTS_FROM:
             x = metric.embed(rows.x)
             x = x - x.mean(axis=0)
             self.squares = np.einsum("ij,ij->i", x, x)
             self.left = np.column_stack([x, self.squares, np.ones(len(x))])
-        self.squared = self.left is not None and metric.name == "euclidean"
+        self.squared = self.left is not None and metric.traits.straight
 
     def __call__(self, probes: Array) -> Iterator[tuple[slice, Array]]:
         parts = [slice(lo, hi) for lo, hi in spans(len(self.rows), _REFERENCES)]
@@ -84,7 +84,7 @@ class _Tiles:
             return
         # |a - b|² = (a, |a|², 1) . (-2b, 1, |b|²), and the cosine distance is half of that on the sphere.
         right = np.vstack([-2 * self.left[probes, :-2].T, np.ones(len(probes)), self.squares[probes]])
-        right = np.ascontiguousarray(right * (0.5 if self.metric.name == "cosine" else 1))
+        right = np.ascontiguousarray(right * (0.5 if self.metric.traits.on_sphere else 1))
         room = np.empty((_REFERENCES, len(probes)))
         for part in parts:
             yield part, np.matmul(self.left[part], right, out=room[: part.stop - part.start])

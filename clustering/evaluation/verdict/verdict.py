@@ -13,7 +13,6 @@ from scipy.special import pdtr
 
 from clustering.blocks import generator, parallel_map
 from clustering.evaluation.coordinates import flat_columns
-from clustering.evaluation.moments import euclidean_rows
 from clustering.evaluation.reference import explained_variance, kmeans_labels
 from clustering.evaluation.scores.silhouette import sweep_pairs
 from clustering.evaluation.strata import Sample
@@ -127,13 +126,13 @@ def _compare(
     x: Array, labels: Array, effective: float, tally: Tally, random: np.random.Generator
 ) -> tuple[dict[str, float], bool]:
     """The figures, and whether every column is discrete. `effective` is how many rows the weights leave."""
-    baseline, points = Baseline(x), euclidean_rows(x, tally.metric)
+    baseline, points = Baseline(x), tally.metric.cartesian(x)
     distinct = merge_equal(Summary(points, np.ones(len(x)), np.arange(len(x))))[0].numbers
     # Repeats of a measured row are no further evidence; repeats of a combination of categories are.
     independent = min(len(distinct), effective)
     count = len(x) if baseline.discrete else max(round(independent), 2)
     draws = min(max(_BASELINE_ROWS // count, _FEWEST_DRAWS), _MOST_DRAWS)
-    drawn = [euclidean_rows(baseline.draw(count, random), tally.metric) for _ in range(draws)]
+    drawn = [tally.metric.cartesian(baseline.draw(count, random)) for _ in range(draws)]
     figures = _tightness(points, labels, drawn, random, tally.drawn.x.dtype)
     real, others = points[random.permutation(len(x))[:_ROWS]], np.concatenate(drawn)[:_BASELINE_ROWS]
     sizes = np.bincount(labels[slice(None) if baseline.discrete else distinct] + 1)[1:]
