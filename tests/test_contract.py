@@ -162,3 +162,13 @@ def test_duplicates(name):
     with warnings.catch_warnings(action="error", category=ConvergenceWarning):
         assert ari(make(name, 3).fit_predict(np.eye(3).repeat(10, 0)), np.arange(30) // 10) == 1
         assert len(set(make(name, 5).fit_predict(np.vstack([np.zeros((100, 2)), 1 + four_blobs(10)[0]])))) == 5
+
+
+@pytest.mark.parametrize("summary_size", [None, 600])
+@pytest.mark.parametrize("name", ["KMedoids", "DBSCAN", "OPTICS", "HDBSCAN"])
+def test_blocks_decide_no_tie_among_survey_answers(name, summary_size):
+    x = np.random.default_rng(0).integers(1, 6, (1500, 4)) / 7
+    settings = {"eps": "auto"} if name == "DBSCAN" else {}
+    estimator = getattr(clustering, name)(summary_size=summary_size, **settings)
+    expected = estimator.fit_predict(x)
+    np.testing.assert_array_equal(estimator.fit_predict(da.from_array(x, (170, 4))).compute(), expected)

@@ -13,7 +13,7 @@ from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.neighbours.kdtree import ROUNDING, KDTree
 from clustering.pictures import Curve
-from clustering.summaries.systematic import evenly_spaced
+from clustering.summaries.quantiles import evenly_spaced
 
 PROBES = 2000  # rows whose k-distances trace the curve
 _FEW_PILES = 50  # up to this many distinct rows are categories, and no rounding of a continuous shape
@@ -64,12 +64,12 @@ def probes(points: Points, seed: int) -> Array:
     """The places of typical points: all of them if they are few and alike, else drawn by weight."""
     if len(points.w) <= PROBES and np.ptp(points.w) == 0:
         return np.arange(len(points.w))
-    return _draw(points, PROBES, seed)
+    return _draw(points.w, PROBES, seed)
 
 
-def _draw(points: Points, count: int, seed: int) -> Array:
+def _draw(w: Array, count: int, seed: int) -> Array:
     """One point from each of `count` equal stretches of weight."""
-    return evenly_spaced(points.w, count, generator(seed, "probes").random(count))
+    return evenly_spaced(w, count, generator(seed, "probes").random(count))
 
 
 def shrinkage(tree: KDTree, points: Points, min_samples: float, seed: int) -> float:
@@ -118,13 +118,13 @@ def _steadying_factor(metric: Metric, points: Points, sizes: Sizes, seed: int) -
     """
     index, w, grain = np.arange(len(points.w)), points.w, points.grain
     if len(index) > _STEADY_ROWS:
-        index, draws = np.unique(_draw(points, _STEADY_ROWS, seed), return_counts=True)
+        index, draws = np.unique(_draw(points.w, _STEADY_ROWS, seed), return_counts=True)
         w = draws * (points.w.sum() / _STEADY_ROWS)
         grain = min(BUBBLES_PER_NEIGHBOURHOOD, sizes.min_samples) * points.w.sum() / _STEADY_ROWS
     tree = KDTree(metric, points.x[index], points.numbers[index])
     neighbours = max(sizes.min_samples, grain)
     cores = tree.kth_distance(neighbours, w)
-    typical = _draw(points._replace(w=w), PROBES, seed)
+    typical = _draw(w, PROBES, seed)
     level = knee(np.sort(cores[typical]))
     if not 0 < level < np.inf:
         return 1.0

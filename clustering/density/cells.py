@@ -14,6 +14,7 @@ from clustering.model import NOISE, Assignment, Model
 from clustering.neighbours.kdtree import KDTree
 from clustering.neighbours.references import References
 from clustering.summaries.equal_rows import group_equal
+from clustering.summaries.quantiles import places_at
 
 NEXT_DOOR = 1.75  # in cells: takes in the neighbours across a face, an edge or a corner, and no second cell
 _TAILS = 0.001  # a column's range leaves out this share at each end, so that outliers don't stretch the cells
@@ -28,8 +29,9 @@ class Grid:
     @classmethod
     def spanning(cls, points: Points) -> Self:
         """One cell over the columns' ranges."""
-        ends = [_TAILS, 1 - _TAILS]
-        low, high = np.quantile(points.x.astype(np.float64), ends, 0, method="inverted_cdf", weights=points.w)
+        orders = np.argsort(points.x.T)  # the order of equal values changes no end
+        ends = np.transpose([order[places_at(points.w[order], [_TAILS, 1 - _TAILS])] for order in orders])
+        low, high = np.take_along_axis(points.x, ends, 0).astype(np.float64)
         sides = np.where(high > low, high - low, np.ptp(points.x, axis=0))
         return cls(low, np.where(sides > 0, sides * _ROOM, 1.0))
 

@@ -23,6 +23,7 @@ from clustering.model import Algorithm, Fit
 from clustering.neighbours.kdtree import ROUNDING
 from clustering.pictures import Boxes
 from clustering.summaries.equal_rows import group_equal
+from clustering.summaries.quantiles import places_at
 
 _MOST_CELL_VALUES = 2**24  # occupied cells times columns: 128 MB in each partial count
 _CELL_SHARE = 0.08  # of DBSCAN's neighbourhood: in two columns, a cell whose side is half of eps
@@ -77,7 +78,7 @@ def fit(rows: Rows, spec: GridClusteringSpec, seed: int) -> Fit:
 
 def _automatic_cells(points: Points, whole: Grid, sizes: automatic.Sizes, seed: int) -> tuple[int, int]:
     """The bins, and the rows that a cell holds at the density where DBSCAN would draw its line."""
-    d, points = points.x.shape[1], points._replace(x=whole.place(points.x))
+    d, points = points.x.shape[1], replace(points, x=whole.place(points.x))
     tree = points.tree(Metric())
     distances = automatic.k_distances(tree, points, sizes.min_samples, seed)
     eps = automatic.automatic_eps(tree, points, distances, sizes, seed)
@@ -97,8 +98,7 @@ def _automatic_cells(points: Points, whole: Grid, sizes: automatic.Sizes, seed: 
 def _automatic_density(counts: Array, n_features: int) -> int:
     """The count at the knee of the rows' spacing, which a cell's count gives as count^(-1 / columns)."""
     descending = np.sort(counts)[::-1]
-    totals = np.cumsum(descending)
-    typical = descending[np.searchsorted(totals, np.linspace(0, totals[-1], automatic.PROBES))]
+    typical = descending[places_at(descending, np.linspace(0, 1, automatic.PROBES))]
     return max(math.floor(automatic.knee(typical ** (-1 / n_features)) ** -n_features / ROUNDING), 1)
 
 

@@ -22,7 +22,7 @@ from clustering.model import Algorithm, Fit
 from clustering.neighbours.kdtree import ROUNDING
 from clustering.neighbours.references import References
 from clustering.pictures import Reachability
-from clustering.summaries.systematic import evenly_spaced
+from clustering.summaries.quantiles import evenly_spaced
 
 _XI = 0.05  # scikit-learn's
 _PLOT_POINTS = 2000

@@ -1,6 +1,6 @@
 """What the neighbour-based solvers work on: distinct weighted rows, all of them or a summary."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,20 +11,18 @@ from clustering.model import Model
 from clustering.neighbours.kdtree import KDTree
 from clustering.neighbours.references import References
 from clustering.summaries.equal_rows import group_equal
-from clustering.summaries.sample import Summary, sample
+from clustering.summaries.poisson import sample
+from clustering.summaries.summary import Summary
 
 # Below this many bubbles, a neighbourhood measures the luck of the sample and not the density.
 BUBBLES_PER_NEIGHBOURHOOD = 12
 CLUSTER_GRAINS = 5  # a cluster of fewer such neighbourhoods could be a lump in the sample
 
 
-class Points(NamedTuple):
-    """Distinct rows of positive weight."""
+@dataclass(frozen=True, eq=False)
+class Points(Summary):
+    """Distinct rows, each with the number of its first occurrence."""
 
-    x: Array
-    w: Array
-    numbers: Array
-    """Where each first stands in the data."""
     n_distinct: float
     """The data's distinct rows: a count, or an estimate from the sample."""
     places: Array | None = None
@@ -56,39 +54,39 @@ def distinct(summary: Summary, metric: Metric, canonical: bool = False) -> Point
         ranks[order] = np.arange(len(order))
         firsts, places = firsts[order], ranks[places]
     elif len(firsts) == len(places):
-        return Points(*summary, len(firsts), places)
+        return Points(summary.x, summary.w, summary.numbers, len(firsts), places, exact=summary.exact)
     x, w = summary.x.take(firsts, axis=0), np.bincount(places, summary.w)
-    return Points(x, w, summary.numbers[firsts], len(firsts), places)
+    return Points(x, w, summary.numbers[firsts], len(firsts), places, exact=summary.exact)
 
 
 def all_points(rows: Rows, metric: Metric, canonical: bool = False) -> Points:
     """Every row, on the driver. One pass."""
-    x, w = rows.collect()
-    if w is None or w.all():
-        return distinct(Summary(x, np.ones(len(x)) if w is None else w, np.arange(len(x))), metric, canonical)
-    numbers, places = np.flatnonzero(w), np.full(len(x), -1)
-    points = distinct(Summary(x[numbers], w[numbers], numbers), metric, canonical)
+    everything = Summary.whole(*rows.collect())
+    if everything.w.all():
+        return distinct(everything, metric, canonical)
+    numbers, places = np.flatnonzero(everything.w), np.full(len(everything), -1)
+    points = distinct(everything.take(numbers), metric, canonical)
     places[numbers] = points.places
-    return points._replace(places=places)
+    return replace(points, places=places)
 
 
 def sampled_points(rows: Rows, metric: Metric, size: int, seed: int, step: str) -> Points:
     """About `size` rows that stand for all. One pass."""
     points = distinct(sample(rows, size, seed, step), metric)
-    if rows.n_rows <= size:
-        return points._replace(places=None)
+    if points.exact:
+        return replace(points, places=None)
     # Chao's (1984) estimate of the values not drawn, from those drawn once and twice.
     once, twice = np.bincount(np.bincount(np.asarray(points.places)), minlength=3)[1:3].tolist()
     n_distinct = min(len(points.w) + once * (once - 1) / (2 * twice + 2), rows.n_rows)
     grain = BUBBLES_PER_NEIGHBOURHOOD * rows.total_weight / size
-    return points._replace(n_distinct=n_distinct, places=None, grain=grain)
+    return replace(points, n_distinct=n_distinct, places=None, grain=grain)
 
 
 def bubbles(rows: Rows, metric: Metric, size: int, seed: int) -> Points:
     """Data bubbles (Breunig et al., 2001): sampled rows, weighted by those nearest. Two passes."""
     points = sampled_points(rows, metric, size, seed, "bubbles")
     w = rows.reduce(_weigh_nearest, add, References.of(metric, points.x, points.numbers))
-    return points._replace(x=points.x[w > 0], w=w[w > 0], numbers=points.numbers[w > 0])
+    return replace(points, w=w).take(w > 0)
 
 
 def cluster_weights(block: Block, model: Model) -> Array:

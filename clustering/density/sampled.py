@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clustering.blocks import Block, Rows, add, concatenate, stream, uniforms
+from clustering.blocks import Block, Rows, add, stream, uniforms
 from clustering.density.models import CoreModel, lookup
 from clustering.density.points import Points, sampled_points
 from clustering.errors import InputError
@@ -26,6 +26,8 @@ from clustering.neighbours.kd_build import arrange
 from clustering.neighbours.kdtree import ROUNDING, KDTree
 from clustering.neighbours.references import References
 from clustering.summaries.equal_rows import group_equal
+from clustering.summaries.priority import Keyed, keep_least
+from clustering.summaries.summary import rows_at
 
 _INNER_COVER, _RIM_COVER = 1 / 2, 1 / 8  # how far a kept core row stands for others, as shares of eps
 _WIDEST_COVER = 0.9
@@ -57,13 +59,6 @@ class Cores(NamedTuple):
         return Cores(*(field[index] for field in self))
 
 
-class _Candidates(NamedTuple):
-    x: Array
-    numbers: Array
-    turns: Array
-    """Their places in the random order, from 0 to 1."""
-
-
 def find_cores(
     rows: Rows, metric: Metric, eps: float, min_samples: int, budget: int, seed: int
 ) -> tuple[Cores, dict[str, Any]]:
@@ -73,13 +68,13 @@ def find_cores(
     cores = Cores(audit.x[:0], none, none, np.empty(0, np.bool_), np.empty(0))
     model, labels = _model(cores, metric, eps), np.full(len(audit.x), NOISE)
     most, key = min(max(budget, _SPARE_VALUES // rows.n_features), _MOST_CANDIDATES), stream(seed, "turns")
-    earliest = functools.partial(_earliest, most=most)
+    earliest = functools.partial(keep_least, size=most)
     start, stop = 0.0, min(float(np.clip(_FIRST_SHARE * rows.n_rows, *_FIRST_ROWS)) / rows.n_rows, 1.0)
     coarseness, tested, rounds = 1.0, 0, 0
     while True:
         drawn = rows.reduce(_draw, earliest, model, key, rows.total_weight / rows.n_rows, start, stop, most)
-        stop = float(drawn.turns.max()) if len(drawn.turns) == most else stop
-        drawn = _Candidates(*(field[group_equal(drawn.x)[0]] for field in drawn))
+        stop = float(drawn.keys.max()) if len(drawn.keys) == most else stop
+        drawn = drawn.distinct()[0]
         is_core = _are_cores(
             rows, metric, drawn.x if rounds else np.vstack([drawn.x, audit.x]), eps, min_samples
         )
@@ -110,7 +105,7 @@ def _model(cores: Cores, metric: Metric, eps: float) -> CoreModel:
 
 def _draw(
     block: Block, model: CoreModel, key: int, mean_weight: float, start: float, stop: float, most: int
-) -> _Candidates:
+) -> Keyed:
     """The unsettled rows whose turn is after `start` and up to `stop`. A heavier row's turn comes sooner."""
     turns = uniforms(key, block.start, len(block.x))
     if block.w is not None:
@@ -120,15 +115,7 @@ def _draw(
     assert model.covers is not None
     found, distances = model.references.within(block.x[index], model.covers.max(initial=0))
     index = index[distances > lookup(model.covers, found, 0)]
-    return _earliest([_Candidates(block.x[index], block.start + index, turns[index])], most)
-
-
-def _earliest(parts: list[_Candidates], most: int) -> _Candidates:
-    drawn = concatenate(parts)
-    if len(drawn.turns) <= most:
-        return drawn
-    index = np.sort(np.argpartition(drawn.turns, most)[:most])
-    return _Candidates(*(field[index] for field in drawn))
+    return keep_least([Keyed(*rows_at(block, index), turns[index])], most)
 
 
 def _are_cores(rows: Rows, metric: Metric, x: Array, eps: float, min_samples: int) -> Array:
@@ -144,7 +131,7 @@ def _count(block: Block, metric: Metric, x: Array, eps: float, enough: float) ->
 
 
 def _absorb(
-    known: Cores, drawn: _Candidates, is_core: Array, metric: Metric, eps: float, budget: int, coarseness: float
+    known: Cores, drawn: Keyed, is_core: Array, metric: Metric, eps: float, budget: int, coarseness: float
 ) -> tuple[Cores, float]:
     """Link the new core rows with the known ones, and thin them to a net that fits the budget."""
     x, numbers = np.vstack([known.x, drawn.x[is_core]]), np.append(known.numbers, drawn.numbers[is_core])

@@ -9,7 +9,7 @@ from clustering.blocks import Block, Rows, concatenate, parallel_map, spans
 from clustering.jit import Array
 from clustering.medoids.specs import KEPT_DISTANCES, STRIP
 from clustering.metrics.metric import Metric
-from clustering.summaries.sample import Summary
+from clustering.summaries.summary import Summary
 
 _TASK_ROWS = 8_192  # a million distances: enough to outweigh a task's cost
 

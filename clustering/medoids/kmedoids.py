@@ -16,11 +16,11 @@ from clustering.jit import Array
 from clustering.medoids.distances import Distances
 from clustering.medoids.fasterpam import NO_MEDOIDS, Solution, solve
 from clustering.medoids.model import MedoidModel
-from clustering.medoids.pool import Pool, draw_pool, whole
+from clustering.medoids.pool import Pool, draw_pool
 from clustering.medoids.specs import KMedoidsSpec
 from clustering.metrics.metric import Metric
 from clustering.model import Algorithm, Fit, Model
-from clustering.summaries.sample import Summary
+from clustering.summaries.summary import Summary
 
 _SHORTLIST = 640  # rows: their distances to a default pool take less memory than a sample's own
 _FEWEST_NEIGHBOURS = 3  # of each medoid, itself included, however many medoids there are
@@ -32,20 +32,16 @@ _CLEARLY_BETTER = 0.01  # the share of the cost that a cold start must save to d
 
 def fit(rows: Rows, spec: KMedoidsSpec, seed: int, centres: Array | None = None) -> Fit:
     """With `centres`, one more start begins at the rows nearest to them, and is kept if it is about as good."""
-    metric, exact = Metric.of(spec, rows), rows.n_rows <= spec.sample_rows
+    metric = Metric.of(spec, rows)
     if metric.precomputed:
         centres = None  # distances to another matrix's rows place nothing in this one
-    if exact:
-        summary = whole(rows, metric)
-    else:
-        pool = draw_pool(rows, metric, spec.n_clusters, spec.n_init * spec.sample_rows, seed)
-        summary = pool.summary
+    summary = draw_pool(rows, metric, spec.n_clusters, spec.sample_rows, seed, spec.n_init)
     warm = [] if centres is None else [MedoidModel(summary.x, metric).label(centres)]
     if len(summary.x) <= spec.sample_rows:
         found = _improve(Distances(rows, metric, summary), [NO_MEDOIDS] * spec.n_init + warm, spec, seed)
     else:
         found = _improve_nearby(
-            rows, metric, summary, _solve_samples(rows, metric, pool, spec, seed) + warm, spec, seed
+            rows, metric, summary, _solve_samples(rows, metric, summary, spec, seed) + warm, spec, seed
         )
 
     models = [MedoidModel(summary.x[solution.medoids], metric) for solution in found]
@@ -64,15 +60,13 @@ def fit(rows: Rows, spec: KMedoidsSpec, seed: int, centres: Array | None = None)
         "n_iter_": found[best].sweeps,
     }
     details = {"cost": float(costs[best]), "n_iter": found[best].sweeps}
-    return Fit(model, exact, len(summary.x), attributes=attributes, details=details, exemplars=numbers)
+    return Fit(model, summary.exact, len(summary.x), attributes=attributes, details=details, exemplars=numbers)
 
 
 def sweep(rows: Rows, spec: KMedoidsSpec, seed: int, ks: Sequence[int]) -> list[Model]:
     """Each k starts from the medoids of the one before, on the same distances, so the cost never rises."""
     metric, size = Metric.of(spec, rows), spec.with_k(ks[-1]).sample_rows
-    summary = (
-        whole(rows, metric) if rows.n_rows <= size else draw_pool(rows, metric, ks[-1], size, seed).summary
-    )
+    summary = draw_pool(rows, metric, ks[-1], size, seed)
     distances, medoids = Distances(rows, metric, summary), NO_MEDOIDS
     models: list[Model] = []
     for k in ks:

@@ -92,7 +92,7 @@ def test_samples_come_close_to_the_exact_cost(size, excess):
 def test_the_pool_is_bounded_and_keeps_each_clusters_weight():
     x, truth, _ = wide_mixture(50_000, 4, 5)
     w = np.random.default_rng(0).exponential(1 + truth)
-    summary = draw_pool(Rows.of(x, w), Metric(), 5, 4000, 0).summary
+    summary = draw_pool(Rows.of(x, w), Metric(), 5, 4000, 0)
     assert len(summary.x) == 4000
     np.testing.assert_allclose(np.bincount(truth[summary.numbers], summary.w), np.bincount(truth, w), rtol=0.15)
 
