@@ -19,10 +19,9 @@ from clustering.kmeans.lloyd import lloyd
 from clustering.kmeans.passes import passes_over
 from clustering.kmeans.solution import Problem, Solution, least_sse
 from clustering.kmeans.specs import BisectingKMeansSpec
-from clustering.kmeans.starts import summarise
+from clustering.kmeans.starts import pose
 from clustering.kmeans.tree import BisectingModel, Splits
 from clustering.model import Algorithm, Fit, Model
-from clustering.neighbours.nearest import frozen
 from clustering.summaries.sums import Sums, cluster_sums
 
 _POWER_STEPS = 8  # toward the main axis; where more would be needed, the next axis is nearly as long
@@ -37,12 +36,12 @@ class _Leaf(NamedTuple):
 
 def fit(rows: Rows, spec: BisectingKMeansSpec, seed: int) -> Fit:
     rows = embedded(rows, spec.spherical)
-    problem, exact = summarise(rows, spec, seed)
+    problem = pose(rows, spec, seed)
     model, n_iter = _finish(rows, problem, _grow(problem, spec, seed), spec)
     return Fit(
         model,
-        exact,
-        rows.n_rows if exact else len(problem.x),
+        problem.exact,
+        rows.n_rows if problem.exact else len(problem.x),
         attributes={"cluster_centers_": model.centres, "n_iter_": n_iter, "linkage_matrix_": model.linkage},
         details={"n_iter": n_iter, **cophenetic_details(model.linkage, model.leaf_means, model.leaf_weights)},
     )
@@ -51,7 +50,7 @@ def fit(rows: Rows, spec: BisectingKMeansSpec, seed: int) -> Fit:
 def sweep(rows: Rows, spec: BisectingKMeansSpec, seed: int, ks: Sequence[int]) -> list[Model]:
     """One tree serves every k."""
     rows, spec = embedded(rows, spec.spherical), spec.with_k(max(ks))
-    problem, _ = summarise(rows, spec, seed)
+    problem = pose(rows, spec, seed)
     splits = _grow(problem, spec, seed)
     if spec.refine:
         return [_finish(rows, problem, splits.first(k - 1), spec)[0] for k in ks]
@@ -67,10 +66,7 @@ def _grow(problem: Problem, spec: BisectingKMeansSpec, seed: int) -> Splits:
         rows, trial, _ = leaves[parent]
         if trial is None:
             break
-        halves = (
-            Problem(frozen(rows.x[side]), frozen(rows.w[side]), rows.spherical)
-            for side in (trial.labels == 0, trial.labels == 1)
-        )
+        halves = (rows.take(trial.labels == side) for side in (0, 1))
         leaves[parent], second = (_leaf(half, spec, random) for half in halves)
         leaves.append(second)
         parents.append(parent)

@@ -21,9 +21,10 @@ from clustering.kmeans.lloyd import distinct, lloyd
 from clustering.kmeans.passes import passes_over
 from clustering.kmeans.solution import Problem, finite_sse
 from clustering.kmeans.specs import MiniBatchKMeansSpec
-from clustering.kmeans.starts import CLEARLY_WORSE, find_starts, summarise, sweep
+from clustering.kmeans.starts import CLEARLY_WORSE, find_starts, pose, sweep
 from clustering.model import Algorithm, Fit
-from clustering.neighbours.nearest import frozen, nearest_two
+from clustering.neighbours.nearest import nearest_two
+from clustering.summaries.summary import Summary
 from clustering.summaries.sums import Sums, cluster_sums
 
 _SMOOTHING = 0.1  # a batch's share in the running SSE
@@ -115,10 +116,10 @@ def _relocated(
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
 
-    batch, _ = summarise(rows, spec, int(random.integers(2**31)))
+    batch = pose(rows, spec, int(random.integers(2**31)))
     used = state.weights > 0
     x, w = np.concatenate([state.centres[used], batch.x]), np.concatenate([state.weights[used], batch.w])
-    problem = Problem(frozen(x), frozen(w), spec.spherical)
+    problem = Problem.of(Summary.whole(x, w), spec.spherical)
     before = problem.at(state.centres)
     sums = cluster_sums(x, w, before.labels, state.centres)
     _, step_gains = moved_centres(state.centres, sums, spec.spherical)

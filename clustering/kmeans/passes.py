@@ -16,7 +16,8 @@ from clustering.kmeans.kernels.bounds import Bounds
 from clustering.kmeans.kernels.hamerly import Moves
 from clustering.kmeans.kernels.yinyang import GroupMoves
 from clustering.kmeans.solution import Problem
-from clustering.neighbours.nearest import frozen, nearest, squared_gaps
+from clustering.neighbours.nearest import nearest, squared_gaps
+from clustering.summaries.summary import Summary
 from clustering.summaries.sums import Sums, cluster_sums
 
 # A row's search takes about k (d + 6) operations. Bounds pay only where that is well above the cost of keeping
@@ -141,7 +142,7 @@ def _group(centres: Array) -> Array:
     count = min(centres.size // _GROUP_WORK, centres.shape[1] // _FEATURES_PER_GROUP, len(centres) // 32)
     if count < 2:
         return np.zeros(len(centres), np.int64)
-    problem = Problem(frozen(centres), frozen(np.ones(len(centres))))
+    problem = Problem.of(Summary.whole(centres))
     labels = problem.settled(problem.seeded(count, generator(0, "groups"))).labels
     # Equal sizes: in many dimensions a few of these clusters would take most of the centres.
     return np.argsort(np.argsort(labels, kind="stable")) * count // len(centres)

@@ -10,8 +10,8 @@ from clustering.jit import Array
 from clustering.kmeans.centres import resolution
 from clustering.kmeans.kernels.settle import settle
 from clustering.neighbours.nearest import frozen, nearest, squared_gaps
-from clustering.summaries.sample import Summary
 from clustering.summaries.seeding import plus_plus
+from clustering.summaries.summary import Summary
 from clustering.summaries.sums import weighted_sum
 
 _SEARCH_TOL = 1e-3  # of a cluster's SSE: its centre is within 3% of its radius from its mean
@@ -27,16 +27,17 @@ class Solution(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Problem(Summary):
     """Rows of positive weight; of length 1 if `spherical`, and then the centres are too."""
 
-    x: Array
-    w: Array
     spherical: bool = False
 
+    def __post_init__(self) -> None:
+        vars(self).update(x=frozen(self.x), w=frozen(self.w, np.float64))
+
     @staticmethod
-    def of(summary: Summary, spherical: bool) -> "Problem":
-        return Problem(frozen(summary.x), frozen(summary.w, np.float64), spherical)
+    def of(summary: Summary, spherical: bool = False) -> "Problem":
+        return Problem(summary.x, summary.w, summary.numbers, spherical, exact=summary.exact)
 
     def at(self, centres: Array) -> Solution:
         labels = nearest(self.x, centres)

@@ -13,10 +13,9 @@ from clustering.kmeans import breathing
 from clustering.kmeans.centres import CentreModel, embedded, unit_rows
 from clustering.kmeans.solution import Problem, Solution, least_sse
 from clustering.kmeans.specs import CentroidSpec, StartedSpec
+from clustering.metrics.metric import Metric
 from clustering.model import Model
-from clustering.summaries.coreset import coreset
-from clustering.summaries.distinct import merge_equal
-from clustering.summaries.sample import Summary
+from clustering.summaries.coreset import summarise
 
 # SSE ratio. Two searches of the same rows differ by less, so it isn't worth redrawing clusters that people use.
 CLEARLY_WORSE = 1.01
@@ -34,12 +33,11 @@ class Starts(NamedTuple):
     details: dict[str, bool]
 
 
-def summarise(rows: Rows, spec: CentroidSpec, seed: int) -> tuple[Problem, bool]:
-    """The summary of embedded rows, and whether it is all of them."""
-    size = spec.summary_rows(rows.n_features)
-    summary, exact = coreset(rows, size, seed, spec.n_clusters), rows.n_rows <= size
+def pose(rows: Rows, spec: CentroidSpec, seed: int) -> Problem:
+    """The problem on a summary of embedded rows."""
+    summary = summarise(rows, Metric(), spec.summary_rows(rows.n_features), seed, spec.n_clusters)
     # With equal rows merged, a weight and that many copies give the very same fit.
-    return Problem.of(merge_equal(summary)[0] if exact else summary, spec.spherical), exact
+    return Problem.of(summary.distinct()[0] if summary.exact else summary, spec.spherical)
 
 
 def find_starts(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None = None) -> Starts:
@@ -47,8 +45,8 @@ def find_starts(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None
     k = spec.n_clusters
     if not isinstance(spec.init, str):
         return Starts([_checked(spec.init, rows, spec, "init")], np.zeros(k), rows.n_rows, True, {})
-    problem, exact = summarise(rows, spec, seed)
-    solutions = parallel_map(_start, range(spec.starts), problem, exact, spec, seed)
+    problem = pose(rows, spec, seed)
+    solutions = parallel_map(_start, range(spec.starts), problem, spec, seed)
     solutions.sort(key=attrgetter("sse"))
     searched, details = spec.init == "breathing", {}
     if searched:
@@ -63,8 +61,8 @@ def find_starts(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None
     return Starts(
         centres,
         sizes if searched else np.minimum(sizes, 1),
-        rows.n_rows if exact else len(problem.x),
-        exact,
+        rows.n_rows if problem.exact else len(problem.x),
+        problem.exact,
         details,
     )
 
@@ -73,7 +71,7 @@ def sweep(rows: Rows, spec: StartedSpec, seed: int, ks: Sequence[int]) -> list[M
     """A model for each k. Whatever `init` names, each grows out of the one before, so the SSE never rises."""
     if not isinstance(spec.init, str):
         raise InputError("init gives the centres, and so their number. Drop it, or give one n_clusters.")
-    problem, _ = summarise(embedded(rows, spec.spherical), spec.with_k(max(ks)), seed)
+    problem = pose(embedded(rows, spec.spherical), spec.with_k(max(ks)), seed)
     random = generator(seed, "sweep")
     solutions = [breathing.search(problem, ks[0], random)]
     for k in ks[1:]:
@@ -83,15 +81,15 @@ def sweep(rows: Rows, spec: StartedSpec, seed: int, ks: Sequence[int]) -> list[M
     return [CentreModel(solution.centres, spec.spherical) for solution in solutions]
 
 
-def _start(number: int, problem: Problem, exact: bool, spec: StartedSpec, seed: int) -> Solution:
+def _start(number: int, problem: Problem, spec: StartedSpec, seed: int) -> Solution:
     random = generator(seed, "start", number)
     if spec.init == "breathing":
         return problem.settled(
-            breathing.search(problem, spec.n_clusters, random), tol=0.0 if exact else _POLISH_TOL
+            breathing.search(problem, spec.n_clusters, random), tol=0.0 if problem.exact else _POLISH_TOL
         )
     if spec.init == "k-means++":
         return problem.seeded(spec.n_clusters, random)
-    distinct, _ = merge_equal(Summary(problem.x, problem.w, np.arange(len(problem.x))))
+    distinct, _ = problem.distinct()
     order = np.argsort(random.standard_exponential(len(distinct.w)) / distinct.w)
     return problem.at(distinct.x[order[: spec.n_clusters]].astype(np.float64))
 

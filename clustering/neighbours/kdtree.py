@@ -222,10 +222,12 @@ class KDTree:
         """Distances from what the kernels compare, which is a squared chord where that ranks them."""
         return self.metric.from_squared_chords(reduced) if self.metric.traits.by_chord else reduced
 
+    def _reduce_roughly(self, distances: Array) -> Array:
+        return self.metric.to_squared_chords(distances) if self.metric.traits.by_chord else distances
+
     def reduce(self, radii: Any) -> Any:
         """For each radius, the greatest reduced value whose distance is within it, so that both tests agree."""
-        rough = np.asarray(radii, np.float64)[..., None]
-        rough = self.metric.to_squared_chords(rough) if self.metric.traits.by_chord else rough
+        rough = self._reduce_roughly(np.asarray(radii, np.float64))[..., None]
         nearby = rough + np.arange(-8, 9) * np.spacing(np.where((rough > 0) & (rough < np.inf), rough, 0))
         fits = self.expand(np.abs(nearby)) <= np.asarray(radii)[..., None]
         return np.where(fits, nearby, nearby[..., :1]).max(axis=-1)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from clustering.blocks import Runtime, add, parallel_map
 from clustering.blocks.arrays import answer, as_rows
 from clustering.errors import InputError
-from clustering.summaries.distinct import count_distinct, merge_equal
-from clustering.summaries.sample import sample
+from clustering.summaries.distinct import count_distinct
+from clustering.summaries.poisson import sample
 
 X = np.random.default_rng(0).normal(size=(1000, 3))
 chunkings = st.lists(st.integers(0, 1000), max_size=12).map(
@@ -93,7 +93,7 @@ def test_values_that_are_not_finite_are_named(value, name):
 
 def test_equal_rows_merge():
     rows = as_rows(np.array([[2.0], [0.0], [2.0], [-0.0], [7.0], [9.0]]), [1, 2, 3, 4, 5, 0])
-    merged, place = merge_equal(sample(rows, 10, 0))
+    merged, place = sample(rows, 10, 0).distinct()
     assert (merged.w.tolist(), merged.numbers.tolist(), place.tolist()) == (
         [4, 6, 5],
         [0, 1, 4],

@@ -9,8 +9,9 @@ from scipy.spatial.distance import cdist
 from clustering.kmeans.kernels.hamerly import Moves
 from clustering.kmeans.kernels.yinyang import GroupMoves
 from clustering.kmeans.solution import Problem
-from clustering.neighbours.nearest import frozen, nearest, nearest_two
+from clustering.neighbours.nearest import nearest, nearest_two
 from clustering.summaries.seeding import plus_plus
+from clustering.summaries.summary import Summary
 from clustering.summaries.sums import cluster_sums
 
 seeds = st.integers(0, 2**32)
@@ -118,7 +119,7 @@ def test_settling_is_lloyds_algorithm(seed, d, k):
     while not np.array_equal(labels, labels := cdist(x, centres).argmin(axis=1)):
         for j in np.unique(labels):
             centres[j] = np.average(x[labels == j], axis=0, weights=w[labels == j])
-    problem = Problem(frozen(x), frozen(w))
+    problem = Problem.of(Summary.whole(x, w))
     settled = problem.settled(problem.at(x[:k]), tol=0.0)
     np.testing.assert_array_equal(settled.labels, labels)
     np.testing.assert_allclose(settled.centres, centres, atol=1e-12)
