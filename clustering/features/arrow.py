@@ -1,7 +1,4 @@
-"""Arrow columns as NumPy arrays, with NaN for missing.
-
-These go through tensors and buffers, because `to_numpy`, `pa.array` and `pa.scalar` import pandas.
-"""
+"""Arrow columns as NumPy arrays, with NaN for missing."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -60,11 +57,6 @@ def fits_float32(type_: pa.DataType) -> bool:
     return kind_of(type_) in ("bool", "empty")
 
 
-def wrap(values: Array) -> pa.Array:
-    """float64 values as an Arrow array, without a copy."""
-    return pa.Array.from_buffers(pa.float64(), len(values), [None, pa.py_buffer(values)])
-
-
 def _numeric(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A scalar column as integers or floats. Times are days since 1970, and durations are seconds."""
     type_ = column.type
@@ -77,7 +69,7 @@ def _numeric(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if types.is_temporal(type_):
         ticks = _TICKS_A_SECOND[getattr(type_, "unit", "ms")]
         seconds = numbers(column.cast(pa.int64() if type_.bit_width == 64 else pa.int32())) / ticks
-        return pa.chunked_array([wrap(seconds if types.is_duration(type_) else seconds / SECONDS_A_DAY)])
+        return pa.chunked_array([seconds if types.is_duration(type_) else seconds / SECONDS_A_DAY])
     return column.cast(pa.float64() if types.is_decimal(type_) else pa.float32())
 
 
@@ -94,19 +86,14 @@ def tiles(columns: list[pa.ChunkedArray]) -> Iterator[tuple[slice, Array]]:
         columns[widest] = columns[widest].cast(pa.float64(), safe=False)  # the others are promoted to it
     table = pa.Table.from_arrays(columns, names=[""] * len(columns))
     for lo, hi in spans(len(table), max(TILE_VALUES // len(columns), 1)):
-        yield slice(lo, hi), _tensor(table.slice(lo, hi - lo)).T
-
-
-def _tensor(table: pa.Table) -> Array:
-    if len(table) == 0:
-        return np.empty(table.shape)
-    return table.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        tile = table.slice(lo, hi - lo)
+        values = tile.to_tensor(null_to_nan=True, row_major=False).to_numpy() if hi else np.empty(tile.shape)
+        yield slice(lo, hi), values.T
 
 
 def numbers(column: pa.ChunkedArray, dtype: type = np.float64) -> Array:
     """A scalar column as a fresh array."""
-    column = _numeric(column).cast(pa.from_numpy_dtype(dtype), safe=False)
-    return _tensor(pa.Table.from_arrays([column], names=[""]))[:, 0]
+    return np.require(_numeric(column).cast(pa.from_numpy_dtype(dtype), safe=False).to_numpy(), None, "W")
 
 
 def local_days(column: pa.ChunkedArray) -> Array:
@@ -118,7 +105,7 @@ def lengths(column: pa.ChunkedArray) -> Array:
     """The length of each list; 0 for a missing one."""
     if types.is_null(column.type):
         return np.zeros(len(column), np.int64)
-    return np.nan_to_num(numbers(pc.list_value_length(column))).astype(np.int64)
+    return pc.list_value_length(column).fill_null(0).to_numpy().astype(np.int64)
 
 
 def vectors(column: pa.ChunkedArray, width: int) -> Array:
@@ -142,26 +129,24 @@ def codes(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     if len(column) == 0:
         return np.empty(0, np.intp), pa.nulls(0)
     encoded = pc.dictionary_encode(column).unify_dictionaries().combine_chunks()
-    indices = encoded.indices
-    places = np.frombuffer(indices.buffers()[1], str(indices.type), len(indices) + indices.offset)
-    places = places[indices.offset :].astype(np.intp)
+    places = encoded.indices.fill_null(0).to_numpy().astype(np.intp)
     if (absent := missing_rows(column)) is not None:
         places[absent] = len(encoded.dictionary)
     return places, encoded.dictionary
 
 
 def missing_rows(column: pa.ChunkedArray) -> Array | None:
-    """Which rows are null, NaN, or a list that is empty or has a gap. None where no row is."""
+    """Which rows are null, NaN, or a list that is empty or has a hole. None where no row is."""
     if kind_of(column.type) == "vector":
         size = lengths(column)
         absent = size == 0
-        if (gaps := missing_rows(pc.list_flatten(column))) is not None:
-            absent[np.repeat(np.arange(len(column)), size)[gaps]] = True
+        if (holes := missing_rows(pc.list_flatten(column))) is not None:
+            absent[np.repeat(np.arange(len(column)), size)[holes]] = True
         return absent if absent.any() else None
     if column.null_count == 0 and not types.is_floating(column.type):
         return None
     flags = pc.is_null(column, nan_is_null=True)
-    return numbers(flags, np.float32) > 0 if pc.any(flags).as_py() else None
+    return flags.to_numpy() if pc.any(flags).as_py() else None
 
 
 def row_weights(block: pa.Table, name: str | None, start: int) -> Array | None:

@@ -31,7 +31,7 @@ def link_edges(tree: Edges, w: Array, gini_threshold: float) -> Array:
     heapq.heapify(smallest)
     nodes, used, shortest = list(range(n)), bytearray(n), 0
     # The sum of |size - size| over all pairs of slots, the emptied ones included.
-    differences = float(np.sort(w) @ (2 * np.arange(n) - n + 1))
+    differences = float((np.sort(w) * (2 * np.arange(n) - n + 1)).sum())
     merges: list[tuple[int, int, float]] = []
     for done in range(n - 1):
         if gini_threshold < 1 and differences - done * total > gini_threshold * (n - done - 1) * total:

@@ -10,7 +10,7 @@ from clustering.errors import InputError
 from clustering.hierarchy.specs import TreeSpec
 from clustering.jit import Array
 from clustering.metrics.metric import Metric, check_dissimilarities
-from clustering.neighbours.nearest import nearest_two
+from clustering.neighbours.references import References
 from clustering.summaries.coreset import coreset
 from clustering.summaries.distinct import merge_equal
 from clustering.summaries.sample import Summary, sample
@@ -84,8 +84,9 @@ def _with_far_rows(drawn: Summary, rows: Rows, metric: Metric, seed: int) -> Sum
     if metric.name == "cosine":
         rows = replace(rows, blocks=rows.blocks.map(_place_block, metric))
     found = coreset(rows, max(len(known) // _ROWS_PER_CORESET_ROW, _FEWEST_CORESET_ROWS), seed)
-    spacing = np.quantile(nearest_two(known, known)[2], _WIDE_SPACING) if len(known) > 1 else 0
-    far = nearest_two(found.x, known)[1] > _FAR * spacing
+    search = References(Metric(), known)
+    spacing = np.quantile(search.nearest_two(known)[2], _WIDE_SPACING) if len(known) > 1 else 0
+    far = search.nearest_one(found.x)[1] > _FAR * spacing
     both = concatenate([drawn, Summary(*(field[far] for field in found))])
     order = np.argsort(both.numbers)
     return Summary(*(field[order] for field in both))

@@ -14,8 +14,6 @@ from clustering.errors import InputError
 from clustering.hierarchy.kernels import linkage as kernels
 from clustering.hierarchy.tree import OVERFLOW, as_linkage
 from clustering.jit import Array
-from clustering.simd.strips import STEP
-from clustering.simd.vectors import scratch
 
 _METHODS = {"complete": kernels.COMPLETE, "average": kernels.AVERAGE, "centroid": kernels.CENTROID}
 _SLACK = 0.1  # the share of vacant slots that searches may scan before the points are packed again
@@ -57,18 +55,15 @@ class PointClusters:
 
     def __init__(self, x: Array, most_points: int = 1) -> None:
         n = len(x)
-        # An odd number of steps keeps the columns from competing for the same lines of the cache.
-        room = ((n + int(n * _SLACK) + most_points) // STEP + 1 | 1) * STEP
-        self.columns = scratch(x.shape[1] * room, np.float64).reshape(-1, room)
-        self.columns[:, :n] = x.T
-        self.owners = np.arange(room)
+        self.columns, self._squares = kernels.new_slots(x, n + int(n * _SLACK) + most_points)
+        self.owners = np.arange(self.columns.shape[1])
         self.starts, self.counts = list(range(2 * n)), [1] * (2 * n)
         self.used = self.live = n
-        self._first, self._gaps = self.columns[0], np.empty(STEP)
+        self._first = self.columns[0]
 
     def nearest(self, node: int) -> tuple[float, int] | None:
         lo = self.starts[node]
-        slot, distance = kernels.nearest_earlier(self.columns, lo, lo + self.counts[node], self._gaps)
+        slot, distance = kernels.nearest_earlier(self.columns, lo, lo + self.counts[node], self._squares)
         return None if slot < 0 else (distance, self.owners.item(slot))
 
     def replace(self, a: int, b: int, node: int, count: int) -> None:

@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 
 from clustering.errors import InputError
-from clustering.hierarchy.labelling import ANCHORS, Labeller
 from clustering.hierarchy.tree import cut_labels, most_clusters, spread_leaves
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.model import Assignment, TreeModel
+from clustering.neighbours.anchors import ANCHORS, Labeller
+from clustering.neighbours.references import References
 
 _FEWEST_BRANCHES = 64  # cuts into up to this many clusters always label by the same means, and so are nested
 _HAVE_MEANS = ("euclidean", "manhattan", "minkowski", "chebyshev", "cosine")
@@ -69,7 +70,7 @@ class Hierarchy(TreeModel):
         if self.exact:
             by_leaf = self._by_leaf(x)
             disputed = np.flatnonzero(by_leaf != labels)
-            at_leaf = disputed[self._by_leaf.is_at_leaf(x[disputed])]
+            at_leaf = disputed[self._by_leaf.is_at_reference(x[disputed])]
             labels[at_leaf] = by_leaf[at_leaf]
         return Assignment(labels)
 
@@ -85,11 +86,13 @@ class Hierarchy(TreeModel):
 
     @cached_property
     def _by_leaf(self) -> Labeller:
-        return Labeller(self.metric, self.leaves, self.leaf_labels, self._anchors)
+        return References(self.metric, self.leaves).labeller(self.leaf_labels, self._anchors)
 
     @cached_property
     def _by_branch(self) -> Labeller:
         n, width = self.leaves.shape
         branches = cut_labels(self.linkage, min(max(n // width, _FEWEST_BRANCHES, self.count), n))
         labels = self.leaf_labels[np.unique(branches, return_index=True)[1]]
-        return Labeller(self.metric, self.means(branches), labels, np.unique(branches[self._anchors]))
+        return References(self.metric, self.means(branches)).labeller(
+            labels, np.unique(branches[self._anchors])
+        )

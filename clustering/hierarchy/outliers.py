@@ -28,12 +28,13 @@ class Branches:
         self.joins[children] = np.arange(self.n - 1)[:, None]
         means, weights, squares = list(x.astype(np.float64)), w.tolist(), [0.0] * self.n
         for a, b in self.children:
-            step, share = means[b] - means[a], weights[b] / (weights[a] + weights[b])
-            means.append(means[a] + share * step)
             weights.append(weights[a] + weights[b])
-            squares.append(squares[a] + squares[b] + weights[a] * share * (step @ step))
-        self.weights = np.array(weights)
-        self.places = np.array([mean[0] for mean in means])  # breaks ties, so that the rows' order doesn't
+            means.append(means[a] + weights[b] / weights[-1] * (means[b] - means[a]))
+        self.weights, centres = np.array(weights), np.array(means)
+        steps = np.square(centres[children[:, 1]] - centres[children[:, 0]]).sum(axis=1)
+        for (a, b), step in zip(self.children, steps.tolist(), strict=True):
+            squares.append(squares[a] + squares[b] + weights[a] * (weights[b] / weights[len(squares)]) * step)
+        self.places = centres[:, 0]  # breaks ties, so that the rows' order doesn't
         radii, leaves = np.sqrt(squares / self.weights), np.append(np.ones(self.n), linkage[:, 3])
         gaps, isolation = self.heights[self.joins], max(_ISOLATION_ON_A_LINE / x.shape[1], _LEAST_ISOLATION)
         self.isolated = (leaves >= _FEWEST_LEAVES) & (leaves * (gaps - radii) >= isolation * radii)

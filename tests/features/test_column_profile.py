@@ -11,7 +11,7 @@ from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features.profile import columns as profiles
 from clustering.features.profile.columns import profile_table
-from clustering.features.profile.counts import quantiles, tally_of
+from clustering.features.profile.counts import counts_of, quantiles
 from clustering.features.profile.infer import infer_columns
 from clustering.features.profile.quantiles import exact_quantiles
 
@@ -42,8 +42,8 @@ def test_statistics_are_those_of_the_repeated_values(pairs, block_rows):
 
 
 def test_fractional_weights_give_the_plain_median_at_any_scale():
-    tally = tally_of(np.array([1.0, 2, 3, 10]), np.full(4, 0.1))
-    assert quantiles(tally.values, tally.weights, [0.5]) == 2.5
+    counted = counts_of(np.array([1.0, 2, 3, 10]), np.full(4, 0.1))
+    assert quantiles(counted.values, counted.weights, [0.5]) == 2.5
 
 
 def test_an_offset_does_not_cancel_the_spread():

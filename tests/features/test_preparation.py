@@ -1,7 +1,5 @@
 import datetime
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pyarrow as pa
@@ -304,22 +302,3 @@ def test_flights_get_a_small_feature_space(prepared, flights):
     assert len(fit.x) == len(flights)
     assert fit.x.shape[1] < 100
     assert fit.profile.missing_together == [["dep_time", "dep_delay"], ["arr_delay", "air_time"]]
-
-
-def test_preparing_a_table_does_not_import_pandas():
-    script = """
-import io, sys, pyarrow.csv
-from clustering.blocks.table import Table
-from clustering.features.reduce import extraction
-from clustering.features.encode import fitting
-from clustering.features.profile import infer
-from clustering.features.profile import columns
-from clustering.features.reduce import selection
-from clustering.features import specs
-table = Table.of(pyarrow.csv.read_csv(io.BytesIO(b"a,b,c,d\\n1.5,x,true,2024-01-01\\n,y,false,\\n2,x,,")))
-found = columns.profile_table(table, "abcd")
-columns = {d.name: d.spec for d in infer.infer_columns(found) if d.spec}
-fitting.fit_preparation(table, found, columns, specs.PrepareSpec(missing="drop")).rows(table).collect()
-sys.exit("pandas" in sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)

@@ -17,9 +17,10 @@ from benchmarks.data import mixture, shapes, wide_mixture
 from clustering import CURE, AgglomerativeClustering, Birch, DivisiveClustering
 from clustering.blocks import Geometry, Rows, Runtime
 from clustering.errors import InputError
-from clustering.hierarchy import labelling
 from clustering.metrics.distance import ASYMMETRIC, NOMINAL, NUMERIC
 from clustering.metrics.metric import Metric
+from clustering.neighbours import anchors
+from clustering.neighbours.references import References
 from clustering.stored import flatten, restore
 
 LINKAGES = ("ward", "single", "complete", "average", "centroid", "genie")
@@ -213,8 +214,8 @@ def test_pruned_labelling_equals_a_full_search(name, seed, holes):
         x[400 * (holes == "rows") :: 7, 0] = np.nan
     metric = Metric(name, geometry=Geometry(np.array(kinds)))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(labelling, "_FEWEST_PAIRS", 1)
-        labels = labelling.Labeller(metric, x[:400], truth[:400], np.arange(0, 400, 16))(x)
+        patch.setattr(anchors, "_FEWEST_PAIRS", 1)
+        labels = References(metric, x[:400]).labeller(truth[:400], np.arange(0, 400, 16))(x)
     np.testing.assert_array_equal(labels, truth[metric.nearest_two(x, x[:400])[0]])
 
 

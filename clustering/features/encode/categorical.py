@@ -8,6 +8,7 @@ from clustering.errors import InputError
 from clustering.features.encode.encoders import MISSING, UNSEEN, Lookup
 from clustering.features.profile.columns import MAX_CATEGORIES, ColumnProfile
 from clustering.features.profile.counts import quantiles
+from clustering.features.rounding import coarse
 from clustering.features.specs import ColumnSpec, PrepareSpec, Value
 from clustering.jit import Array
 
@@ -40,7 +41,7 @@ def fit_lookup(name: str, spec: ColumnSpec, column: ColumnProfile, prepare: Prep
     elif spec.type == "ordinal":  # the lower median, which is one of the ranks
         fill = values[values <= quantiles(values, weights, [0.5])[0]][-1]
     else:
-        fill = values[weights.argmax()]
+        fill = values[coarse(weights).argmax()]
     table = np.append(values, [_unseen(spec, values, fill, metric), fill])[:, None] * factor
     ranked = spec.type == "ordinal" and spec.order is None and bool(categories)
     slots = np.arange(len(categories))
@@ -58,7 +59,8 @@ def _unseen(spec: ColumnSpec, values: Array, fill: float, metric: str) -> float:
 def _one_hot(name: str, column: ColumnProfile, prepare: PrepareSpec, metric: str, factor: float) -> Lookup:
     assert column.categories is not None
     seen, complete = column.categories.seen, column.categories.complete
-    common = max(sum(weight >= prepare.min_category_share * column.weight for weight in seen.values()), 1)
+    least = prepare.min_category_share * column.weight * (1 - 1e-12)  # to within rounding
+    common = max(sum(weight >= least for weight in seen.values()), 1)
     own = min(common, prepare.max_categories - 1)
     pooled = len(seen) > own + 1 or not complete  # a pool of one category is that category
     labels = [*list(seen)[:own], "(rare)"] if pooled else list(seen)

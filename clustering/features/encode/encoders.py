@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from clustering.errors import InputError
 from clustering.features import arrow
+from clustering.features.kernels import take_logarithms
 from clustering.jit import Array
 
 UNSEEN, MISSING = -2, -1  # the last two rows of a lookup table
@@ -43,7 +44,9 @@ class Logarithm:
                 f"{arrow.place(start + row, name)} is {values[row]:g}, but a ratio column can't be negative. "
                 "Correct the value, or make the column interval."
             )
-        return pa.chunked_array([arrow.wrap(np.log(np.where(values == 0, self.zero, values + self.offset)))])
+        values = np.where(values == 0, self.zero, values + self.offset)
+        take_logarithms(values)
+        return pa.chunked_array([values])
 
 
 @dataclass(frozen=True, eq=False)

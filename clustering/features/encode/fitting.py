@@ -56,11 +56,11 @@ def fit_preparation(
     require_columns(table.schema, columns)
     columns, prepare = resolve(columns, prepare, profile, metric)
     profile = profile.only(columns)
-    gaps = [(c.first_missing, name) for name, c in profile.columns.items() if c.first_missing is not None]
-    if gaps and prepare.missing == "error":
-        raise missing_value_error(*min(gaps))
+    holes = [(c.first_missing, name) for name, c in profile.columns.items() if c.first_missing is not None]
+    if holes and prepare.missing == "error":
+        raise missing_value_error(*min(holes))
     categorical = {name for name, spec in columns.items() if spec.type in CATEGORICAL_TYPES}
-    if gaps and prepare.missing == "drop":
+    if holes and prepare.missing == "drop":
         table, weight = _derived(table, list(columns), {}, weight, drop=True), _WEIGHT
         profile = _profile_again(table, list(columns), categorical, profile)
     logarithms = {name: _logarithm(profile.columns[name]) for name in columns if columns[name].type == "ratio"}
@@ -141,7 +141,7 @@ def _derive_block(
     if drop and (kept := complete_rows(block, names)) is not None:
         w = w * kept
     columns = [logarithms[n](block[n], n, start) if n in logarithms else block[n] for n in names]
-    return pa.Table.from_arrays([*columns, arrow.wrap(w)], names=[*names, _WEIGHT])
+    return pa.Table.from_arrays([*columns, w], names=[*names, _WEIGHT])
 
 
 def _profile_again(table: Table, names: list[str], categorical: set[str], before: Profile) -> Profile:
@@ -158,7 +158,7 @@ def _profile_again(table: Table, names: list[str], categorical: set[str], before
 def _with_exact_quartiles(
     table: Table, profile: Profile, columns: Mapping[str, ColumnSpec], prepare: PrepareSpec, weight: str | None
 ) -> Profile:
-    """Exact wherever training uses them. A median kept only for future gaps may come from the sample."""
+    """Exact wherever training uses them. A median kept only to impute new rows may come from the sample."""
     targets, statistics = [], {}
     for name, spec in columns.items():
         column = profile.columns[name]

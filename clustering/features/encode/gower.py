@@ -160,4 +160,4 @@ def _shape(block: pa.Table) -> tuple[list[int], list[pa.Schema]]:
 
 
 def _with_weights(block: pa.Table, w: Array) -> pa.Table:
-    return block.append_column(_WEIGHT, arrow.wrap(np.ascontiguousarray(w, np.float64)))
+    return block.append_column(_WEIGHT, pa.array(w, pa.float64()))

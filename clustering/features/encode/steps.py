@@ -1,9 +1,11 @@
 """What selection and extraction leave in a model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from clustering.features.kernels import write_product
 from clustering.jit import Array
 
 
@@ -36,13 +38,18 @@ class Extraction:
         return [f"{'rp' if self.explained is None else 'pc'}{i + 1}" for i in range(len(self.loadings))]
 
     def __call__(self, x: Array) -> Array:
-        matrix, mean = (self.loadings.T * self.factors).astype(x.dtype), self.mean.astype(x.dtype)
-        if not mean.any():
-            return x @ matrix
-        out = np.empty((len(x), len(self.loadings)), x.dtype)
-        for lo in range(0, len(x), step := strip_rows(x)):
-            np.matmul(x[lo : lo + step] - mean, matrix, out=out[lo : lo + step])
+        narrow = is_narrow(x.shape[1], x.dtype)
+        matrix = np.ascontiguousarray(self.loadings.T * self.factors, np.float64 if narrow else x.dtype)
+        out, mean = np.empty((len(x), len(self.loadings)), x.dtype), self.mean.astype(x.dtype)
+        for lo in range(0, len(x), step := strip_rows(x) if mean.any() else len(x) + 1):
+            strip = x[lo : lo + step] - mean if mean.any() else x
+            (write_product if narrow else np.matmul)(strip, matrix, out[lo : lo + step])
         return out
+
+
+def is_narrow(width: int, dtype: np.dtype[Any]) -> bool:
+    """Whether products that round alike on every processor cost about as little as BLAS's, in `dtype`."""
+    return width <= (32 if dtype == np.float32 else 128)
 
 
 def strip_rows(x: Array) -> int:

@@ -13,8 +13,10 @@ from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features.arrow import SCALAR_KINDS, Kind, kind_of
 from clustering.features.kernels import FEW_VALUES
-from clustering.features.profile.counts import Tally, merge_tallies, quantiles, tally_of, thin
-from clustering.features.profile.scan import Gaps, Numbers, Part, Plan, merge_parts, sample_rate, scan_block
+from clustering.features.profile.counts import Counts, counts_of, merge_counts, quantiles, thin
+from clustering.features.profile.moments import rounded
+from clustering.features.profile.scan import Missing, Numbers, Part, Plan, merge_parts, sample_rate, scan_block
+from clustering.features.rounding import coarse
 from clustering.jit import Array
 
 MAX_COLUMNS = 50_000
@@ -137,70 +139,73 @@ def profile_table(
     plan = Plan(table.n_rows, weight, scalars, others, limits)
     part = table.blocks.reduce(scan_block, functools.partial(merge_parts, limits=limits), table.starts, plan)
 
-    lanes = dict(zip(scalars, ((g, f) for g in part.groups for f in range(len(g.mean))), strict=True))
+    figures = ((g, np.column_stack([*rounded(g.moments), g.low, g.high]).tolist()) for g in part.groups)
+    places = dict(zip(scalars, ((g, f, row) for g, rows in figures for f, row in enumerate(rows)), strict=True))
     columns = {}
-    together: dict[Gaps, list[str]] = {}
+    together: dict[Missing, list[str]] = {}
     for name in names:
-        gaps, tally = part.gaps.get(name), part.tallies.get(name)
-        missing, first = (gaps.rows, gaps.first) if gaps else (0, None)
+        absent, counted = part.missing.get(name), part.counts.get(name)
+        missing, first = (absent.rows, absent.first) if absent else (0, None)
         # Exact where rows count once, and the only figure for text whose rare values were forgotten.
         column = ColumnProfile(kinds[name], missing, first, part.weight * (1 - missing / max(plan.n_rows, 1)))
-        if tally is not None:
-            column = replace(column, categories=_categories(tally, column.kind))
-        if name in lanes:
-            column = _with_scalars(column, *lanes[name], tally, plan)
+        if counted is not None:
+            column = replace(column, categories=_categories(counted, column.kind))
+        if name in places:
+            column = _with_scalars(column, *places[name], counted, plan)
         elif column.kind == "vector":
             column = _with_vectors(column, name, part, plan)
-        elif tally is not None and tally.complete:
-            column = replace(column, weight=float(tally.weights.sum()))
+        elif counted is not None and counted.complete:
+            column = replace(column, weight=float(counted.weights.sum()))
         columns[name] = column
-        if gaps and gaps.rows < table.n_rows:
-            together.setdefault(gaps, []).append(name)
+        if absent and absent.rows < table.n_rows:
+            together.setdefault(absent, []).append(name)
     return Profile(table.n_rows, part.weight, columns, [g for g in together.values() if len(g) > 1])
 
 
-def _categories(tally: Tally, kind: Kind) -> Categories:
-    tally = merge_tallies([tally])
-    tally = tally.take(np.argsort(-tally.weights, kind="stable"))
-    values = tally.values.tolist()
+def _categories(counted: Counts, kind: Kind) -> Categories:
+    counted = merge_counts([counted])
+    counted = counted.take(np.argsort(-coarse(counted.weights), kind="stable"))
+    values = counted.values.tolist()
     if kind == "bool":
         values = [bool(value) for value in values]
     elif kind != "text":
         values = [int(value) if value == int(value) else value for value in values]
-    return Categories(values, tally.rows.astype(int).tolist(), tally.weights.tolist(), tally.complete)
+    return Categories(values, counted.rows.astype(int).tolist(), counted.weights.tolist(), counted.complete)
 
 
-def _sampled(values: Array, w: Array) -> Tally:
-    return tally_of(values, None if (w == 1).all() else w)
+def _sampled(values: Array, w: Array) -> Counts:
+    return counts_of(values, None if (w == 1).all() else w)
 
 
-def _distribution(tally: Tally, w: Array) -> Distribution | None:
+def _distribution(counted: Counts, w: Array) -> Distribution | None:
     """`w` holds sampled weights, whose spread says how much a row is worth (Kish, 1965)."""
-    tally = tally.take(tally.weights > 0)
-    if len(tally.values) == 0:
+    counted = counted.take(counted.weights > 0)
+    if len(counted.values) == 0:
         return None
-    rows, points = float(tally.rows.sum()), thin(tally, FEW_VALUES)
+    rows, points = float(counted.rows.sum()), thin(counted, FEW_VALUES)
     worth = float(w.mean() ** 2 / np.mean(w**2)) if len(w) else 1.0
-    return Distribution(points.values.astype(float), points.weights, rows * worth, len(tally.values) / rows)
+    return Distribution(points.values.astype(float), points.weights, rows * worth, len(counted.values) / rows)
 
 
 def _with_scalars(
-    column: ColumnProfile, numbers: Numbers, f: int, tally: Tally | None, plan: Plan
+    column: ColumnProfile, numbers: Numbers, f: int, figures: list[float], counted: Counts | None, plan: Plan
 ) -> ColumnProfile:
-    weight, mean, squares, low, high = (float(values[f]) for values in numbers[:5])
+    weight, mean, std, low, high = figures
     if weight == 0:
         return replace(column, weight=0.0)
-    if tally is not None and tally.values.dtype != object and max(-low, high) >= _EXACT_INTEGERS:
+    if counted is not None and counted.values.dtype != object and max(-low, high) >= _EXACT_INTEGERS:
         column = replace(column, categories=None)
-    if tally is not None and tally.complete:
-        tally, exact = merge_tallies([tally._replace(values=tally.values.astype(float))]), True
+    if counted is not None and counted.complete:
+        counted, exact = merge_counts([counted._replace(values=counted.values.astype(float))]), True
     else:
-        tally = _sampled(numbers.sample[f], numbers.sample_weights)
+        counted = _sampled(numbers.sample[f], numbers.sample_weights)
         exact = sample_rate(plan.n_rows, len(plan.scalars)) >= 1
-    first, median, third = np.nan_to_num(quantiles(tally.values, tally.weights, QUARTILES), nan=mean).tolist()
-    mean, std = (low, 0.0) if low == high else (mean, (squares / weight) ** 0.5)
+    first, median, third = np.nan_to_num(
+        quantiles(counted.values, counted.weights, QUARTILES), nan=mean
+    ).tolist()
+    mean, std = (low, 0.0) if low == high else (mean, std)
     statistics = Statistics(mean, std, low, high, (first, median, third), exact)
-    distribution = _distribution(tally, numbers.sample_weights)
+    distribution = _distribution(counted, numbers.sample_weights)
     return replace(column, weight=weight, statistics=statistics, distribution=distribution)
 
 
@@ -208,13 +213,14 @@ def _with_vectors(column: ColumnProfile, name: str, part: Part, plan: Plan) -> C
     widths = column.categories.values if column.categories else []
     if len(widths) != 1:
         return column
-    weight, mean, squares, low, high, sample, w = part.vectors[name, widths[0]]
+    moments, low, high, sample, w = part.vectors[name, widths[0]]
+    weight, mean, std = rounded(moments)
     if not weight.any():
         return replace(column, weight=0.0)
     low, high = np.nan_to_num(low), np.nan_to_num(high)  # a component that is never present is constant
     found = [quantiles(t.values, t.weights, QUARTILES) for t in (_sampled(values, w) for values in sample)]
     first, median, third = np.where(np.isnan(found), mean[:, None], found).T
-    std = np.sqrt(np.divide(squares, weight, out=np.zeros_like(mean), where=low < high))
+    std = np.where(low < high, std, 0)
     exact = sample_rate(plan.n_rows, widths[0]) >= 1
     statistics = Statistics(np.where(low < high, mean, low), std, low, high, (first, median, third), exact)
     norms = _sampled(np.linalg.norm(sample.astype(float), axis=0), w)

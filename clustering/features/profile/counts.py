@@ -8,47 +8,47 @@ import numpy as np
 from clustering.jit import Array
 
 
-class Tally(NamedTuple):
+class Counts(NamedTuple):
     values: Array
     rows: Array
     weights: Array
     complete: bool = True
     """False once rare values have been forgotten."""
 
-    def take(self, index: Array) -> "Tally":
-        return Tally(self.values[index], self.rows[index], self.weights[index], self.complete)
+    def take(self, index: Array) -> "Counts":
+        return Counts(self.values[index], self.rows[index], self.weights[index], self.complete)
 
 
-def tally_of(values: Array, w: Array | None = None) -> Tally:
+def counts_of(values: Array, w: Array | None = None) -> Counts:
     """Sorted by value, without NaN."""
     present = ~np.isnan(values)
     if w is None:
         distinct, rows = np.unique(values[present], return_counts=True)
-        return Tally(distinct, rows, rows.astype(np.float64))
-    return merge_tallies([Tally(values, np.ones(len(values)), w).take(present)])
+        return Counts(distinct, rows, rows.astype(np.float64))
+    return merge_counts([Counts(values, np.ones(len(values)), w).take(present)])
 
 
-def merge_tallies(parts: Sequence[Tally]) -> Tally:
+def merge_counts(parts: Sequence[Counts]) -> Counts:
     """Sorted by value."""
     values, rows, weights = (np.concatenate(field) for field in zip(*(part[:3] for part in parts), strict=True))
     distinct, place = np.unique(values, return_inverse=True)
     complete = all(part.complete for part in parts)
-    return Tally(distinct, np.bincount(place, rows), np.bincount(place, weights), complete)
+    return Counts(distinct, np.bincount(place, rows), np.bincount(place, weights), complete)
 
 
-def heaviest(tally: Tally, size: int) -> Tally:
-    return tally.take(np.argsort(-tally.weights, kind="stable")[:size])._replace(complete=False)
+def heaviest(counts: Counts, size: int) -> Counts:
+    return counts.take(np.argsort(-counts.weights, kind="stable")[:size])._replace(complete=False)
 
 
-def thin(tally: Tally, size: int) -> Tally:
+def thin(counts: Counts, size: int) -> Counts:
     """At most `size` of the sorted values, evenly spaced in weight, each also counting for those skipped."""
-    if len(tally.values) <= size:
-        return tally
-    rows, weights = np.cumsum(tally.rows), np.cumsum(tally.weights)
+    if len(counts.values) <= size:
+        return counts
+    rows, weights = np.cumsum(counts.rows), np.cumsum(counts.weights)
     picked = np.searchsorted(weights, np.arange(1, size) * (weights[-1] / size))
     picked = np.unique(np.append(picked, len(weights) - 1))
     rows, weights = (np.diff(cumulative[picked], prepend=0) for cumulative in (rows, weights))
-    return Tally(tally.values[picked], rows, weights, complete=False)
+    return Counts(counts.values[picked], rows, weights, complete=False)
 
 
 def quantiles(values: Array, weights: Array, levels: Sequence[float]) -> Array:

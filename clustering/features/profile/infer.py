@@ -134,8 +134,8 @@ def _skewness(column: ColumnProfile) -> float:
     points, weights = column.distribution.points[:-1], column.distribution.weights[:-1]
     if len(points) < 3:
         return 0.0
-    gaps = (points - np.average(points, weights=weights)) / np.ptp(points)
-    return float(np.average(gaps**3, weights=weights) / np.average(gaps**2, weights=weights) ** 1.5)
+    offsets = (points - np.average(points, weights=weights)) / np.ptp(points)
+    return float(np.average(offsets**3, weights=weights) / np.average(offsets**2, weights=weights) ** 1.5)
 
 
 def _last_resort(decision: Decision, column: ColumnProfile) -> Decision:

@@ -14,7 +14,7 @@ from clustering.blocks.table import Table
 from clustering.features import arrow
 from clustering.features.kernels import FEW_VALUES
 from clustering.features.profile.columns import Distribution, Profile
-from clustering.features.profile.counts import Tally, merge_tallies, quantiles, tally_of, thin
+from clustering.features.profile.counts import Counts, counts_of, merge_counts, quantiles, thin
 from clustering.jit import Array
 
 _KEPT_VALUES, _FEWEST_KEPT, _MOST_KEPT = 2**22, 2**10, 2**18  # over all brackets, and in each
@@ -54,7 +54,7 @@ def _bracket(sample: Distribution | None, level: float) -> tuple[float, float]:
 
 def _scan(
     block: pa.Table, start: int, brackets: Mapping[Target, tuple[float, float]], weight: str | None, size: int
-) -> list[tuple[Tally, Array]]:
+) -> list[tuple[Counts, Array]]:
     w, parts = arrow.row_weights(block, weight, start), []
     for (name, _), (low, high) in brackets.items():
         values = arrow.numbers(block[name])
@@ -62,14 +62,14 @@ def _scan(
         sides = [
             np.count_nonzero(side) if w is None else w[side].sum() for side in (values < low, values > high)
         ]
-        tally = tally_of(values[inside], None if w is None else w[inside])
-        parts.append((thin(tally.take(tally.weights > 0), size), np.array(sides, float)))
+        counted = counts_of(values[inside], None if w is None else w[inside])
+        parts.append((thin(counted.take(counted.weights > 0), size), np.array(sides, float)))
     return parts
 
 
-def _merge(parts: list[list[tuple[Tally, Array]]], size: int) -> list[tuple[Tally, Array]]:
+def _merge(parts: list[list[tuple[Counts, Array]]], size: int) -> list[tuple[Counts, Array]]:
     merged = []
     for pieces in zip(*parts, strict=True):
         inside, outside = zip(*pieces, strict=True)
-        merged.append((thin(merge_tallies(inside), size), np.sum(outside, axis=0)))
+        merged.append((thin(merge_counts(inside), size), np.sum(outside, axis=0)))
     return merged

@@ -10,14 +10,15 @@ import pyarrow as pa
 from clustering.blocks import spans, stream, uniforms
 from clustering.errors import InputError
 from clustering.features import arrow
-from clustering.features.kernels import FEW_VALUES, SLOTS, add_few_values, fill_moments
-from clustering.features.profile.counts import Tally, heaviest, merge_tallies, tally_of
+from clustering.features.kernels import FEW_VALUES, SLOTS, add_few_values
+from clustering.features.profile.counts import Counts, counts_of, heaviest, merge_counts
+from clustering.features.profile.moments import add_moments, fill_moments
 from clustering.jit import Array
 
 _COMMONEST = 1000  # the values remembered of a column that has too many to count
 # The sample behind quantiles: 2**14 rows place a median within 0.4% of rank. Wide tables get fewer.
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_VALUES = 2**14, 2**8, 2**22
-_SAMPLE_KEY, _GAP_KEY = stream(0, "profile"), stream(0, "gaps")
+_SAMPLE_KEY, _MISSING_KEY = stream(0, "profile"), stream(0, "missing")
 
 
 class Plan(NamedTuple):
@@ -32,9 +33,7 @@ class Plan(NamedTuple):
 class Numbers(NamedTuple):
     """Statistics of several columns, or of one vector's components. Rows of no weight don't count."""
 
-    weight: Array
-    mean: Array
-    squares: Array
+    moments: Array
     low: Array
     high: Array
     sample: Array
@@ -42,7 +41,7 @@ class Numbers(NamedTuple):
     sample_weights: Array
 
 
-class Gaps(NamedTuple):
+class Missing(NamedTuple):
     """A column's missing rows."""
 
     rows: int
@@ -57,9 +56,9 @@ class Part(NamedTuple):
     """The scalar columns, in order."""
     vectors: dict[tuple[str, int], Numbers]
     """By name and length."""
-    tallies: dict[str, Tally]
+    counts: dict[str, Counts]
     """For a list column, of its lengths. A scalar column with many values has none."""
-    gaps: dict[str, Gaps]
+    missing: dict[str, Missing]
 
 
 def sample_rate(n_rows: int, width: int) -> float:
@@ -83,16 +82,16 @@ def scan_block(block: pa.Table, start: int, plan: Plan) -> Part:
         part.groups.append(merge_numbers([numbers for numbers, _ in pieces]))
         unchecked += [names[f] for f in np.flatnonzero(sum(missing for _, missing in pieces))]
         for f in np.flatnonzero(distinct <= FEW_VALUES):
-            part.tallies[names[f]] = Tally(*slots[f, slots[f, :, 1] > 0].T)
+            part.counts[names[f]] = Counts(*slots[f, slots[f, :, 1] > 0].T)
     for name, limit in plan.limits.items():
-        part.tallies[name] = _count_values(block[name], w, limit)
+        part.counts[name] = _count_values(block[name], w, limit)
     for name in plan.others:
         if arrow.kind_of(block[name].type) == "vector":
             _scan_vectors(block[name], name, w, draws, start, plan, part)
     for name in unchecked:
         if (absent := arrow.missing_rows(block[name])) is not None:
-            hashes = uniforms(_GAP_KEY, start, len(block))[absent].view(np.uint64)
-            part.gaps[name] = Gaps(len(hashes), start + int(absent.argmax()), int(hashes.sum()))
+            hashes = uniforms(_MISSING_KEY, start, len(block))[absent].view(np.uint64)
+            part.missing[name] = Missing(len(hashes), start + int(absent.argmax()), int(hashes.sum()))
     return part
 
 
@@ -106,22 +105,21 @@ def _measure(tile: Array, w: Array, sampled: Array, start: int, names: list[str]
     if not w.all():
         low, high = _extremes(tile[:, w > 0])
         sampled = sampled & (w > 0)
-    moments = np.empty((4, len(tile)))
-    fill_moments(tile, w, moments)
-    picked = np.flatnonzero(sampled)
-    missing, weight, mean, squares = moments
-    return Numbers(weight, mean, squares, low, high, tile[:, picked], w[picked]), missing
+    moments, missing, picked = np.zeros((len(tile), 3, 2)), np.empty(len(tile)), np.flatnonzero(sampled)
+    fill_moments(tile, w, low, high, moments, missing)
+    return Numbers(moments, low, high, tile[:, picked], w[picked]), missing
 
 
 def _extremes(tile: Array) -> tuple[Array, Array]:
-    return np.fmin.reduce(tile, axis=1, initial=np.nan), np.fmax.reduce(tile, axis=1, initial=np.nan)
+    low, high = (pick.reduce(tile, axis=1, initial=np.nan).astype(np.float64) for pick in (np.fmin, np.fmax))
+    return low, high
 
 
 def _scan_vectors(
     column: pa.ChunkedArray, name: str, w: Array, draws: Array, start: int, plan: Plan, part: Part
 ) -> None:
     size = arrow.lengths(column)
-    part.tallies[name] = widths = tally_of(size[size > 0])
+    part.counts[name] = widths = counts_of(size[size > 0])
     if len(widths.values) != 1:
         return
     width, pieces = int(widths.values[0]), []
@@ -132,32 +130,28 @@ def _scan_vectors(
     part.vectors[name, width] = merge_numbers(pieces)
 
 
-def _count_values(column: pa.ChunkedArray, w: Array, limit: int) -> Tally:
+def _count_values(column: pa.ChunkedArray, w: Array, limit: int) -> Counts:
     places, values = arrow.codes(column)
     rows, weights = (np.bincount(places, by, len(values) + 1)[:-1] for by in (None, w))
-    tally = _capped(Tally(np.arange(len(values)), rows, weights).take(rows > 0), limit)
-    if len(tally.values) > len(values) // 8:  # one conversion is then cheaper than one a value
-        return tally._replace(values=np.array(values.to_pylist(), object)[tally.values])
-    return tally._replace(values=np.array([values[i].as_py() for i in tally.values], object))
+    counted = _capped(Counts(np.arange(len(values)), rows, weights).take(rows > 0), limit)
+    return counted._replace(values=np.array(values.take(counted.values).to_pylist(), object))
 
 
-def _capped(tally: Tally, limit: int) -> Tally:
-    return tally if tally.complete and len(tally.values) <= limit else heaviest(tally, _COMMONEST)
+def _capped(counted: Counts, limit: int) -> Counts:
+    return counted if counted.complete and len(counted.values) <= limit else heaviest(counted, _COMMONEST)
 
 
 def merge_numbers(parts: Sequence[Numbers]) -> Numbers:
-    """Means and squares merge as in Chan, Golub and LeVeque (1979), which doesn't cancel."""
-    weights, means, squares, lows, highs, samples, sample_weights = zip(*parts, strict=True)
-    weight = np.sum(weights, axis=0)
-    with np.errstate(over="ignore", invalid="ignore"):  # fitting refuses values that large, by name
-        mean = (np.divide(weights, np.where(weight > 0, weight, 1)) * means).sum(axis=0)
-        total = np.sum(squares, axis=0) + (np.square(means - mean) * weights).sum(axis=0)
-    extremes = np.fmin.reduce(lows).astype(np.float64), np.fmax.reduce(highs).astype(np.float64)
-    return Numbers(weight, mean, total, *extremes, np.hstack(samples), np.concatenate(sample_weights))
+    moments, lows, highs, samples, sample_weights = zip(*parts, strict=True)
+    merged = np.zeros_like(moments[0])
+    for part in moments:
+        add_moments(merged, part)
+    extremes = np.fmin.reduce(lows), np.fmax.reduce(highs)
+    return Numbers(merged, *extremes, np.hstack(samples), np.concatenate(sample_weights))
 
 
-def _merge_gaps(first: Gaps, second: Gaps) -> Gaps:
-    return Gaps(first.rows + second.rows, first.first, (first.fingerprint + second.fingerprint) % 2**64)
+def _merge_missing(first: Missing, second: Missing) -> Missing:
+    return Missing(first.rows + second.rows, first.first, (first.fingerprint + second.fingerprint) % 2**64)
 
 
 def _by_key(mappings: Iterable[dict]) -> dict:
@@ -169,17 +163,17 @@ def _by_key(mappings: Iterable[dict]) -> dict:
 
 
 def merge_parts(parts: list[Part], limits: dict[str, int]) -> Part:
-    weights, groups, vectors, counted, gaps = zip(*parts, strict=True)
-    tallies = {}
-    for name, pieces in _by_key(counted).items():
+    weights, groups, vectors, by_block, missing = zip(*parts, strict=True)
+    counts = {}
+    for name, pieces in _by_key(by_block).items():
         if name in limits:
-            tallies[name] = _capped(merge_tallies(pieces), limits[name])
-        elif len(pieces) == len(parts) and len((tally := merge_tallies(pieces)).values) <= FEW_VALUES:
-            tallies[name] = tally
+            counts[name] = _capped(merge_counts(pieces), limits[name])
+        elif len(pieces) == len(parts) and len((counted := merge_counts(pieces)).values) <= FEW_VALUES:
+            counts[name] = counted
     return Part(
         sum(weights),
         [merge_numbers(group) for group in zip(*groups, strict=True)],
         {key: merge_numbers(pieces) for key, pieces in _by_key(vectors).items()},
-        tallies,
-        {name: functools.reduce(_merge_gaps, pieces) for name, pieces in _by_key(gaps).items()},
+        counts,
+        {name: functools.reduce(_merge_missing, pieces) for name, pieces in _by_key(missing).items()},
     )

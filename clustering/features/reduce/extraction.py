@@ -13,8 +13,9 @@ from clustering.blocks import Rows, generator
 from clustering.errors import InputError
 from clustering.features.encode.preparation import Preparation
 from clustering.features.encode.resolve import UNSCALED_METRICS
-from clustering.features.encode.steps import Extraction
+from clustering.features.encode.steps import Extraction, is_narrow
 from clustering.features.reduce.covariance import covariance, covariance_times
+from clustering.features.rounding import coarse
 from clustering.features.specs import ExtractSpec
 from clustering.jit import Array
 
@@ -45,7 +46,7 @@ def fit_extraction(preparation: Preparation, rows: Rows, spec: ExtractSpec, seed
         loadings = generator(seed, "projection").standard_normal((count, width)) / np.sqrt(count)
         step = Extraction(spec.method, names, np.zeros(width), loadings, np.ones(count), None)
     else:
-        step = _pca(rows, spec, names, seed, rows.dtype)
+        step = _pca(rows, spec, names, seed, np.float64 if is_narrow(width, rows.dtype) else rows.dtype)
     return replace(preparation, extraction=step)
 
 
@@ -75,7 +76,9 @@ def _pca(rows: Rows, spec: ExtractSpec, names: list[str], seed: int, dtype: Any)
     loadings *= np.sign(loadings[np.arange(count), leading])[:, None]
     if np.abs(mean).max() < _CENTRED * variances[-1] ** 0.5:
         mean = np.zeros_like(mean)  # which spares a subtraction
-    factors = variances**-0.5 if spec.whiten else np.ones(count)
+    # Rounded, so that other blocks and another BLAS give the same rows, whose ties then break alike.
+    mean, loadings = coarse(mean, np.sqrt(variances[:rank][-1])), coarse(loadings, 1.0)
+    factors = coarse(variances**-0.5) if spec.whiten else np.ones(count)
     return Extraction("pca" if exact else "randomized_pca", names, mean, loadings, factors, variances / total)
 
 

@@ -33,10 +33,10 @@ def add_neighbour_products(columns: Array, bounds: Array, lo: int, hi: int, k: i
             limit = np.inf
             for step in range(1, n):
                 j = i + step - (n if i + step >= n else 0)  # so that ties favour no fixed rows
-                gap = rest[j] + 1e-9  # nor the group, through the rounding of its subtraction
-                if gap < limit:
+                square = rest[j] + 1e-9  # nor the group, through the rounding of its subtraction
+                if square < limit:
                     place = k - 1
-                    while place > 0 and best[place - 1] > gap:
+                    while place > 0 and best[place - 1] > square:
                         best[place], nearest[place] = best[place - 1], nearest[place - 1]
                         place -= 1
                     best[place], nearest[place] = rest[j], j

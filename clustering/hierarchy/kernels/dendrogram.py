@@ -18,7 +18,7 @@ def lay_out(children: Array, sizes: Array, positions: Array, seams: Array) -> No
         seams[positions[right] - 1] = merge
 
 
-@jit(fast=True)
+@jit
 def cophenetic_moments(
     distances: Array, seams: Array, heights: Array, w: Array
 ) -> tuple[float, float, float, float, float, float]:

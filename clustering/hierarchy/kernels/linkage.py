@@ -3,8 +3,10 @@
 import numpy as np
 
 from clustering.jit import Array, jit
+from clustering.neighbours.nearest import squared_gap
+from clustering.simd.functions import absolute
 from clustering.simd.strips import STEP, any_negative, load_step, squared_gaps, store_step
-from clustering.simd.vectors import scratch, splat
+from clustering.simd.vectors import CHUNK, load_chunk, scratch, splat, total
 
 COMPLETE, AVERAGE, CENTROID = range(3)
 _TIES = 1 + 1e-12  # widens a bound enough to let an equal cost through
@@ -20,7 +22,7 @@ def find_ward_nearest(
     goes to the least XOR of the two numbers, so that equidistant rows pair off and don't all choose one.
     """
     width = means.shape[1]
-    tile, others, gaps = scratch(width * STEP, np.float64), np.ones(STEP), np.empty(STEP)
+    tile, others, squares = scratch(width * STEP, np.float64), np.ones(STEP), np.empty(STEP)
     for query in queries:
         costs[query] = np.inf
     for start in range(0, len(live), STEP):
@@ -29,7 +31,7 @@ def find_ward_nearest(
             others[i] = divisors[step[i]]
             for f in range(width):
                 tile[f * STEP + i] = means[step[i], f]
-        _improve(means, divisors, step, tile, others, queries, nearest, costs, gaps)
+        _improve(means, divisors, step, tile, others, queries, nearest, costs, squares)
 
 
 @jit(borrow=True)
@@ -42,7 +44,7 @@ def _improve(
     queries: Array,
     nearest: Array,
     costs: Array,
-    gaps: Array,
+    squares: Array,
 ) -> None:
     a, b, c, d = load_step(others, 0)
     for signed in queries:
@@ -52,19 +54,27 @@ def _improve(
         if any_negative(
             p - bound * (a + own), q - bound * (b + own), r - bound * (c + own), s - bound * (d + own)
         ):
-            store_step(gaps, 0, chunks)
+            store_step(squares, 0, chunks)
             for i in range(len(step)):
-                cost = gaps[i] / (divisors[query] + others[i])
+                cost = squares[i] / (divisors[query] + others[i])
                 wins_tie = cost == costs[query] and step[i] ^ signed < nearest[query] ^ signed
                 if (cost < costs[query] or wins_tie) and step[i] != signed:
                     nearest[query], costs[query] = step[i], cost
 
 
+def new_slots(x: Array, count: int) -> tuple[Array, Array]:
+    """Columns (d, over `count` slots) that start with the rows of x, and the scratch of `nearest_earlier`."""
+    room = (count // STEP + 1 | 1) * STEP  # an odd number of steps keeps columns off the same cache lines
+    columns = scratch(x.shape[1] * room, np.float64).reshape(-1, room)
+    columns[:, : len(x)] = x.T
+    return columns, np.empty(STEP)
+
+
 @jit(borrow=True)
-def nearest_earlier(columns: Array, lo: int, hi: int, gaps: Array) -> tuple[int, float]:
+def nearest_earlier(columns: Array, lo: int, hi: int, squares: Array) -> tuple[int, float]:
     """Of the slots before `lo` in columns (d, slots), the nearest to any of lo..hi, or -1, and the distance.
 
-    The slots are padded to a multiple of STEP, and gaps (STEP,) is scratch.
+    `columns` and `squares` come from `new_slots`.
     """
     nearest, lowest = -1, np.inf
     for start in range(0, lo, STEP):
@@ -72,10 +82,10 @@ def nearest_earlier(columns: Array, lo: int, hi: int, gaps: Array) -> tuple[int,
             p, q, r, s = chunks = squared_gaps(columns, start, columns.shape[1], columns[:, slot])
             bound = splat(lowest)
             if any_negative(p - bound, q - bound, r - bound, s - bound):
-                store_step(gaps, 0, chunks)
+                store_step(squares, 0, chunks)
                 for i in range(min(STEP, lo - start)):
-                    if gaps[i] < lowest:
-                        nearest, lowest = start + i, gaps[i]
+                    if squares[i] < lowest:
+                        nearest, lowest = start + i, squares[i]
     return nearest, np.sqrt(lowest)
 
 
@@ -86,30 +96,29 @@ def write_mean(columns: Array, a: int, b: int, share: float, slot: int) -> None:
         columns[f, slot] = columns[f, a] + share * (columns[f, b] - columns[f, a])
 
 
-@jit(fast=True)
+@jit
 def write_scattered(
     x: Array, w: Array, members: Array, shrink: float, columns: Array, lo: int, hi: int
 ) -> None:
     """Slots lo..hi = members of x (n, d) by farthest-first traversal from their mean, shrunk toward it."""
     width = x.shape[1]
-    mean, weight = np.zeros(width), 0.0
+    mean, weight = np.zeros((1, width)), 0.0
     for i in members:
         weight += w[i]
+        share = w[i] / weight
         for f in range(width):
-            mean[f] += w[i] / weight * (x[i, f] - mean[f])
-    gaps, latest = np.empty(len(members)), mean
+            mean[0, f] += share * (x[i, f] - mean[0, f])
+    squares, points, latest = np.empty(len(members)), mean, 0
     for slot in range(lo, hi):
         farthest = 0
         for j in range(len(members)):
-            row, gap = x[members[j]], 0.0
-            for f in range(width):
-                gap += (row[f] - latest[f]) ** 2
-            gaps[j] = gap if slot <= lo + 1 else min(gap, gaps[j])  # the mean picks only the first
-            if gaps[j] > gaps[farthest]:
+            square = squared_gap(x, members[j], points, latest)
+            squares[j] = square if slot <= lo + 1 else min(square, squares[j])  # the mean picks only the first
+            if squares[j] > squares[farthest]:
                 farthest = j
-        latest = x[members[farthest]]
+        points, latest = x, members[farthest]
         for f in range(width):
-            columns[f, slot] = latest[f] + shrink * (mean[f] - latest[f])
+            columns[f, slot] = x[latest, f] + shrink * (mean[0, f] - x[latest, f])
 
 
 @jit
@@ -143,14 +152,14 @@ def merge_rows(method: int, matrix: Array, w: Array, live: Array, a: int, b: int
     w[a] = both
 
 
-@jit(fast=True)
+@jit
 def merge_sizes(sizes: Array, a: int, b: int) -> float:
     """Move sizes[b] into sizes[a]. Returns the change in the sum of |size - size| over all pairs of slots."""
     first, second = sizes[a], sizes[b]
     sizes[a] = sizes[b] = 0.0
-    change = 0.0
-    for i in range(len(sizes)):
-        size = sizes[i]
-        change += abs(size - first - second) - abs(size - first) - abs(size - second) + size
+    change, one, other = splat(0.0), splat(first), splat(second)
+    for i in range(0, len(sizes), CHUNK):
+        size = load_chunk(sizes, i, len(sizes) - i)
+        change = change + (absolute(size - one - other) - absolute(size - one) - absolute(size - other) + size)
     sizes[a] = first + second
-    return change + first + second - abs(first - second)
+    return total(change) + first + second - abs(first - second)
