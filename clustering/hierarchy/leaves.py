@@ -81,7 +81,7 @@ def _with_far_rows(drawn: Summary, rows: Rows, metric: Metric, seed: int) -> Sum
     A coreset alone would do, but it is rich in every cluster's fringe, which misleads the linkages by diameter.
     """
     known = _placed(drawn.x, metric)
-    if metric.name == "cosine":
+    if metric.traits.on_sphere and not metric.traits.geographic:
         rows = replace(rows, blocks=rows.blocks.map(_place_block, metric))
     found = coreset(rows, max(len(known) // _ROWS_PER_CORESET_ROW, _FEWEST_CORESET_ROWS), seed)
     search = References(Metric(), known)
@@ -94,7 +94,11 @@ def _with_far_rows(drawn: Summary, rows: Rows, metric: Metric, seed: int) -> Sum
 
 def _placed(x: Array, metric: Metric) -> Array:
     """Rows that are far apart in a straight line where they are far apart by the metric."""
-    return np.ascontiguousarray(metric.embed(x)[:, :-1]) if metric.name == "cosine" else x
+    return (
+        np.ascontiguousarray(metric.embed(x)[:, :-1])
+        if metric.traits.on_sphere and not metric.traits.geographic
+        else x
+    )
 
 
 def _place_block(block: Block, metric: Metric) -> Block:

@@ -15,7 +15,6 @@ from clustering.neighbours.anchors import ANCHORS, Labeller
 from clustering.neighbours.references import References
 
 _FEWEST_BRANCHES = 64  # cuts into up to this many clusters always label by the same means, and so are nested
-_HAVE_MEANS = ("euclidean", "manhattan", "minkowski", "chebyshev", "cosine")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +63,8 @@ class Hierarchy(TreeModel):
     def assign(self, x: Array) -> Assignment:
         if self.count == 1:
             return Assignment(np.zeros(len(x), np.int32))
-        if not (self.compact and self.metric.name in _HAVE_MEANS):
+        traits = self.metric.traits
+        if not (self.compact and traits.has_means) or traits.geographic:  # a mean of angles is no place
             return Assignment(self._by_leaf(x))
         labels = self._by_branch(x)
         if self.exact:

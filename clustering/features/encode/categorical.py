@@ -11,17 +11,17 @@ from clustering.features.profile.counts import quantiles
 from clustering.features.rounding import coarse
 from clustering.features.specs import ColumnSpec, PrepareSpec, Value
 from clustering.jit import Array
+from clustering.metrics.traits import METRICS
 
 ONE_HOT = 1 / np.sqrt(2)  # puts two different categories at a Euclidean distance of 1
-MATCHING_METRICS = ("hamming", "jaccard", "gower")  # weigh each column's term, and not its values
 _SPELLINGS = {True: ("true", "yes", "y", "t", "on", "1"), False: ("false", "no", "n", "f", "off", "0")}
 
 
 def fit_lookup(name: str, spec: ColumnSpec, column: ColumnProfile, prepare: PrepareSpec, metric: str) -> Lookup:
     seen = column.categories.seen if column.categories else {}
     complete = column.categories is None or column.categories.complete
-    factor = 1.0 if metric in MATCHING_METRICS else spec.weight**0.5
-    if spec.type == "nominal" and metric not in ("gower", "hamming"):
+    factor = 1.0 if METRICS[metric].matching else spec.weight**0.5
+    if spec.type == "nominal" and not METRICS[metric].keeps_codes:
         return _one_hot(name, column, prepare, metric, factor)
     if not complete:
         raise InputError(
@@ -50,7 +50,7 @@ def fit_lookup(name: str, spec: ColumnSpec, column: ColumnProfile, prepare: Prep
 
 def _unseen(spec: ColumnSpec, values: Array, fill: float, metric: str) -> float:
     """One step outside the known values, on the typical side: a mismatch with every one of them."""
-    if metric == "jaccard":
+    if METRICS[metric].presence:
         return 0.0
     step = values[1] - values[0] if spec.type == "ordinal" and len(values) > 1 else 1.0
     return values.max() + step if fill > 0.5 else values.min(initial=0) - step
@@ -67,7 +67,7 @@ def _one_hot(name: str, column: ColumnProfile, prepare: PrepareSpec, metric: str
     width = len(labels)
     table = np.eye(width + 2, width)
     table[UNSEEN], table[MISSING] = -_unseen_depth(width, metric), table[0]
-    factor *= 1.0 if metric == "jaccard" else ONE_HOT
+    factor *= 1.0 if METRICS[metric].presence else ONE_HOT
     slots, names = np.minimum(np.arange(len(seen)), width - 1), [f"{name}={label}" for label in labels]
     pool, unlisted = width - 1 if pooled else None, UNSEEN if complete else width - 1
     return Lookup(name, column.kind, list(seen), slots, table * factor, names, factor, pool, unlisted)
@@ -79,11 +79,11 @@ def _unseen_depth(width: int, metric: str) -> float:
     All zeros would be nearer. For a centre of shares p, the squared distance is |p|² + 2 depth + width depth²,
     and that of a category the cluster lacks is |p|² + 1.
     """
-    if metric == "jaccard":
+    if METRICS[metric].presence:
         return 0.0
-    if metric == "manhattan":
+    if METRICS[metric].power == 1:
         return 1 / width
-    if metric == "minkowski":  # enough for every p
+    if METRICS[metric].takes_p:  # enough for every p
         return max(1 / width, 2**0.5 - 1)
     return ((1 + width) ** 0.5 - 1) / width
 
@@ -110,7 +110,7 @@ def _ranks(name: str, spec: ColumnSpec, kind: str, seen: dict[Any, float], metri
     if unknown := [value for value in seen if value not in ranks]:
         raise InputError(f'Column "{name}" holds {_some(unknown)}, which its order lacks. Add it to the order.')
     # Gower, as in daisy, spans the ranks that occur; the other metrics span those declared.
-    span = [ranks[value] for value in seen] if metric == "gower" else list(ranks.values())
+    span = [ranks[value] for value in seen] if METRICS[metric].mixed else list(ranks.values())
     low, high = min(span, default=0), max(span, default=0)
     return order, (np.arange(len(order)) - low) / max(high - low, 1)
 

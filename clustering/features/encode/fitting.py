@@ -14,7 +14,7 @@ from clustering.blocks import Geometry
 from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features import arrow
-from clustering.features.encode.categorical import MATCHING_METRICS, fit_lookup
+from clustering.features.encode.categorical import fit_lookup
 from clustering.features.encode.encoders import Cyclic, Encoder, Logarithm, Scaled
 from clustering.features.encode.preparation import Preparation, complete_rows, missing_value_error
 from clustering.features.encode.resolve import CATEGORICAL_TYPES, resolve
@@ -29,6 +29,7 @@ from clustering.features.profile.quantiles import exact_quantiles
 from clustering.features.specs import ColumnSpec, PrepareSpec
 from clustering.jit import Array
 from clustering.metrics import distance
+from clustering.metrics.traits import METRICS
 
 MAX_FEATURES = 100_000
 EARTH_RADIUS = 6_371_008.8  # the mean radius, in metres
@@ -77,7 +78,7 @@ def fit_preparation(
             encoders.append(fit_lookup(name, spec, column, prepare, metric))
         elif spec.period:
             period = _PERIOD_DAYS[spec.period] if isinstance(spec.period, str) else spec.period
-            radius = 0.5 if metric == "gower" else spec.weight**0.5
+            radius = 0.5 if METRICS[metric].mixed else spec.weight**0.5
             encoders.append(Cyclic(name, column.kind, period, radius, 0.0 if prepare.missing else np.nan))
         else:
             encoders.append(
@@ -181,7 +182,7 @@ def _scaled(name: str, spec: ColumnSpec, column: ColumnProfile, prepare: Prepare
     if found is None:  # gower, which leaves the column out of every pair
         return Scaled(name, column.kind, 0.0, 1.0, np.nan)
     first, median, third = found.quartiles
-    scale, span = "minmax" if metric == "gower" else spec.scale or prepare.scale, found.high - found.low
+    scale, span = "minmax" if METRICS[metric].mixed else spec.scale or prepare.scale, found.high - found.low
     if not np.isfinite([found.mean, found.std, span]).all():
         raise InputError(
             f'Column "{name}" reaches {np.abs([found.low, found.high]).max():g}, too large to square. '
@@ -195,18 +196,19 @@ def _scaled(name: str, spec: ColumnSpec, column: ColumnProfile, prepare: Prepare
     }[str(scale)]
     for fallback in (found.std, span, 1.0):  # mostly one value; too small to square; constant
         spread = np.where(spread > 0, spread, fallback)
-    unit = np.pi / 180 if metric == "haversine" else 1.0 if metric in MATCHING_METRICS else spec.weight**0.5
+    traits = METRICS[metric]
+    unit = np.pi / 180 if traits.geographic else 1.0 if traits.matching else spec.weight**0.5
     parts = centre, unit / spread, median if prepare.missing else median * np.nan
     centre, factor, fill = (np.array(part) if spec.type == "vector" else float(part) for part in parts)
     return Scaled(name, column.kind, centre, factor, fill)
 
 
 def _geometry(encoders: list[Encoder], columns: Mapping[str, ColumnSpec], metric: str) -> Geometry:
-    if metric not in MATCHING_METRICS:
-        return Geometry(radius=EARTH_RADIUS if metric == "haversine" else 1.0)
+    if not METRICS[metric].matching:
+        return Geometry(radius=EARTH_RADIUS if METRICS[metric].geographic else 1.0)
     widths = [len(encoder.factors) for encoder in encoders]
     weights = np.array([spec.weight for spec in columns.values()])
-    if metric != "gower":
+    if not METRICS[metric].mixed:
         return Geometry(weights=np.repeat(weights, widths))
     kinds = np.array([_GOWER_KINDS.get(spec.type, distance.NUMERIC) for spec in columns.values()], np.int8)
     return Geometry(np.repeat(kinds, widths), np.repeat(weights / widths, widths))
@@ -220,7 +222,7 @@ def _float32_if_narrow(
     metric: str,
 ) -> list[str] | None:
     """Unscaled values must stay exact. Scaled ones must keep their finest visible structure."""
-    if metric in ("gower", "haversine"):
+    if METRICS[metric].mixed or METRICS[metric].geographic:
         return None
     unscaled = []
     for encoder in encoders:

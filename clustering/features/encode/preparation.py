@@ -19,6 +19,7 @@ from clustering.features.kernels import write_scaled
 from clustering.features.profile.columns import Profile, require_columns
 from clustering.features.specs import ColumnSpec, PrepareSpec
 from clustering.jit import Array
+from clustering.metrics.traits import METRICS
 
 _DEGREES = {"latitude": 90, "longitude": 360}  # longitudes come as -180 to 180, or as 0 to 360
 
@@ -157,7 +158,7 @@ class Preparation:
             row, feature = np.argwhere(np.isinf(x))[0]
             where = arrow.place(start + row, self.encoded[feature][0].name)
             raise InputError(f"{where} is infinite, or too large to scale. Correct the value.")
-        if self.metric == "haversine":
+        if METRICS[self.metric].geographic:
             for feature, (role, limit) in enumerate(_DEGREES.items()):
                 if (wrong := np.abs(x[:, feature]) > np.radians(limit)).any():
                     row = int(wrong.argmax())

@@ -7,9 +7,9 @@ from clustering.features.arrow import KIND_WORDS
 from clustering.features.profile.columns import ColumnProfile, Profile
 from clustering.features.profile.infer import named_coordinates
 from clustering.features.specs import ColumnSpec, PrepareSpec
+from clustering.metrics.traits import METRICS
 
 CATEGORICAL_TYPES = ("nominal", "ordinal", "binary", "asymmetric_binary")
-UNSCALED_METRICS = ("haversine", "hamming", "jaccard", "gower")
 
 _TYPES_OF_KIND = {
     "number": ("interval", "ratio", *CATEGORICAL_TYPES, "cyclic"),
@@ -18,11 +18,6 @@ _TYPES_OF_KIND = {
     "text": CATEGORICAL_TYPES,
     "vector": ("vector",),
     "other": (),
-}
-_TYPES_OF_METRIC = {
-    "haversine": ("interval", "vector"),
-    "hamming": ("nominal", "binary", "ordinal", "interval", "elapsed", "vector"),
-    "jaccard": ("asymmetric_binary", "binary", "nominal", "interval", "vector"),
 }
 
 
@@ -36,35 +31,37 @@ def resolve(
     if profile.total_weight == 0:
         raise InputError("Every row's weight is zero. At least one weight must be above zero.")
     _check_scale("prepare.scale", prepare.scale, metric)
-    if metric in ("gower", "hamming") and prepare.model_dump(
-        exclude_defaults=True, exclude={"scale", "missing"}
-    ):
+    if METRICS[metric].keeps_codes and prepare.model_dump(exclude_defaults=True, exclude={"scale", "missing"}):
         raise InputError(
             f"{metric} compares categories as they are, and pools none. "
             "Remove prepare.max_categories and prepare.min_category_share."
         )
-    missing = prepare.missing or (None if metric == "gower" else "impute")
+    missing = prepare.missing or (None if METRICS[metric].mixed else "impute")
     for name, spec in columns.items():
         _check_column(name, spec, profile.columns[name], metric, missing)
-    if metric == "haversine":
+    if METRICS[metric].geographic:
         columns = _coordinates(columns, profile)
     scale, vectors = prepare.scale, [name for name, spec in columns.items() if spec.type == "vector"]
     if scale is None:
-        scale = "none" if metric in UNSCALED_METRICS or len(vectors) == len(columns) else "zscore"
+        scale = "none" if not METRICS[metric].scaled or len(vectors) == len(columns) else "zscore"
         pinned = [name for name in vectors if scale != "none" and columns[name].scale is None]
         columns = {**columns, **{name: columns[name].model_copy(update={"scale": "none"}) for name in pinned}}
     return dict(columns), prepare.model_copy(update={"scale": scale, "missing": missing})
 
 
 def _check_scale(place: str, scale: str | None, metric: str) -> None:
-    if metric in UNSCALED_METRICS and scale not in (None, "none", "minmax" if metric == "gower" else "none"):
-        why = "divides each column by its range" if metric == "gower" else "takes values as they are"
+    if not METRICS[metric].scaled and scale not in (
+        None,
+        "none",
+        "minmax" if METRICS[metric].mixed else "none",
+    ):
+        why = "divides each column by its range" if METRICS[metric].mixed else "takes values as they are"
         raise InputError(f"{place} is {scale}, but {metric} {why}. Use none.")
 
 
 def _check_column(name: str, spec: ColumnSpec, column: ColumnProfile, metric: str, missing: str | None) -> None:
     _check_scale(f'The scale of column "{name}"', spec.scale, metric)
-    if spec.type not in (allowed := _TYPES_OF_METRIC.get(metric, (spec.type,))):
+    if spec.type not in (allowed := METRICS[metric].column_types or (spec.type,)):
         raise InputError(f'Column "{name}" is {spec.type}, but {metric} takes only {", ".join(allowed)}.')
     if spec.type not in (allowed := _TYPES_OF_KIND.get(column.kind, (spec.type,))):
         advice = f"Make it {' or '.join(allowed)}." if allowed else "Leave it out."

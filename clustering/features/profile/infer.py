@@ -9,6 +9,7 @@ import numpy as np
 from clustering.features.arrow import KIND_WORDS
 from clustering.features.profile.columns import TEXT_VALUES, ColumnProfile, Profile
 from clustering.features.specs import ColumnSpec, ColumnType
+from clustering.metrics.traits import METRICS
 
 _COMMONEST, _LEAST_COVER = 20, 0.1  # text is a category if its 20 commonest values cover a tenth of the rows
 _LEAST_REPEATS = 2  # and a value recurs on average: in a short table any 20 values cover much
@@ -48,7 +49,7 @@ def infer_columns(profile: Profile, metric: str = "euclidean") -> list[Decision]
     decisions = [_decide(name, column, profile, metric) for name, column in profile.columns.items()]
     if not any(decision.spec for decision in decisions):
         decisions = [_last_resort(decision, profile.columns[decision.name]) for decision in decisions]
-    return _coordinates(decisions, profile) if metric == "haversine" else decisions
+    return _coordinates(decisions, profile) if METRICS[metric].geographic else decisions
 
 
 def _use(name: str, type_: ColumnType, reason: str, hint: str | None = None) -> Decision:
@@ -74,7 +75,7 @@ def _decide(name: str, column: ColumnProfile, profile: Profile, metric: str) -> 
         return Decision(name, None, _constant(column))
     if categories and set(categories.seen) == {0, 1}:
         reason = "true and false" if column.kind == "bool" else "only 0 and 1"
-        if metric == "jaccard":
+        if METRICS[metric].presence:
             return _use(name, "asymmetric_binary", reason)
         return _use(name, "binary", reason)
     return _decide_number(name, column, profile, metric)
@@ -97,7 +98,7 @@ def _decide_text(name: str, column: ColumnProfile, profile: Profile, metric: str
     present = profile.n_rows - column.missing
     if complete and (2 < len(seen) == present or len(seen) > max(_FEW_LABELS, present / _LEAST_REPEATS)):
         return Decision(name, None, f"{count} values that seldom repeat", hint)
-    if metric == "jaccard" and {value.lower() for value in seen} in _TRUTH_PAIRS and len(seen) == 2:
+    if METRICS[metric].presence and {value.lower() for value in seen} in _TRUTH_PAIRS and len(seen) == 2:
         return _use(name, "asymmetric_binary", " and ".join(seen))
     return _use(name, "nominal", f"text with {count} values")
 
@@ -117,11 +118,11 @@ def _decide_number(name: str, column: ColumnProfile, profile: Profile, metric: s
             return Decision(name, None, "distinct integers, numbered like a key", advice)
         if keyed or words[-1] in _SERIAL_WORDS | _CODE_WORDS:
             hint = "named like a code: if it is one, list it as nominal, or leave it out"
-    if metric == "jaccard":
+    if METRICS[metric].presence:
         if statistics.low != 0:
             return Decision(name, None, "jaccard needs present and absent, and its least value is not 0")
         return _use(name, "interval", f"{reason}; all but 0 count as present")
-    if metric == "hamming":
+    if METRICS[metric].matching and not METRICS[metric].mixed:
         return _use(name, "interval", f"{reason}; compared as equal or not")
     if hint is None and sample is not None and statistics.low >= 0 and _skewness(column) > _SKEWED:
         hint = "skewed and never negative: ratio would put it on a log scale"

@@ -12,12 +12,12 @@ import numpy as np
 from clustering.blocks import Rows, generator
 from clustering.errors import InputError
 from clustering.features.encode.preparation import Preparation
-from clustering.features.encode.resolve import UNSCALED_METRICS
 from clustering.features.encode.steps import Extraction, is_narrow
 from clustering.features.reduce.covariance import covariance, covariance_times
 from clustering.features.rounding import coarse
 from clustering.features.specs import ExtractSpec
 from clustering.jit import Array
+from clustering.metrics.traits import METRICS
 
 EXACT_FEATURES = 2048  # the covariance of each block is then 32 MB
 MAX_COMPONENTS = 2048
@@ -35,7 +35,7 @@ _NO_VARIANCE = 1e-12  # of the largest component's: rounding, not data
 def fit_extraction(preparation: Preparation, rows: Rows, spec: ExtractSpec, seed: int = 0) -> Preparation:
     """`rows` are those of `preparation`."""
     metric, width = preparation.metric, rows.n_features
-    if metric in UNSCALED_METRICS:
+    if not METRICS[metric].scaled:
         raise InputError(f"features.extract mixes columns, which {metric} compares one by one. Remove it.")
     if spec.n_components > (most := min(width, MAX_COMPONENTS)):
         limit = f"there are only {width:,} features" if most == width else f"the limit is {most:,}"

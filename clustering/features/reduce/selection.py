@@ -13,15 +13,10 @@ from clustering.features.reduce.covariance import covariance
 from clustering.features.reduce.relevance import irrelevant
 from clustering.features.specs import SelectSpec
 from clustering.jit import Array
+from clustering.metrics.traits import METRICS
 
 MAX_CORRELATED_FEATURES = 4096  # the covariance of each block is then 128 MB
 MAX_RANKED_FEATURES = 10_000
-
-_REFUSALS = {
-    "gower": "needs numeric features, and gower keeps categories as codes",
-    "hamming": "needs numeric features, and hamming keeps categories as codes",
-    "haversine": "drops features, and haversine needs both coordinates",
-}
 
 
 def fit_selection(preparation: Preparation, rows: Rows, spec: SelectSpec, seed: int = 0) -> Preparation:
@@ -54,8 +49,14 @@ def fit_selection(preparation: Preparation, rows: Rows, spec: SelectSpec, seed: 
 
 
 def _check(preparation: Preparation, spec: SelectSpec) -> None:
-    if preparation.metric in _REFUSALS:
-        raise InputError(f"features.select {_REFUSALS[preparation.metric]}. List the columns you want instead.")
+    traits = METRICS[preparation.metric]
+    if traits.keeps_codes or traits.geographic:
+        why = (
+            f"needs numeric features, and {traits.name} keeps categories as codes"
+            if traits.keeps_codes
+            else f"drops features, and {traits.name} needs both coordinates"
+        )
+        raise InputError(f"features.select {why}. List the columns you want instead.")
     for setting, limit in (("max_correlation", MAX_CORRELATED_FEATURES), ("relevance", MAX_RANKED_FEATURES)):
         if getattr(spec, setting) is not None and preparation.n_features > limit:
             raise InputError(
