@@ -1,5 +1,6 @@
 import datetime
 import decimal
+from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
@@ -175,3 +176,17 @@ def test_a_skewed_positive_column_gets_a_hint_and_no_logarithm():
         profile_of({"a": random.lognormal(size=2000), "b": random.uniform(size=2000)})
     )
     assert (skewed.spec.type, "ratio" in skewed.hint, plain.hint) == ("interval", True, None)
+
+
+@pytest.mark.parametrize(("offset", "n"), [(0, 1024), (0, 3001), (1e3, 2048), (1e15, 999)])
+def test_moments_are_correctly_rounded_for_any_blocks_and_order(offset, n):
+    random = np.random.default_rng(n)
+    values, w = random.integers(-20, 21, n) / 10 + offset, random.choice([0, 0.3, 1.1], n)
+    pairs = [(Fraction(value), Fraction(weight)) for value, weight in zip(values, w, strict=True)]
+    weight = sum(weight for _, weight in pairs)
+    mean = sum(value * weight for value, weight in pairs) / weight
+    squares = sum((value - mean) ** 2 * weight for value, weight in pairs)
+    for block_rows in (None, 700, 13):
+        order = random.permutation(n)
+        found = profile_of({"a": values[order], "w": w[order]}, "w", block_rows).columns["a"].statistics
+        assert (found.mean, found.std) == (float(mean), np.sqrt(float(squares) / float(weight)))
