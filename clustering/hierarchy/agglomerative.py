@@ -16,13 +16,13 @@ from clustering.neighbours.kdtree import KDTree
 
 
 def _link(leaves: Leaves, spec: AgglomerativeClusteringSpec) -> Array:
-    x, w, _, metric, sampled_from = leaves
+    x, w, metric = leaves.x, leaves.w, leaves.metric
     if spec.linkage == "ward":
         return ward(x, w)
     if spec.linkage in ("single", "genie"):
         tree = KDTree(metric, leaves.matrix() if metric.precomputed else x).spanning_tree()
-        if sampled_from and spec.linkage == "single" and spec.distance_threshold is not None:
-            tree = narrowed(tree, leaves, sampled_from)
+        if not leaves.exact and spec.linkage == "single" and spec.distance_threshold is not None:
+            tree = narrowed(tree, leaves, leaves.source)
         return link_edges(tree, w, spec.gini_threshold if spec.linkage == "genie" else 1)
     if spec.stores_matrix(*x.shape):
         return agglomerate(MatrixClusters(leaves.matrix(), w, spec.linkage), len(x))

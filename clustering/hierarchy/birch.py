@@ -17,8 +17,8 @@ from clustering.hierarchy.ward import ward
 from clustering.metrics.metric import Metric
 from clustering.model import Algorithm, Fit, Model
 from clustering.summaries.cf import Features, Limits, cf_leaves, merge_features
-from clustering.summaries.distinct import merge_equal
-from clustering.summaries.sample import Summary, sample
+from clustering.summaries.poisson import every_row
+from clustering.summaries.summary import Summary
 
 
 def fit(rows: Rows, spec: BirchSpec, seed: int) -> Fit:
@@ -54,10 +54,10 @@ def _summarise(rows: Rows, spec: BirchSpec) -> Features:
     limits = _limits(spec, rows.n_rows, rows.n_features)
     if rows.n_rows > limits.max_leaves:
         return cf_leaves(rows, limits)
-    x, w, _ = sample(rows, rows.n_rows, 0)
+    whole = every_row(rows)
     if limits.radius:
-        return cf_leaves(Rows.of(x, w, block_rows=rows.n_rows), limits)
-    return Features(np.column_stack([x, w, np.zeros(len(x))]))
+        return cf_leaves(Rows.of(whole.x, whole.w, block_rows=rows.n_rows), limits)
+    return Features(np.column_stack([whole.x, whole.w, np.zeros(len(whole))]))
 
 
 def _solve(features: Features, spec: BirchSpec) -> Fit:
@@ -77,7 +77,8 @@ def _solve(features: Features, spec: BirchSpec) -> Fit:
 
 
 def _link(features: Features) -> Hierarchy:
-    (x, w, _), _ = merge_equal(Summary(features.means, features.weights, np.arange(len(features.table))))
+    leaves = Summary.whole(features.means, features.weights).distinct()[0]
+    x, w = leaves.x, leaves.w
     return Hierarchy(ward(x, w), x, w, Metric(), compact=True, exact=not features.radii.any())
 
 

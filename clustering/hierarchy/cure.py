@@ -42,9 +42,9 @@ def _grow(leaves: Leaves, spec: CURESpec) -> tuple[Array, Leaves]:
     if not budget or len(leaves.x) < _FEWEST_TO_TRIM:
         return whole, leaves
     stragglers = Branches(whole, leaves.x, leaves.w).stragglers(budget / 2)
-    rest = leaves.subset(~stragglers)
+    rest = leaves.take(~stragglers)
     linkage, kept = Branches(_link(rest, spec), rest.x, rest.w).pruned(budget - leaves.w[stragglers].sum())
-    return (linkage, rest.subset(kept)) if kept.sum() >= (spec.k or 1) else (whole, leaves)
+    return (linkage, rest.take(kept)) if kept.sum() >= (spec.k or 1) else (whole, leaves)
 
 
 ALGORITHM = tree_algorithm(_grow)

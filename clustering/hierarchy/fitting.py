@@ -32,7 +32,7 @@ def tree_algorithm(grow: Grow) -> Algorithm:
 
 def _fit(grow: Grow, rows: Rows, spec: TreeSpec, seed: int) -> Fit:
     leaves, numbers, places = draw_leaves(rows, spec, seed)
-    exact, drawn = leaves.sampled_from is None, len(numbers)
+    exact, drawn = leaves.exact, len(numbers)
     if not exact and drawn < (spec.k or 1):
         raise InputError(
             f"n_clusters is {spec.k or 1:,}, but the sample has only {drawn:,} rows. Raise summary_size."

@@ -1,19 +1,18 @@
 """The rows that a tree is built on, and the distances between them."""
 
-from dataclasses import replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass
 
 import numpy as np
 
-from clustering.blocks import Block, Rows, add, concatenate, parallel_map, spans
+from clustering.blocks import Block, Rows, add, parallel_map, spans
 from clustering.errors import InputError
 from clustering.hierarchy.specs import TreeSpec
 from clustering.jit import Array
 from clustering.metrics.metric import Metric, check_dissimilarities
 from clustering.neighbours.references import References
-from clustering.summaries.coreset import coreset
-from clustering.summaries.distinct import merge_equal
-from clustering.summaries.sample import Summary, sample
+from clustering.summaries.coreset import summarise
+from clustering.summaries.poisson import sample
+from clustering.summaries.summary import Summary
 
 # A row is far from a sample at this multiple of this quantile of the distances between its neighbours.
 _FAR, _WIDE_SPACING = 2, 0.99
@@ -22,23 +21,17 @@ _STRIP = 256  # rows of the matrix that a task fills
 _ASYMMETRY = 1e-3  # of the largest distance: room for matrices made from float32 dot products
 
 
-class Leaves(NamedTuple):
-    """Distinct rows in input order, with the weight that each stands for."""
+@dataclass(frozen=True, eq=False)
+class Leaves(Summary):
+    """Distinct rows of `source`."""
 
-    x: Array
-    w: Array
-    numbers: Array
     metric: Metric
-    sampled_from: Rows | None = None
-    """All the rows, where the leaves are only some of them."""
+    source: Rows
 
     @property
     def references(self) -> Array:
         """The leaves as `Metric` takes them for its second argument."""
         return self.numbers[:, None] if self.metric.precomputed else self.x
-
-    def subset(self, kept: Array) -> Self:
-        return self._replace(x=self.x[kept], w=self.w[kept], numbers=self.numbers[kept])
 
     def matrix(self) -> Array:
         """A new square matrix of their distances."""
@@ -67,12 +60,11 @@ def draw_leaves(rows: Rows, spec: TreeSpec, seed: int) -> tuple[Leaves, Array, A
     metric, size = Metric.of(spec, rows), spec.summary_rows(rows.n_rows, rows.n_features)
     if metric.precomputed:
         rows.reduce(_check_block, add)
-    sampled = rows.n_rows > size
     drawn = sample(rows, size, seed)
-    if sampled and len(drawn.x) and spec.favours_rare_rows():
+    if not drawn.exact and len(drawn) and spec.favours_rare_rows():
         drawn = _with_far_rows(drawn, rows, metric, seed)
-    summary, places = (drawn, np.arange(len(drawn.x))) if metric.precomputed else merge_equal(drawn)
-    return Leaves(*summary, metric, rows if sampled else None), drawn.numbers, places
+    kept, places = (drawn, np.arange(len(drawn))) if metric.precomputed else drawn.distinct()
+    return Leaves(kept.x, kept.w, kept.numbers, metric, rows, exact=drawn.exact), drawn.numbers, places
 
 
 def _with_far_rows(drawn: Summary, rows: Rows, metric: Metric, seed: int) -> Summary:
@@ -80,29 +72,13 @@ def _with_far_rows(drawn: Summary, rows: Rows, metric: Metric, seed: int) -> Sum
 
     A coreset alone would do, but it is rich in every cluster's fringe, which misleads the linkages by diameter.
     """
-    known = _placed(drawn.x, metric)
-    if metric.traits.on_sphere and not metric.traits.geographic:
-        rows = replace(rows, blocks=rows.blocks.map(_place_block, metric))
-    found = coreset(rows, max(len(known) // _ROWS_PER_CORESET_ROW, _FEWEST_CORESET_ROWS), seed)
+    known = metric.cartesian(drawn.x)
+    found = summarise(rows, metric, max(len(known) // _ROWS_PER_CORESET_ROW, _FEWEST_CORESET_ROWS), seed)
     search = References(Metric(), known)
     spacing = np.quantile(search.nearest_two(known)[2], _WIDE_SPACING) if len(known) > 1 else 0
-    far = search.nearest_one(found.x)[1] > _FAR * spacing
-    both = concatenate([drawn, Summary(*(field[far] for field in found))])
-    order = np.argsort(both.numbers)
-    return Summary(*(field[order] for field in both))
-
-
-def _placed(x: Array, metric: Metric) -> Array:
-    """Rows that are far apart in a straight line where they are far apart by the metric."""
-    return (
-        np.ascontiguousarray(metric.embed(x)[:, :-1])
-        if metric.traits.on_sphere and not metric.traits.geographic
-        else x
-    )
-
-
-def _place_block(block: Block, metric: Metric) -> Block:
-    return block._replace(x=_placed(block.x, metric))
+    far = search.nearest_one(metric.cartesian(found.x))[1] > _FAR * spacing
+    both = Summary.join([drawn, found.take(far)])
+    return both.take(np.argsort(both.numbers, kind="stable"))
 
 
 def _check_block(block: Block) -> None:

@@ -11,7 +11,7 @@ from clustering.errors import InputError
 from clustering.hierarchy.kernels.dendrogram import cophenetic_moments, lay_out
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.summaries.systematic import evenly_spaced
+from clustering.summaries.quantiles import evenly_spaced
 
 OVERFLOW = "The distances between rows are too large for float64. Scale the columns down."
 COPHENETIC_LEAVES = 2_000  # two million pairs: milliseconds, and an error in the third digit

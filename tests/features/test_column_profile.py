@@ -12,9 +12,10 @@ from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features.profile import columns as profiles
 from clustering.features.profile.columns import profile_table
-from clustering.features.profile.counts import counts_of, quantiles
+from clustering.features.profile.counts import counts_of
 from clustering.features.profile.infer import infer_columns
 from clustering.features.profile.quantiles import exact_quantiles
+from clustering.summaries.quantiles import quantiles
 
 
 def profile_of(data, weight=None, block_rows=None, **options):

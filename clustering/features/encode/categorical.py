@@ -7,11 +7,11 @@ import numpy as np
 from clustering.errors import InputError
 from clustering.features.encode.encoders import MISSING, UNSEEN, Lookup
 from clustering.features.profile.columns import MAX_CATEGORIES, ColumnProfile
-from clustering.features.profile.counts import quantiles
-from clustering.features.rounding import coarse
 from clustering.features.specs import ColumnSpec, PrepareSpec, Value
 from clustering.jit import Array
 from clustering.metrics.traits import METRICS
+from clustering.summaries.quantiles import quantiles
+from clustering.summaries.rounding import coarse
 
 ONE_HOT = 1 / np.sqrt(2)  # puts two different categories at a Euclidean distance of 1
 _SPELLINGS = {True: ("true", "yes", "y", "t", "on", "1"), False: ("false", "no", "n", "f", "off", "0")}

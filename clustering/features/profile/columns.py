@@ -13,11 +13,12 @@ from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features.arrow import SCALAR_KINDS, Kind, kind_of
 from clustering.features.kernels import FEW_VALUES
-from clustering.features.profile.counts import Counts, counts_of, merge_counts, quantiles, thin
+from clustering.features.profile.counts import Counts, counts_of, merge_counts, thin
 from clustering.features.profile.moments import rounded
 from clustering.features.profile.scan import Missing, Numbers, Part, Plan, merge_parts, sample_rate, scan_block
-from clustering.features.rounding import coarse
 from clustering.jit import Array
+from clustering.summaries.quantiles import places_at, quantiles
+from clustering.summaries.rounding import coarse
 
 MAX_COLUMNS = 50_000
 MAX_CATEGORIES = 100_000  # counted exactly in a column that is declared categorical
@@ -64,8 +65,7 @@ class Distribution:
 
     def quantiles(self, levels: Iterable[float]) -> Array:
         """Always among the points."""
-        cumulative = np.cumsum(self.weights)
-        return self.points[np.searchsorted(cumulative[:-1], np.fromiter(levels, float) * cumulative[-1])]
+        return self.points[places_at(self.weights, list(levels))]
 
 
 @dataclass(frozen=True, eq=False)

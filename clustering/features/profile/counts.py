@@ -1,4 +1,4 @@
-"""Distinct values with their counts: the mergeable form of categories, distributions and quantiles."""
+"""Distinct values with their counts: the mergeable form of categories and distributions."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.jit import Array
+from clustering.summaries.quantiles import places_at
 
 
 class Counts(NamedTuple):
@@ -45,23 +46,7 @@ def thin(counts: Counts, size: int) -> Counts:
     if len(counts.values) <= size:
         return counts
     rows, weights = np.cumsum(counts.rows), np.cumsum(counts.weights)
-    picked = np.searchsorted(weights, np.arange(1, size) * (weights[-1] / size))
+    picked = places_at(counts.weights, np.arange(1, size) / size)
     picked = np.unique(np.append(picked, len(weights) - 1))
     rows, weights = (np.diff(cumulative[picked], prepend=0) for cumulative in (rows, weights))
     return Counts(counts.values[picked], rows, weights, complete=False)
-
-
-def quantiles(values: Array, weights: Array, levels: Sequence[float]) -> Array:
-    """Of sorted values. Whole weights give NumPy's quantiles of the repeated values. NaN if there are none."""
-    values, weights = values[weights > 0].astype(np.float64), weights[weights > 0]
-    if len(values) == 0:
-        return np.full(len(levels), np.nan)
-    cumulative = np.cumsum(weights)
-    if (weights == np.rint(weights)).all():
-        share, rank = np.modf(np.multiply(levels, cumulative[-1] - 1))
-        ends = rank, rank + (share > 0)
-    else:  # the midpoint where a level falls between two values, to within rounding
-        share, rank = np.full(len(levels), 0.5), np.multiply(levels, cumulative[-1])
-        ends = rank * (1 - 1e-12), rank * (1 + 1e-12)
-    below, above = (values[np.searchsorted(cumulative[:-1], end, "right")] for end in ends)
-    return np.where(below == above, below, below * (1 - share) + above * share)

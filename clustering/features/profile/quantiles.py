@@ -14,8 +14,9 @@ from clustering.blocks.table import Table
 from clustering.features import arrow
 from clustering.features.kernels import FEW_VALUES
 from clustering.features.profile.columns import Distribution, Profile
-from clustering.features.profile.counts import Counts, counts_of, merge_counts, quantiles, thin
+from clustering.features.profile.counts import Counts, counts_of, merge_counts, thin
 from clustering.jit import Array
+from clustering.summaries.quantiles import quantiles
 
 _KEPT_VALUES, _FEWEST_KEPT, _MOST_KEPT = 2**22, 2**10, 2**18  # over all brackets, and in each
 _STANDARD_ERRORS = 5  # a bracket then misses once in a million

@@ -14,10 +14,10 @@ from clustering.errors import InputError
 from clustering.features.encode.preparation import Preparation
 from clustering.features.encode.steps import Extraction, is_narrow
 from clustering.features.reduce.covariance import covariance, covariance_times
-from clustering.features.rounding import coarse
 from clustering.features.specs import ExtractSpec
 from clustering.jit import Array
 from clustering.metrics.traits import METRICS
+from clustering.summaries.rounding import coarse
 
 EXACT_FEATURES = 2048  # the covariance of each block is then 32 MB
 MAX_COMPONENTS = 2048

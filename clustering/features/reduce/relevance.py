@@ -10,8 +10,7 @@ import numpy as np
 from clustering.blocks import Rows, add, generator, parallel_map, spans
 from clustering.features.reduce.smoothness import add_neighbour_products
 from clustering.jit import Array
-from clustering.summaries.distinct import merge_equal
-from clustering.summaries.sample import sample
+from clustering.summaries.poisson import sample
 
 _SAMPLE_ROWS, _NEIGHBOURS = 1500, 10  # a score's standard error is then about 0.01
 _STANDARD_ERRORS = 4
@@ -24,7 +23,7 @@ def irrelevant(rows: Rows, groups: list[Array], keep: int | None, seed: int) -> 
     """The groups of features to drop, each with its score. None, where no group stands out."""
     drawn = sample(rows, _SAMPLE_ROWS, seed, "relevance")
     # Twin rows would predict each other in every feature; sorted rows would break ties unfairly.
-    x = generator(seed, "relevance").permutation(merge_equal(drawn)[0].x).astype(np.float64)
+    x = generator(seed, "relevance").permutation(drawn.distinct()[0].x).astype(np.float64)
     k = min(_NEIGHBOURS, len(x) - 1)
     features = [_standardised(x[:, group].T) for group in groups]
     threshold = _STANDARD_ERRORS * np.sqrt(2 / (len(x) * max(k, 1)))  # the 2 allows for mutual neighbours
