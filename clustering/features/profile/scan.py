@@ -134,7 +134,9 @@ def _count_values(column: pa.ChunkedArray, w: Array, limit: int) -> Counts:
     places, values = arrow.codes(column)
     rows, weights = (np.bincount(places, by, len(values) + 1)[:-1] for by in (None, w))
     counted = _capped(Counts(np.arange(len(values)), rows, weights).take(rows > 0), limit)
-    return counted._replace(values=np.array(values.take(counted.values).to_pylist(), object))
+    if len(counted.values) > len(values) // 8:  # one conversion is then cheaper than one a value
+        return counted._replace(values=np.array(values.to_pylist(), object)[counted.values])
+    return counted._replace(values=np.array([values[i].as_py() for i in counted.values], object))
 
 
 def _capped(counted: Counts, limit: int) -> Counts:
