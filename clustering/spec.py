@@ -5,9 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from clustering.metrics.traits import METRICS, AnyMetric, Traits, with_power
-
-MetricName: Any = AnyMetric
+from clustering.metrics.traits import METRICS, Traits, with_power
 
 
 class Spec(BaseModel):
