@@ -2,16 +2,14 @@
 
 import sys
 import tempfile
-from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import covey
 from clustering.registry import ALGORITHMS
-from covey.job.loading import build_job
-from covey.stages.sequence import execute
 
 
 def main(names):
@@ -22,8 +20,7 @@ def main(names):
             x = rng.normal(size=(4, rows)) + 20 * rng.integers(3, size=rows)
             pq.write_table(pa.table(dict(zip("abcd", x.astype(dtype), strict=True))), folder / "rows.parquet")
             for name in names:
-                job = {"input": "rows.parquet", "output": name, "cluster": {"algorithm": name}}
-                run = execute(build_job(job, (), name, folder), date.today())
+                run = covey.run(folder / "rows.parquet", output=folder / name, cluster={"algorithm": name})
                 print(f"{name}, {rows:,} rows: {run.metrics['n_clusters']} clusters")
 
 

@@ -14,7 +14,7 @@ import yaml
 from covey.job.loading import build_job
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # Installing and testing are CI's own steps; test_prefect.py and test_benchmarks.py run the rest.
 RUN_ELSEWHERE = re.compile(
     r"python3 -m venv|scripts/test|source |pip install|covey serve|.* --prefect|python -m benchmarks"
@@ -35,7 +35,10 @@ def test_links_lead_somewhere_and_examples_run(page, tmp_path, monkeypatch):
     env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
     env |= {"PYTHONPATH": f"{ROOT}:{ROOT}/pipelines", "PREFECT_HOME": str(tmp_path)}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-        if language == "python":
+        if language == "python" and "prefect" in code:  # it reads its settings once in a process
+            tracked = env | {"PREFECT_SERVER_EPHEMERAL_ENABLED": "true"}
+            subprocess.run([sys.executable, "-c", code], env=tracked, check=True)
+        elif language == "python":
             exec(code, names)
         elif language == "yaml":
             build_job({"input": "in", "output": "out"} | yaml.safe_load(code), (), page.name, tmp_path)

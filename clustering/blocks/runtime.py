@@ -1,10 +1,11 @@
-"""What passes share: the budget for caches, a progress callback and counters. None of it changes a result."""
+"""What passes share: a scheduler, room for caches, a progress callback and counters. None changes a result."""
 
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 import dask
 import psutil
@@ -20,11 +21,14 @@ class Runtime:
     passes: int = 0
     """Passes over the input so far. Work on summaries is not counted."""
     tasks: int = 0
+    scheduler: Any = None
+    """`"threads"`, or a `distributed` client. By default, the scheduler that Dask is set to use."""
+    workers: int | None = None
+    """Threads of this process. By default, Dask's `num_workers` setting, or one for each core."""
 
     @property
     def threads(self) -> int:
-        """Threads of this process, from Dask's `num_workers` setting."""
-        return dask.config.get("num_workers", None) or CPU_COUNT
+        return self.workers or dask.config.get("num_workers", None) or CPU_COUNT
 
     def fits(self, nbytes: int) -> bool:
         return nbytes <= self.cache_bytes

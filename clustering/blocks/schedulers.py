@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, TypeAlias
 
 import cloudpickle
@@ -38,22 +38,46 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Dask owns the threads. This also keeps BLAS's sums in one order on every machine size."""
-    if _inside_task():
-        yield
-    else:
-        with _libraries().limit(limits=1):
+def shared(change: Callable[[], AbstractContextManager[Any]]) -> Callable[[], AbstractContextManager[None]]:
+    """For a change to the whole process: the first thread in makes it, and the last one out undoes it."""
+    lock, made, users = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def enter() -> Iterator[None]:
+        nonlocal users
+        with lock:
+            if not users:
+                made.enter_context(change())
+            users += 1
+        try:
             yield
+        finally:
+            with lock:
+                users -= 1
+                if not users:
+                    made.close()
+
+    return enter
+
+
+@shared
+def single_threaded_blas() -> Any:
+    """Dask owns the threads. This also keeps BLAS's sums in one order on every machine size."""
+    return _libraries().limit(limits=1)
+
+
+@shared
+def _large_graphs() -> Any:
+    """A model's arrays travel in the graph."""
+    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
 
 
 def cluster_client() -> Any:
-    """The `distributed` client that Dask is set to use, if any."""
+    """The `distributed` client that passes run on, if any."""
     if "distributed" not in sys.modules or _inside_task():
         return None
-    owner = getattr(dask.base.get_scheduler(), "__self__", None)
-    return owner if isinstance(owner, sys.modules["distributed"].Client) else None
+    chosen = runtime().scheduler or getattr(dask.base.get_scheduler(), "__self__", None)
+    return chosen if isinstance(chosen, sys.modules["distributed"].Client) else None
 
 
 def _inside_task() -> bool:
@@ -93,10 +117,12 @@ def run_on_cluster(
     """Futures for `keys`."""
     from distributed import as_completed
 
-    graph = _with_small_values_inline(graph)
+    with _large_graphs():
+        futures = client.get(
+            _with_small_values_inline(graph), [*keys, *(watched if progress else ())], sync=False
+        )
     if not progress:
-        return client.get(graph, keys, sync=False)
-    futures = client.get(graph, [*keys, *watched], sync=False)
+        return futures
     finishing = as_completed(futures[len(keys) :], loop=client.loop)
     del futures[len(keys) :]  # a partial result is freed once it is combined
     for done, _ in enumerate(finishing, 1):

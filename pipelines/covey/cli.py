@@ -8,7 +8,7 @@ import signal
 import sys
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -19,7 +19,7 @@ from covey.tracking import configured_api, quiet_defaults
 
 if TYPE_CHECKING:
     from covey.job.schema import Job
-    from covey.stages.run import Run
+    from covey.result import Result
 
 app = typer.Typer(
     help="Cluster tables of any size.",
@@ -74,7 +74,7 @@ def plan(
     job = _job(target, k, output, settings)
     from covey.stages import sequence
 
-    print(sequence.plan(job, _day(job, run_date)), end="")
+    print(sequence.plan(sequence.start(job, _day(job, run_date)), job), end="")
 
 
 @app.command()
@@ -177,15 +177,16 @@ def _run(job: "Job", run_date: datetime | None, tracked: bool) -> None:
         start_fork_server()
     api = configured_api()
     if api or tracked:
-        finished = _run_in_prefect(job, _day(job, run_date), api)
+        result = _run_in_prefect(job, _day(job, run_date), api)
     else:
-        from covey.stages.sequence import execute, require_published
+        from covey.result import Result
+        from covey.stages.sequence import execute, start
 
-        require_published(finished := execute(job, _day(job, run_date), with_progress))
-    _print_summary(finished.metrics, finished.manifest, finished.folder)
+        result = Result(execute(start(job, _day(job, run_date)), with_progress)).checked()
+    _print_summary(result.metrics, result.manifest, result.path)
 
 
-def _run_in_prefect(job: "Job", day: date, api: str | None) -> "Run":
+def _run_in_prefect(job: "Job", day: date, api: str | None) -> "Result":
     quiet_defaults()
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # covey's own lines say it all
     if api:
@@ -196,11 +197,10 @@ def _run_in_prefect(job: "Job", day: date, api: str | None) -> "Run":
         os.environ["PREFECT_SERVER_EPHEMERAL_ENABLED"] = "true"
     from covey import flows
 
-    flows.run_job(job, day)
-    return flows.finished.pop()
+    return cast("Result", flows.run_job(job, day))  # a flow gives the data of the state that it returns
 
 
-def _print_summary(metrics: dict, manifest: dict, folder: str) -> None:
+def _print_summary(metrics: dict, manifest: dict, folder: str | None) -> None:
     from rich.console import Console
 
     from covey.report.summary import for_terminal

@@ -2,11 +2,9 @@
 
 import logging
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from covey.stages.run import Run
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 
 def without_controls(text: str) -> str:
@@ -29,20 +27,24 @@ def log_to_terminal() -> None:
     logger.propagate = False
 
 
-def with_progress(stage: Callable[["Run"], None], run: "Run") -> None:
-    """Run a stage, on a terminal under a bar that follows each of its passes."""
+def with_progress(stage: Callable[..., Any], value: Any, **options: Any) -> Any:
+    with progress(stage.__name__, value):
+        return stage(value, **options)
+
+
+@contextmanager
+def progress(name: str, value: Any) -> Iterator[None]:
+    """On a terminal, a bar that follows each pass of the stage that takes `value`."""
     if not sys.stderr.isatty():
-        stage(run)
+        yield
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
-    from clustering.blocks import runtime
-
     columns = SpinnerColumn(), "{task.description}", BarColumn(), "{task.fields[detail]}", TimeElapsedColumn()
-    active = runtime()
+    active = getattr(value, "run", value).workspace.runtime
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task, before = bar.add_task(stage.__name__, total=None, detail=""), active.passes
+        task, before = bar.add_task(name, total=None, detail=""), active.passes
 
         def advance(done: int, blocks: int) -> None:
             # A bar that is full would stop its clock, and the stage goes on.
@@ -51,6 +53,6 @@ def with_progress(stage: Callable[["Run"], None], run: "Run") -> None:
 
         active.progress = advance
         try:
-            stage(run)
+            yield
         finally:
             active.progress = None

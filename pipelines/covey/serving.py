@@ -47,6 +47,7 @@ def load_jobs(folder: str) -> tuple[list[Job], int]:
 
 def serve(jobs: list[Job], host: str, port: int, parallel: int) -> None:
     quiet_defaults()
+    os.environ.setdefault("PYTHONSAFEPATH", "1")  # the server and the runs import nothing of the working folder
     with _server(host, port) as api:
         import prefect
 

@@ -20,7 +20,8 @@ from clustering.blocks.schedulers import cluster_client
 from covey.errors import InputError
 from covey.job.loading import load_job
 from covey.runs.output import Output, new_run_id
-from covey.stages.sequence import execute
+from covey.stages.sequence import call_directly, start
+from covey.stages.sequence import execute as execute_run
 from tests.pipelines.support import COVEY, Relay, Stored, blobs, listening, running, wait_for, write_job
 
 DAY = date(2027, 1, 1)
@@ -43,13 +44,18 @@ main()
 """
 
 
+def execute(job, day, call=call_directly):
+    return execute_run(start(job, day), call)
+
+
 def during(name, action):
     """A caller of stages that does `action` just before the named one."""
 
-    def call(stage, run):
+    def call(stage, value, **options):
         if stage.__name__ == name:
-            action()
-        stage(run)
+            with value.run.workspace.active():
+                action()
+        return stage(value, **options)
 
     return call
 
@@ -152,7 +158,7 @@ def test_a_run_outlasts_ten_seconds_without_s3(bucket, s3_port, monkeypatch):
         DAY,
         during("evaluate", outage),
     )
-    assert run.stages["evaluate"]["seconds"] >= 10
+    assert run.manifest["stages"]["evaluate"]["seconds"] >= 10
     assert Stored.current(f"{bucket}/out").is_whole()
     relay.close()
 

@@ -9,7 +9,7 @@ import pytest
 
 from covey.errors import InputError
 from covey.runs import migrations
-from covey.runs.models import RECORDS, load_model, pack, unpack
+from covey.runs.models import RECORDS, pack, read_model, unpack
 from covey.runs.output import find_run
 from tests.pipelines.support import ROOT
 
@@ -33,13 +33,13 @@ def test_each_tag_names_its_class_where_it_is_defined():
 
 
 def test_a_model_opens_whatever_was_imported_before():
-    code = "import sys; from covey.runs.models import load_model; load_model(sys.argv[1])"
+    code = "import sys; from covey.runs.models import read_model; read_model(sys.argv[1])"
     subprocess.run([sys.executable, "-c", code, find_run(str(FIXTURES / "format-1/grid"))], check=True)
 
 
 def test_steps_run_in_order_from_the_stored_version_and_never_on_a_current_model(monkeypatch):
     folder = find_run(str(FIXTURES / "format-1/kmeans"))
-    before = load_model(folder)
+    before = read_model(folder)
 
     def with_other_ids(fields, arrays):
         arrays["ids"] = arrays[fields["ids"]["array"]] + 10
@@ -50,7 +50,7 @@ def test_steps_run_in_order_from_the_stored_version_and_never_on_a_current_model
         {"run.model": lambda fields, _: fields | {"job": fields["job"] + ", third"}},
     ]
     monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, *steps])
-    after = load_model(folder)
+    after = read_model(folder)
     assert (after.job, after.metric.geometry.radius) == ("second, third", 7.0)
     np.testing.assert_array_equal(after.ids, before.ids + 10)
     np.testing.assert_array_equal(unpack(*pack(after, "kmeans"), "here").ids, after.ids)

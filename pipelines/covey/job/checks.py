@@ -6,8 +6,11 @@ from typing import Any
 from pydantic import Field, create_model
 
 from clustering.evaluation.scores.catalogue import EXTERNAL, INTERNAL
+from clustering.registry import ALGORITHMS
 from clustering.spec import Spec
 
+# The figures that only some algorithms give.
+OWN_FIGURES = sorted({name for entry in ALGORITHMS.values() for name in entry.spec.figures})
 # Each name, and where metrics.json has it. A pair is the figure for `min_` and the one for `max_`.
 FIGURES: dict[str, str | tuple[str, str]] = {
     "rows": "n_rows",
@@ -21,7 +24,7 @@ FIGURES: dict[str, str | tuple[str, str]] = {
     "stability": "stability.mean",
     **{name: f"internal.{name}" for name in INTERNAL},
     **{name: f"external.{name}" for name in EXTERNAL},
-    **{name: f"algorithm.{name}" for name in ("bic", "aic", "log_likelihood", "cophenetic_correlation")},
+    **{name: f"algorithm.{name}" for name in OWN_FIGURES},
     **{name: f"drift.{name}" for name in ("psi", "null_rate", "unseen_share", "share_psi", "distance_ratio")},
     "moved_share": "identity.moved_share",
 }

@@ -8,9 +8,9 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, create
 from clustering.registry import ALGORITHMS, Entry
 from clustering.spec import AlgorithmSpec, Spec
 
+DEFAULT_ALGORITHM = "kmeans"
 AUTO_RANGE = (2, 50)
 MAX_SWEEP = 200  # values of k in a range; each is a fit and a silhouette on the summary
-_STARTS = ("init", "means_init")  # given centres settle k
 
 
 class KRange(Spec):
@@ -54,12 +54,14 @@ class Cluster(Spec):
         lengths = [
             name for name in self.entry.spec.length_fields if getattr(self, name) not in (None, "auto", 0)
         ]
-        return lengths + [name for name in _STARTS if isinstance(getattr(self, name, None), list)]
+        return lengths + [
+            name for name in self.entry.spec.start_fields if isinstance(getattr(self, name), list)
+        ]
 
     @property
     def has_start(self) -> bool:
         """Whether the job gives starting centres."""
-        return bool(set(self.lengths) & set(_STARTS))
+        return bool(set(self.lengths) & set(self.entry.spec.start_fields))
 
     def written(self, **changes: Any) -> dict[str, Any]:
         """As in a job file: the algorithm, k, and the settings that aren't the default."""
@@ -76,9 +78,9 @@ class Cluster(Spec):
             return given
         values = cls.entry.spec.job_defaults(given) | given
         if "n_clusters" in cls.model_fields and values.get("n_clusters", "auto") == "auto":
-            if values.get("distance_threshold") is not None:
+            if any(values.get(name) is not None for name in cls.entry.spec.cut_fields):
                 values["n_clusters"] = None
-            for centres in map(values.get, _STARTS):
+            for centres in map(values.get, cls.entry.spec.start_fields):
                 if isinstance(centres, list):
                     values["n_clusters"] = len(centres)
         return values
@@ -114,8 +116,8 @@ def _derive(entry: Entry) -> type[Cluster]:
     return model
 
 
-def _kmeans_by_default(value: Any) -> Any:
-    return {"algorithm": "kmeans", **value} if isinstance(value, dict) else value
+def _with_algorithm(value: Any) -> Any:
+    return {"algorithm": DEFAULT_ALGORITHM, **value} if isinstance(value, dict) else value
 
 
 MODELS = {name: _derive(entry) for name, entry in ALGORITHMS.items()}
@@ -123,5 +125,5 @@ globals().update(MODELS)  # so that pickle finds them
 AnyCluster: Any = Annotated[
     Union[tuple(MODELS.values())],  # noqa: UP007
     Field(discriminator="algorithm"),
-    BeforeValidator(_kmeans_by_default),
+    BeforeValidator(_with_algorithm),
 ]

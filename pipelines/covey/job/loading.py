@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from covey.errors import InputError
 from covey.job.faults import explain
 from covey.job.schema import Job
+from covey.job.source import FRAME
 
 JOB_SUFFIXES = (".yaml", ".yml")
 RUN_ID = re.compile(r"\d{8}-\d{8}T\d{12}-[0-9a-f]{4}")
@@ -48,6 +49,11 @@ for _tag, _pattern in {
 
 
 def load_job(path: str, settings: Sequence[str] = ()) -> Job:
+    """A job for the command line or a schedule, where a run that wrote nothing would be of no use."""
+    return _with_output(read_job(path, settings), path)
+
+
+def read_job(path: str, settings: Sequence[str] = ()) -> Job:
     try:
         values = _parse(Path(path).read_bytes(), path)
     except OSError as error:
@@ -59,9 +65,13 @@ def load_job(path: str, settings: Sequence[str] = ()) -> Job:
 
 def job_for_data(path: str, settings: Sequence[str] = ()) -> Job:
     """The job of `covey run DATA`."""
-    parts = [part for part in absolute(path, Path.cwd()).split("/") if not re.search(r"[*?\[{]", part)]
-    name = re.sub(r"[%&<>\\]", "-", parts[-1].lstrip(".").partition(".")[0]) or "data"
+    name = data_name(path)
     return build_job({"name": name, "input": path, "output": f"{name}-clusters"}, settings, path, Path.cwd())
+
+
+def data_name(path: str) -> str:
+    parts = [part for part in absolute(path, Path.cwd()).split("/") if not re.search(r"[*?\[{]", part)]
+    return re.sub(r"[%&<>\\]", "-", parts[-1].lstrip(".").partition(".")[0]) or "data"
 
 
 def build_job(values: dict[str, Any], settings: Sequence[str], where: str, folder: Path) -> Job:
@@ -83,7 +93,7 @@ def build_job(values: dict[str, Any], settings: Sequence[str], where: str, folde
         "input": job.input.model_copy(
             update={"path": [_absolute_pattern(path, folder) for path in job.input.path]}
         ),
-        "output": absolute(job.output, folder),
+        "output": job.output and absolute(job.output, folder),
         "model": job.model and absolute(job.model, folder),
         "previous": job.previous if named else absolute(job.previous, folder),
         "compute": job.compute.model_copy(update={"scratch": scratch and absolute(scratch, folder)}),
@@ -93,10 +103,18 @@ def build_job(values: dict[str, Any], settings: Sequence[str], where: str, folde
 
 def checked(job: Job) -> Job:
     """A job from Prefect's form, whose paths may be relative and whose defaults are all spelt out."""
-    return build_job(job.written(), (), job.name, Path.cwd())
+    return _with_output(build_job(job.written(), (), job.name, Path.cwd()), job.name)
+
+
+def _with_output(job: Job, where: str) -> Job:
+    if job.output is None:
+        raise InputError(f"{where}: output is required.")
+    return job
 
 
 def absolute(path: str, folder: Path) -> str:
+    if path == FRAME:
+        return path
     path = path.removeprefix("file://")
     return path.rstrip("/") if "://" in path else os.path.normpath(folder / os.path.expanduser(path))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from covey.job.checks import FIGURES, BaseChecks, location
-from covey.job.cluster import MODELS
+from covey.job.cluster import DEFAULT_ALGORITHM, MODELS
 from covey.job.schema import Job
 
 _SECTIONS = {
@@ -27,10 +27,11 @@ _TYPES = {"string": "text", "object": "mapping", "boolean": "true or false"}
 def editor_schema() -> dict[str, Any]:
     """The model's schema, with the short forms that a YAML file may use."""
     schema = Job.model_json_schema()
+    schema["required"].append("output")
     definitions = schema["$defs"]
     for name, key in (("Input", "path"), ("ColumnSpec", "type")):
         definitions[name] = {"anyOf": [definitions[name]["properties"][key], definitions[name]]}
-    for name in MODELS.keys() - {"kmeans"}:
+    for name in MODELS.keys() - {DEFAULT_ALGORITHM}:
         definitions[name]["required"] = ["algorithm"]
     schema["properties"]["names"] = {"type": "object", "additionalProperties": {"type": "string"}}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

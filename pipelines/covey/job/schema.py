@@ -8,6 +8,8 @@ from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from clustering.evaluation.scores.catalogue import EXTERNAL, INTERNAL
 from clustering.features.specs import ColumnSpec, FeaturesSpec, PrepareSpec
+from clustering.metrics.traits import METRICS
+from clustering.registry import ALGORITHMS
 from clustering.spec import Spec
 from covey.job.checks import Checks, location
 from covey.job.cluster import AnyCluster, Cluster
@@ -15,8 +17,6 @@ from covey.job.compute import Compute, Schedule
 from covey.job.source import Input, Texts
 
 LABEL_COLUMNS = ("row", "cluster", "distance", "margin", "probability", "role")
-_OWN_MATRIX = ("haversine", "hamming", "jaccard", "gower", "precomputed")  # the others share one
-_TREES = {"agglomerative", "bisecting_kmeans", "birch", "cure", "divisive"}
 _FITTING_KEYS = ("columns", "prepare", "features", "cluster", "choose_by", "previous")
 _SECRET_IN_URL = re.compile(
     r"://[^/]*:[^/]*@|[?&](x-amz-signature|signature|sig|token|password)=", re.IGNORECASE
@@ -31,13 +31,13 @@ ScoreName: Any = Literal[*INTERNAL, *EXTERNAL]
 
 
 class Job(Spec):
-    """A clustering job. Only `input` and `output` are required."""
+    """A clustering job. Only `input` and `output` are required, and from Python only `input`."""
 
     name: str = Field("job", pattern=r"^[^/\\%&<>\x00-\x1f]+$", max_length=200, coerce_numbers_to_str=True)
     """The job's name, which owns its output. By default the file's stem."""
     input: Input
     """The rows. A path alone is short for `{path: ...}`."""
-    output: str = Field(min_length=1)
+    output: str | None = Field(None, min_length=1)
     """The folder for runs, local or an fsspec URL."""
     cluster: Clusters | None = Field(None, json_schema_extra={"position": -1})  # first in Prefect's form
     """The algorithm and its settings, or a list of them to compare. By default k-means, with k chosen."""
@@ -134,9 +134,9 @@ class Job(Spec):
             raise ValueError(
                 f'input.truth: "{self.input.truth}" is also under columns, which would spoil the scores'
             )
-        if re.search(r"://.*([*?\[]|//)", self.output):
+        if re.search(r"://.*([*?\[]|//)", self.output or ""):
             raise ValueError("output: a URL with *, ?, [ or // in it can't be listed reliably. Rename it")
-        if "{run_date}" in self.output:
+        if "{run_date}" in (self.output or ""):
             raise ValueError("output: {run_date} applies to the input. One output holds the runs of all dates")
         return self
 
@@ -156,7 +156,7 @@ class Job(Spec):
             raise ValueError(f"{'cut' if self.cut else 'checks.allow_drift'} applies to a job with `model`")
         for name in self.checks.bounds:
             figure = location(name).partition("algorithm.")[2]
-            owners = _TREES if figure == "cophenetic_correlation" else {"gaussian_mixture"}
+            owners = {entry.name for entry in ALGORITHMS.values() if figure in entry.spec.figures}
             if figure and not owners & {candidate.entry.name for candidate in self.candidates}:
                 raise ValueError(f"checks.{name} is for a job that fits {' or '.join(sorted(owners))}")
             if name.endswith("distance_ratio") and not self.model:
@@ -175,17 +175,18 @@ class Job(Spec):
     @model_validator(mode="after")
     def _metrics_suit_the_data(self) -> Self:
         metrics = {candidate.spec.metric_name for candidate in self.candidates}
-        if len(metrics) > 1 and metrics & set(_OWN_MATRIX):
+        if len(metrics) > 1 and not all(METRICS[name].scaled for name in metrics):
             raise ValueError(
                 f"cluster: {' and '.join(sorted(metrics))} can't share one prepared matrix. Use two jobs"
             )
         matrix = self.input.kind == "dissimilarity"
-        if metrics and matrix != (metrics == {"precomputed"}):
+        if any(METRICS[name].precomputed != matrix for name in metrics):
             raise ValueError("`input.kind: dissimilarity` and `cluster.metric: precomputed` go together")
         if matrix and (self.columns or self.prepare != PrepareSpec() or self.features != FeaturesSpec()):
             raise ValueError("a dissimilarity matrix is used as it is. Remove columns, prepare and features")
         for candidate in self.candidates:
-            if candidate.lengths and self.prepare.scale is None and not metrics & {"haversine", "precomputed"}:
+            has_unit = matrix or candidate.spec.traits.geographic
+            if candidate.lengths and self.prepare.scale is None and not has_unit:
                 raise ValueError(
                     f"cluster.{candidate.lengths[0]} is a length, so prepare.scale must say in which unit: "
                     "none for the data's own, or zscore for standard deviations"

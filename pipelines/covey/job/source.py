@@ -6,6 +6,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from clustering.spec import Spec
 
+FRAME = "<frame>"
+"""The path of an input that was given from Python."""
 Format = Literal["parquet", "csv", "jsonl", "xlsx", "npy"]
 
 

@@ -16,7 +16,7 @@ from covey.runs.models import RunModel
 _TABLE_IDS = 24  # the old-to-new table shows this many of each
 
 
-class Evidence(NamedTuple):
+class Exhibits(NamedTuple):
     """What the report draws, beyond metrics.json and manifest.json."""
 
     model: RunModel
@@ -24,7 +24,7 @@ class Evidence(NamedTuple):
     pictures: Sequence[Picture]
 
 
-def render_report(metrics: Mapping[str, Any], manifest: Mapping[str, Any], evidence: Evidence) -> str:
+def render_report(metrics: Mapping[str, Any], manifest: Mapping[str, Any], exhibits: Exhibits) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("covey.report"),
         autoescape=True,
@@ -41,9 +41,9 @@ def render_report(metrics: Mapping[str, Any], manifest: Mapping[str, Any], evide
         verdict=words.VERDICTS[metrics["verdict"]],
         headline=words.headline(metrics),
         cards=cards(metrics),
-        map=evidence.map and _figure("Map of a sample", "", plots.draw_map, evidence.map, evidence.model.ids),
-        pictures=_algorithm_figures(evidence),
-        boxes=_boxes(evidence),
+        map=exhibits.map and _figure("Map of a sample", "", plots.draw_map, exhibits.map, exhibits.model.ids),
+        pictures=_algorithm_figures(exhibits),
+        boxes=_boxes(exhibits),
         choice=choice
         and _figure(
             "Each rule's score against k", "The dashed line is the chosen k.", plots.draw_choice, choice
@@ -60,15 +60,15 @@ def _figure(title: str, caption: str, draw: Callable[..., None], *args: Any) -> 
         return {"title": title, "caption": caption, "uri": None, "fault": repr(error)}
 
 
-def _algorithm_figures(evidence: Evidence) -> list[dict[str, Any]]:
-    model, ids, figures = evidence.model.clusters, evidence.model.ids, []
+def _algorithm_figures(exhibits: Exhibits) -> list[dict[str, Any]]:
+    model, ids, figures = exhibits.model.clusters, exhibits.model.ids, []
     if isinstance(model, TreeModel) and len(model.linkage):
         caption = (
             "The top of the tree, coloured by cluster. Under each branch is the number of training rows in it."
         )
         tree = model.linkage, model.leaf_weights, np.append(ids, -1)[model.leaf_labels]
         figures.append(_figure("Dendrogram", caption, plots.draw_dendrogram, *tree))
-    for picture in evidence.pictures:
+    for picture in exhibits.pictures:
         if isinstance(picture, Curve):
             figures.append(_figure(picture.title, picture.caption, plots.draw_curve, picture))
         elif isinstance(picture, Reachability):
@@ -77,13 +77,13 @@ def _algorithm_figures(evidence: Evidence) -> list[dict[str, Any]]:
     return figures
 
 
-def _boxes(evidence: Evidence) -> list[tuple[int, list[str]]]:
-    describe = evidence.model.preparation.describe_range
+def _boxes(exhibits: Exhibits) -> list[tuple[int, list[str]]]:
+    describe = exhibits.model.preparation.describe_range
     return [
         (id_, [describe(*bounds) for bounds in ranges])
-        for picture in evidence.pictures
+        for picture in exhibits.pictures
         if isinstance(picture, Boxes)
-        for id_, ranges in zip(evidence.model.ids.tolist(), picture.ranges, strict=True)
+        for id_, ranges in zip(exhibits.model.ids.tolist(), picture.ranges, strict=True)
     ]
 
 

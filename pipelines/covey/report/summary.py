@@ -16,7 +16,8 @@ _COLOURS = {"clear": "green", "weak": "yellow", "none": "red"}
 _HEADER = ("Cluster", "Rows", "Share", "What it is")
 
 
-def for_terminal(metrics: Mapping[str, Any], manifest: Mapping[str, Any], folder: str) -> Group:
+def for_terminal(metrics: Mapping[str, Any], manifest: Mapping[str, Any], folder: str | None) -> Group:
+    places = [f"Labels: {folder}/labels", f"Report: {folder}/report.html"] if folder else []
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for name in _HEADER:
         table.add_column(name, justify="left" if name == _HEADER[-1] else "right", overflow="fold")
@@ -28,12 +29,11 @@ def for_terminal(metrics: Mapping[str, Any], manifest: Mapping[str, Any], folder
         Text.assemble(verdict, metrics["verdict_reason"]),
         *map(Text, _remarks(metrics)),
         table,
-        Text(words.printable(f"Labels: {folder}/labels"), no_wrap=True, overflow="ignore"),
-        Text(words.printable(f"Report: {folder}/report.html"), no_wrap=True, overflow="ignore"),
+        *(Text(words.printable(place), no_wrap=True, overflow="ignore") for place in places),
     )
 
 
-def as_markdown(metrics: Mapping[str, Any], manifest: Mapping[str, Any], folder: str) -> str:
+def as_markdown(metrics: Mapping[str, Any], manifest: Mapping[str, Any], folder: str | None) -> str:
     table = [_HEADER, None, *_cluster_rows(metrics)]
     lines = ["|---:|---:|---:|---|" if row is None else f"| {' | '.join(map(escape, row))} |" for row in table]
     verdict = f"**{words.VERDICTS[metrics['verdict']]}.** {escape(metrics['verdict_reason'])}"

@@ -21,7 +21,7 @@ from covey.stores.filesystem import explained, filesystem, write_whole
 
 RECORDS = {
     **library_records(),
-    "run.outcome": "covey.stages.run.Outcome",
+    "run.outcome": "covey.stages.values.Outcome",
     "run.model": "covey.runs.models.RunModel",
 }
 # What cells mean carries over to new files. Where their header is, say, is each file's own matter.
@@ -83,7 +83,7 @@ def save_model(model: RunModel, run: str) -> None:
     write_whole(f"{run}/model/model.json", json.dumps(header, allow_nan=False).encode())
 
 
-def load_model(run: str) -> RunModel:
+def read_model(run: str) -> RunModel:
     folder = f"{run}/model"
     header = read_json(f"{folder}/model.json")
     if header is None:

@@ -29,7 +29,8 @@ class Chunk:
     """Values in a row, for each column."""
     evidence: Mapping[str, Evidence] = field(default_factory=dict)
     """For the columns that came from text, whose type is still open."""
-    in_scratch: bool = False
+    at_hand: bool = False
+    """Whether it is in scratch or in memory, and so needs no fetching."""
     empty_rows: int = 0
     """Rows of empty cells, which were passed over."""
 
@@ -68,15 +69,16 @@ class Reader(Protocol):
 
 
 def spilled(table: pa.Table, folder: str, evidence: Mapping[str, Evidence] | None = None) -> Chunk:
-    widths = {name: _width(table[name]) for name in table.schema.names}
-    return Chunk(
-        partial(scratch.load, scratch.spill(table, folder)),
-        len(table),
-        table.schema,
-        widths,
-        evidence or {},
-        True,
-    )
+    read = partial(scratch.load, scratch.spill(table, folder))
+    return Chunk(read, len(table), table.schema, widths_of(table), evidence or {}, at_hand=True)
+
+
+def widths_of(table: pa.Table) -> dict[str, float]:
+    return {name: _width(table[name]) for name in table.schema.names}
+
+
+def is_text(type_: pa.DataType) -> bool:
+    return type_ in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def is_list(type_: pa.DataType) -> bool:
@@ -98,4 +100,4 @@ def reading(file: File) -> Iterator[None]:
 def _width(column: pa.ChunkedArray) -> float:
     if is_list(column.type):
         return pc.max(pc.list_value_length(column)).as_py() or 1
-    return TEXT_WIDTH if pa.types.is_string(column.type) else 1
+    return TEXT_WIDTH if is_text(column.type) else 1

@@ -1,17 +1,15 @@
 """From surveyed files to chunks: Parquet as it is, and text parsed on the workers."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from clustering.blocks import Blocks
 from covey.errors import InputError
+from covey.notes import note
 from covey.sources.chunks import Chunk, Piece, Reader, Request
 from covey.sources.spellings import spelling_of
 from covey.sources.text import TextReader
-
-log = logging.getLogger("covey")
 
 
 def as_pieces(readers: Sequence[Reader], request: Request) -> list[Piece]:
@@ -26,7 +24,7 @@ def as_pieces(readers: Sequence[Reader], request: Request) -> list[Piece]:
                 raise InputError(
                     f"{reader.file.url} lacks the columns {lacking}. Narrow input.path, or fix it."
                 )
-            log.warning("%s lacks %s, which count as missing in its rows.", reader.file.url, lacking)
+            note(f"{reader.file.url} lacks {lacking}, which count as missing in its rows.")
         own = {spelt: wants[name] for name, spelt in spelling.items()}
         planned.append(reader.parts(request if reader.names is None else replace(request, wanted=own)))
     tasks = [part for parts in planned for part in parts if not isinstance(part, Chunk)]
@@ -37,10 +35,8 @@ def as_pieces(readers: Sequence[Reader], request: Request) -> list[Piece]:
         if isinstance(reader, TextReader) and None in results:
             pieces += as_pieces([replace(reader, splittable=False)], request)
         else:
-            pieces += [
-                Piece(chunk, reader.file, spelling) for chunks in results for chunk in chunks if chunk.rows
-            ]
-    return pieces
+            pieces += [Piece(chunk, reader.file, spelling) for chunks in results for chunk in chunks]
+    return [piece for piece in pieces if piece.chunk.rows] or pieces[:1]
 
 
 def _call(task: Callable[[], Any]) -> Any:

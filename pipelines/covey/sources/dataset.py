@@ -31,9 +31,9 @@ class Dataset:
     def _groups(self) -> list[list[Piece]]:
         """Small pieces are read together; a large one is read once and sliced."""
         groups: list[list[Piece]] = []
-        held = self.block_rows
+        held = 0
         for piece in self.pieces:
-            if held + piece.chunk.rows > self.block_rows:
+            if not groups or held + piece.chunk.rows > self.block_rows:
                 groups.append([])
                 held = 0
             groups[-1].append(piece)
@@ -50,7 +50,7 @@ class Dataset:
         """Only these columns are read. The blocks are the same for any choice."""
         schema = pa.schema(self.schema.field(name) for name in dict.fromkeys(names))
         totals = [sum(piece.chunk.rows for piece in group) for group in self._groups]
-        parts = [spans(n, -(-n // -(-n // self.block_rows))) for n in totals]  # of even size
+        parts = [spans(n, -(-n // -(-n // self.block_rows)) if n else 1) for n in totals]  # of even size
         whole = Blocks.of(self._groups, local=False).map(_read, schema, self.readings, self.null_values)
         return Table(whole.split(_slice, parts), tuple(hi - lo for own in parts for lo, hi in own), schema)
 

@@ -13,7 +13,7 @@ from fsspec.utils import infer_compression
 
 from covey.errors import InputError
 from covey.job.loading import RUN_ID
-from covey.job.source import Format, Input
+from covey.job.source import FRAME, Format, Input
 from covey.stores.filesystem import explained, filesystem, is_local, probe
 
 _EXTENSIONS: dict[Format, tuple[str, ...]] = {
@@ -35,7 +35,7 @@ class File:
     size: int
     stamp: str
     """Changes whenever the file is written."""
-    format: Format
+    format: str
     partitions: dict[str, str | None] = field(default_factory=dict)
     """The `key=value` folders between the job's path and the file."""
 
@@ -69,6 +69,8 @@ def find_files(source: Input) -> list[File]:
     """The files of each path in turn, sorted naturally."""
     files = []
     for path in source.path:
+        if path == FRAME:
+            raise InputError("This job was run on a frame. Give it one again: covey.run(job, input=frame).")
         probe(path)
         with explained(path, "read"):
             found = _expand(path, source.format)
@@ -82,6 +84,8 @@ def find_files(source: Input) -> list[File]:
 
 def require_unchanged(files: Sequence[File], source: Input) -> None:
     """Every pass must have seen the same rows. Files that have arrived since were never read."""
+    if source.path == [FRAME]:
+        return
     now: dict[str, tuple[int, str]] = {}
     for path in source.path:
         now |= {url: (info["size"], _stamp(info)) for url, info in _listing(path)[1].items()}

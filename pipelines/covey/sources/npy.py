@@ -28,10 +28,10 @@ class NpyReader:
 
     @property
     def names(self) -> list[str]:
-        return self._table(np.empty((0, self.shape[1]), self.dtype)).schema.names
+        return matrix_table(np.empty((0, self.shape[1]), self.dtype)).schema.names
 
     def parts(self, request: Request) -> list[Chunk | Callable[[], list[Chunk] | None]]:
-        schema = self._table(np.empty((0, self.shape[1]), self.dtype)).schema
+        schema = matrix_table(np.empty((0, self.shape[1]), self.dtype)).schema
         widths = dict.fromkeys(schema.names, max(1.0, self.shape[1] / len(schema)))
         ranges = spans(self.shape[0], _CHUNK_VALUES // self.shape[1] + 1)
         return [Chunk(partial(self._read, lo, hi), hi - lo, schema, widths) for lo, hi in ranges]
@@ -45,15 +45,16 @@ class NpyReader:
                 stream.seek(self.offset + start * self.dtype.itemsize)
                 pieces.append(stream.read(count * self.dtype.itemsize))
             x = np.frombuffer(b"".join(pieces), self.dtype)
-            return self._table(x.reshape((hi - lo, d), order="F" if self.by_column else "C")).select(names)
+            return matrix_table(x.reshape((hi - lo, d), order="F" if self.by_column else "C")).select(names)
 
-    def _table(self, x: np.ndarray) -> pa.Table:
-        x = x.astype(x.dtype.newbyteorder("="), copy=False)
-        if x.dtype.names:
-            return pa.table({name: x[name][:, 0] for name in x.dtype.names})
-        if x.shape[1] >= VECTOR_WIDTH:
-            return pa.table({"vector": pa.FixedSizeListArray.from_arrays(x.ravel(), x.shape[1])})
-        return pa.table({f"column_{j}": column for j, column in enumerate(np.ascontiguousarray(x.T), 1)})
+
+def matrix_table(x: np.ndarray) -> pa.Table:
+    x = x.astype(x.dtype.newbyteorder("="), copy=False)
+    if x.dtype.names:
+        return pa.table({name: x[name][:, 0] for name in x.dtype.names})
+    if x.shape[1] >= VECTOR_WIDTH:
+        return pa.table({"vector": pa.FixedSizeListArray.from_arrays(x.ravel(), x.shape[1])})
+    return pa.table({f"column_{j}": column for j, column in enumerate(np.ascontiguousarray(x.T), 1)})
 
 
 def open_npy(file: File, source: Input) -> NpyReader:

@@ -5,6 +5,7 @@ import difflib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 import pyarrow as pa
 
@@ -17,6 +18,7 @@ from covey.sources.converting import as_pieces
 from covey.sources.dataset import Dataset, width
 from covey.sources.fetching import fetched
 from covey.sources.files import File
+from covey.sources.frames import open_frame
 from covey.sources.npy import open_npy
 from covey.sources.parquet import open_parquet
 from covey.sources.schemas import unify
@@ -37,7 +39,7 @@ SETTINGS = {  # and the formats they mean something for
     "encoding": {"csv", "jsonl"},
     "sheet": {"xlsx"},
     **{name: {"csv", "xlsx"} for name in ("header", "skip_rows", "skip_footer")},
-    **{name: {"csv", "xlsx", "jsonl"} for name in ("decimal", "date_format")},
+    **{name: {"csv", "xlsx", "jsonl", "frame"} for name in ("decimal", "date_format")},
 }
 
 
@@ -49,21 +51,27 @@ def open_dataset(
     scratch: str,
     block_rows: int | None = None,
     optional: Collection[str] = (),
+    frame: Any = None,
 ) -> Dataset:
     """The `named` columns, in any letter case, and unless `others` is None, all the rest too.
 
-    Those of them that are `optional` may be absent.
+    Those of them that are `optional` may be absent. A `frame` stands in for the files, and may have no rows.
     """
     required = [name for name in named if name not in optional]
     for setting, formats in SETTINGS.items():
         if getattr(source, setting) is not None and not formats & {file.format for file in files}:
-            raise InputError(f"input.{setting} is for {' and '.join(sorted(formats))} files. Remove it.")
-    readers = [reader for reader in Blocks.of(files, local=False).map(_survey, source).collect() if reader]
+            raise InputError(
+                f"input.{setting} is for {' and '.join(sorted(formats - {'frame'}))} files. Remove it."
+            )
+    if frame is None:
+        readers = [reader for reader in Blocks.of(files, local=False).map(_survey, source).collect() if reader]
+    else:
+        readers = [_checked(open_frame(files[0], frame, named))]
     wants = _wants(named, others, (reader.names or () for reader in readers))
     if readers and all(reader.names is not None for reader in readers):
         _require(required, [(reader.file, reader.names or ()) for reader in readers])
     pieces = as_pieces(readers, Request(source, wants, others, scratch))
-    if not pieces:
+    if frame is None and not any(piece.chunk.rows for piece in pieces):
         raise InputError(f"{', '.join(source.path)} has no rows.")
     _require(required, [(piece.file, piece.chunk.schema.names) for piece in pieces])
     # JSON Lines tell their columns only as they are read.
@@ -93,7 +101,11 @@ def open_dataset(
 def _survey(file: File, source: Input) -> Reader | None:
     with reading(file):
         reader = _OPENERS[file.format](file, source)
-    names = (reader and reader.names) or ()
+    return reader and _checked(reader)
+
+
+def _checked(reader: Reader) -> Reader:
+    file, names = reader.file, reader.names or ()
     if len(names) > MAX_COLUMNS:
         raise InputError(
             f"{file.url} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}. Use a list column."
@@ -152,9 +164,8 @@ def _readings(
 
     def place(row: int) -> str:
         url = pieces[bisect.bisect_right(starts, row) - 1].file.url
-        return texts[url].place(
-            row - next(s for s, p in zip(starts, pieces, strict=False) if p.file.url == url)
-        )
+        row -= next(s for s, p in zip(starts, pieces, strict=False) if p.file.url == url)
+        return texts[url].place(row) if url in texts else f"{url}, row {row:,}"
 
     semicolons = any(reader.layout and reader.layout.delimiter == ";" for reader in texts.values())
     return decide(

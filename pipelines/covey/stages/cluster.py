@@ -18,31 +18,41 @@ from clustering.spec import AlgorithmSpec
 from clustering.summaries.distinct import count_distinct
 from covey.errors import InputError, StorageError
 from covey.job.cluster import Cluster
+from covey.notes import log, note
 from covey.runs.checkpoint import Checkpoint
 from covey.runs.models import RunModel
 from covey.sources.files import require_unchanged
 from covey.stages.identity import Bridge, build_bridge
-from covey.stages.labelling import is_density, label_rows
-from covey.stages.run import Outcome, Run, log
+from covey.stages.labelling import label_rows
+from covey.stages.stage import stage
+from covey.stages.values import Fitted, Outcome, Prepared
 from covey.stores.filesystem import explained
 
 
-def cluster(run: Run) -> None:
-    if run.job.model and run.earlier:
-        run.outcome = _stored_outcome(run.earlier, run.job.cut)
-        return
-    checkpoint = Checkpoint(run.job.output, _fingerprint(run))
+@stage
+def cluster(prepared: Prepared, attempt: int = 0) -> Fitted:
+    run, job, ingested = prepared.run, prepared.job, prepared.ingested
+    if job.model and ingested.earlier:
+        return Fitted(run, prepared, _stored_outcome(ingested.earlier, job.cut))
+    for step, made in (
+        ("select", prepared.preparation.selection),
+        ("extract", prepared.preparation.extraction),
+    ):
+        if getattr(job.features, step) and not made:
+            raise InputError(f"The job has features.{step}. Call {step} before cluster.")
+    checkpoint = Checkpoint(run.workspace.output.url, _fingerprint(prepared, attempt))
     if saved := checkpoint.load():
-        run.outcome, run.reused_fit = saved, True
-        run.note("Reused the finished fit of an interrupted run: the job and its inputs are unchanged.")
+        outcome = saved
+        note("Reused the finished fit of an interrupted run: the job and its inputs are unchanged.")
     else:
-        run.outcome = _fit_candidates(run)
-        require_unchanged(run.files, run.job.input)
+        outcome = _fit_candidates(prepared, attempt)
+        require_unchanged(ingested.files, job.input)
         with explained(checkpoint.url, "write", StorageError):
-            checkpoint.save(run.outcome, run.outcome.algorithm)
-    if run.outcome.identity and run.outcome.identity.get("afresh"):
-        run.note(f"Cluster ids start afresh. {run.outcome.identity['afresh']}")
-    log.info("Found %s clusters with %s.", run.outcome.model.n_clusters, run.outcome.algorithm)
+            checkpoint.save(outcome, outcome.algorithm)
+    if outcome.identity and outcome.identity.get("afresh"):
+        note(f"Cluster ids start afresh. {outcome.identity['afresh']}")
+    log.info("Found %s clusters with %s.", outcome.model.n_clusters, outcome.algorithm)
+    return Fitted(run, prepared, outcome, attempt, reused=bool(saved))
 
 
 def _stored_outcome(stored: RunModel, cut: int | None) -> Outcome:
@@ -57,29 +67,29 @@ def _stored_outcome(stored: RunModel, cut: int | None) -> Outcome:
     )
 
 
-def _fingerprint(run: Run) -> str:
-    job = run.job.model_dump(mode="json", exclude={"compute", "schedule", "keep_runs", "names"})
-    files = [(file.url, file.size, file.stamp) for file in run.files]
-    facts = [job, files, run.rows.sizes, run.earlier_run, run.attempt, version("covey")]
+def _fingerprint(prepared: Prepared, attempt: int) -> str:
+    job = prepared.job.model_dump(mode="json", exclude={"compute", "schedule", "keep_runs", "names"})
+    files = [(file.url, file.size, file.stamp) for file in prepared.ingested.files]
+    facts = [job, files, prepared.rows.sizes, prepared.ingested.earlier_run, attempt, version("covey")]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
-def _fit_candidates(run: Run) -> Outcome:
-    candidates, bridge = run.job.candidates, build_bridge(run)
+def _fit_candidates(prepared: Prepared, attempt: int) -> Outcome:
+    candidates, bridge = prepared.job.candidates, build_bridge(prepared)
     fits, choices, settings = [], [], []
     for candidate in candidates:
-        spec, choice = _choose(run, candidate)
-        fits.append(fit := _fit(run, candidate, spec, bridge))
+        spec, choice = _choose(prepared, candidate)
+        fits.append(fit := _fit(prepared, candidate, spec, bridge, attempt))
         choices.append(choice)
         settings.append(candidate.written(**fit.resolved, **({"n_clusters": spec.k} if choice else {})))
-    comparison = list(map(partial(_scores, run), candidates, settings, fits)) if len(fits) > 1 else None
-    chosen = _best(run, comparison) if comparison else 0
+    comparison = list(map(partial(_scores, prepared), candidates, settings, fits)) if len(fits) > 1 else None
+    chosen = _best(prepared, comparison) if comparison else 0
     fit = fits[chosen]
     details = {"name": candidates[chosen].entry.name, "exact": fit.exact, "summary_rows": fit.summary_rows}
     k = fit.model.n_clusters
     outcome = Outcome(
         candidates[chosen].entry.name,
-        Metric.of(candidates[chosen].spec, run.rows),
+        Metric.of(candidates[chosen].spec, prepared.rows),
         fit.model,
         np.arange(k, dtype=np.int32),
         k,
@@ -93,67 +103,68 @@ def _fit_candidates(run: Run) -> Outcome:
     )
     if bridge is None:
         return outcome
+    earlier, previous = prepared.ingested.earlier, prepared.ingested.earlier_run
     if isinstance(bridge, str):
-        first = (
-            run.earlier.next_id if run.earlier and run.job.names else 0
-        )  # no name may land on another cluster
-        identity = {"previous": run.earlier_run, "afresh": bridge}
+        first = earlier.next_id if earlier and prepared.job.names else 0  # no name may land on another cluster
+        identity = {"previous": previous, "afresh": bridge}
         return replace(outcome, ids=outcome.ids + first, next_id=first + k, identity=identity)
     ids, next_id, identity = bridge.match(fit.model)
-    return replace(outcome, ids=ids, next_id=next_id, identity={"previous": run.earlier_run} | identity)
+    return replace(outcome, ids=ids, next_id=next_id, identity={"previous": previous} | identity)
 
 
-def _choose(run: Run, candidate: Cluster) -> tuple[AlgorithmSpec, dict[str, Any] | None]:
+def _choose(prepared: Prepared, candidate: Cluster) -> tuple[AlgorithmSpec, dict[str, Any] | None]:
     """With the job's own seed in every attempt, so that the resolved job, with k pinned, repeats them all."""
     if (ks := candidate.ks) is None:
         return candidate.spec, None
     if ks[0] > 2:
-        _require_distinct(run, ks[0], "cluster.n_clusters.min")
-    choice = choose_k(run.rows, candidate.entry.algorithm, candidate.spec, ks, run.job.seed)
+        _require_distinct(prepared, ks[0], "cluster.n_clusters.min")
+    choice = choose_k(prepared.rows, candidate.entry.algorithm, candidate.spec, ks, prepared.job.seed)
     log.info("%s", choice.sentence)
     return candidate.spec.with_k(choice.best), asdict(choice)
 
 
-def _fit(run: Run, candidate: Cluster, spec: AlgorithmSpec, bridge: Bridge | str | None) -> Fit:
-    algorithm, seed, k = candidate.entry.algorithm, run.job.seed + run.attempt, spec.k
-    if k and k > run.rows.n_rows:
-        _require_distinct(run, k, "cluster.n_clusters")
+def _fit(
+    prepared: Prepared, candidate: Cluster, spec: AlgorithmSpec, bridge: Bridge | str | None, attempt: int
+) -> Fit:
+    algorithm, seed, k = candidate.entry.algorithm, prepared.job.seed + attempt, spec.k
+    if k and k > prepared.rows.n_rows:
+        _require_distinct(prepared, k, "cluster.n_clusters")
     # A further attempt is for new starts, and a job's own starting centres are never replaced.
-    centres = (
-        bridge.centres(k) if isinstance(bridge, Bridge) and not (run.attempt or candidate.has_start) else None
-    )
+    centres = bridge.centres(k) if isinstance(bridge, Bridge) and not (attempt or candidate.has_start) else None
     if algorithm.refit and centres is not None:
-        fit = algorithm.refit(run.rows, spec, seed, centres)
+        fit = algorithm.refit(prepared.rows, spec, seed, centres)
     else:
-        fit = algorithm.fit(run.rows, spec, seed)
+        fit = algorithm.fit(prepared.rows, spec, seed)
     if k and fit.model.n_clusters < k:
-        _require_distinct(run, k, "cluster.n_clusters")
-        run.note(f"{candidate.entry.name} could form only {fit.model.n_clusters} of the {k} clusters.")
+        _require_distinct(prepared, k, "cluster.n_clusters")
+        note(f"{candidate.entry.name} could form only {fit.model.n_clusters} of the {k} clusters.")
     return fit
 
 
-def _require_distinct(run: Run, k: int, key: str) -> None:
-    if (distinct := count_distinct(run.rows, k)) < k:
+def _require_distinct(prepared: Prepared, k: int, key: str) -> None:
+    if (distinct := count_distinct(prepared.rows, k)) < k:
         raise InputError(
             f"{key} is {k}, but the input has only {distinct} distinct rows. Use {distinct} or fewer."
         )
 
 
-def _scores(run: Run, candidate: Cluster, settings: dict[str, Any], fit: Fit) -> dict[str, Any]:
-    gathered, labels = label_rows(run, fit.model, Metric.of(candidate.spec, run.rows))
-    density = run.job.choose_by == "dbcv" or any(is_density(other.entry.name) for other in run.job.candidates)
-    found = evaluate(run.rows, labels, gathered.tally, density)
+def _scores(prepared: Prepared, candidate: Cluster, settings: dict[str, Any], fit: Fit) -> dict[str, Any]:
+    gathered, labels = label_rows(prepared, fit.model, Metric.of(candidate.spec, prepared.rows))
+    density = prepared.job.choose_by == "dbcv" or any(
+        other.entry.spec.leaves_noise for other in prepared.job.candidates
+    )
+    found = evaluate(prepared.rows, labels, gathered.tally, density)
     scores = {"internal": found.internal, "external": found.external, "noise_share": found.noise_share}
     return {"settings": settings, "n_clusters": fit.model.n_clusters, "exact": fit.exact, **scores}
 
 
-def _best(run: Run, comparison: list[dict[str, Any]]) -> int:
+def _best(prepared: Prepared, comparison: list[dict[str, Any]]) -> int:
     """The first, unless the job names a score: no score is fair to every family of algorithms."""
-    if (name := run.job.choose_by) is None:
+    if (name := prepared.job.choose_by) is None:
         return 0
     sign = 1 if (INTERNAL | EXTERNAL)[name] else -1
     values = [(entry["internal"] | entry["external"]).get(name) for entry in comparison]
     defined = [i for i, value in enumerate(values) if value is not None]
     if not defined:
-        run.note(f"choose_by: {name} is undefined for every entry, so the first is published.")
+        note(f"choose_by: {name} is undefined for every entry, so the first is published.")
     return max(defined, key=lambda i: sign * values[i], default=0)

@@ -14,45 +14,51 @@ from clustering.evaluation.evaluate import evaluate as score
 from clustering.evaluation.stability import stability
 from clustering.evaluation.tally import Tally
 from clustering.evaluation.verdict.verdict import verdict
+from clustering.registry import ALGORITHMS
 from covey.job.cluster import MODELS
+from covey.job.schema import Job
+from covey.notes import log, note
 from covey.runs.labels import require_parts
 from covey.runs.models import INHERITED, RunModel
 from covey.sources.files import require_unchanged
 from covey.stages.drift import measure_drift
-from covey.stages.labelling import ROW, Gathered, is_density, label_rows
-from covey.stages.run import Run, log
+from covey.stages.labelling import ROW, Gathered, label_rows
+from covey.stages.stage import stage
+from covey.stages.values import Evaluated, Fitted
 
 T = TypeVar("T")
 
 
-def evaluate(run: Run) -> None:
-    job, outcome = run.job, run.outcome
-    gathered, labels = label_rows(run, outcome.model, outcome.metric, publish=True)
-    require_parts(f"{run.folder}/labels", len(run.rows.sizes))
+@stage
+def evaluate(fitted: Fitted) -> Evaluated:
+    run, job, prepared, outcome = fitted.run, fitted.job, fitted.prepared, fitted.outcome
+    run_id = run.workspace.draft(run.run_date)
+    folder = f"{run.workspace.output.run(run_id)}/labels"
+    gathered, labels = label_rows(prepared, outcome.model, outcome.metric, outcome, folder)
+    require_parts(folder, len(prepared.rows.sizes))
     tally, wants_dbcv = gathered.tally, any(name.endswith("dbcv") for name in job.checks.bounds)
-    scores = score(run.rows, labels, tally, is_density(outcome.algorithm) or wants_dbcv)
-    require_unchanged(run.files, job.input)
+    scores = score(prepared.rows, labels, tally, ALGORITHMS[outcome.algorithm].spec.leaves_noise or wants_dbcv)
+    require_unchanged(prepared.ingested.files, job.input)
 
-    judged, features = verdict(tally, job.seed), [] if run.matrix else list(run.preparation.columns)
-    ids, categorical = [*run.job.input.id, ROW], run.preparation.categorical
+    judged = verdict(tally, job.seed)
+    features = [] if prepared.ingested.matrix else list(prepared.preparation.columns)
+    ids, categorical = [*job.input.id, ROW], prepared.preparation.categorical
     described = _optional(
-        run,
-        "The clusters' profiles",
-        lambda: describe_clusters(tally, features, job.describe, ids, categorical),
+        "The clusters' profiles", lambda: describe_clusters(tally, features, job.describe, ids, categorical)
     )
-    run.map = _optional(run, "The map", lambda: cluster_map(tally, features))
-    steady = None if job.model else _optional(run, "Stability", lambda: _stability(run, tally))
-    run.model = _model(run, gathered, scores, described)
-    clusters = _clusters(run, gathered, scores, described, steady)
+    points = _optional("The map", lambda: cluster_map(tally, features))
+    steady = None if job.model else _optional("Stability", lambda: _stability(fitted, tally))
+    model = _model(fitted, gathered, scores, described)
+    clusters = _clusters(model, gathered, scores, described, steady)
     sizes, shares = ([cluster[key] for cluster in clusters] or [0] for key in ("rows", "share"))
-    run.metrics = {
-        "n_rows": run.profile.n_rows,
+    metrics = {
+        "n_rows": prepared.profile.n_rows,
         "n_clusters": outcome.model.n_clusters,
         "verdict": judged.verdict,
         "verdict_reason": judged.sentence,
         "verdict_figures": judged.figures,
         **{name: value for name, value in asdict(scores).items() if name != "clusters"},
-        "dropped_share": 1 - run.rows.n_rows / run.profile.n_rows,
+        "dropped_share": 1 - prepared.n_rows / prepared.profile.n_rows,
         "cluster_size": {"min": min(sizes), "max": max(sizes)},
         "cluster_share": {"min": min(shares), "max": max(shares)},
         "algorithm": outcome.details or {"name": outcome.algorithm},
@@ -60,29 +66,31 @@ def evaluate(run: Run) -> None:
         "choice_of_k": outcome.choice,
         "comparison": outcome.comparison,
         "identity": outcome.identity,
-        "drift": measure_drift(run, *_footprint(gathered, scores)),
+        "drift": measure_drift(fitted, *_footprint(gathered, scores)),
         "profile": described
         and {"overall": described.overall, "drivers": described.drivers, "estimated": described.estimated},
         "clusters": clusters,
     }
-    run.metrics["checks"] = [*_default_checks(run), *job.checks.results(run.metrics)]
+    metrics["checks"] = [*_default_checks(job, metrics), *job.checks.results(metrics)]
     if unknown := sorted(set(job.names) - set(outcome.ids.tolist())):
-        run.note(f"names: there is no cluster {', '.join(map(str, unknown))} in this run.")
+        note(f"names: there is no cluster {', '.join(map(str, unknown))} in this run.")
+    return Evaluated(run, fitted, run_id, model, metrics, points)
 
 
-def _optional(run: Run, what: str, work: Callable[[], T]) -> T | None:
+def _optional(what: str, work: Callable[[], T]) -> T | None:
     """A finished fit is never lost to a failure in what only describes it."""
     try:
         return work()
     except Exception as error:
         log.debug("%s failed", what, exc_info=True)
-        run.note(f"{what} could not be computed: {error!r}")
+        note(f"{what} could not be computed: {error!r}")
         return None
 
 
-def _stability(run: Run, tally: Tally) -> dict[str, Any]:
-    chosen = MODELS[run.outcome.algorithm].model_validate(run.outcome.settings[run.outcome.chosen])
-    return asdict(stability(tally, chosen.entry.algorithm, chosen.spec, run.job.seed))
+def _stability(fitted: Fitted, tally: Tally) -> dict[str, Any]:
+    outcome = fitted.outcome
+    chosen = MODELS[outcome.algorithm].model_validate(outcome.settings[outcome.chosen])
+    return asdict(stability(tally, chosen.entry.algorithm, chosen.spec, fitted.job.seed))
 
 
 def _footprint(gathered: Gathered, scores: Evaluation) -> tuple[np.ndarray, np.ndarray | None]:
@@ -94,8 +102,9 @@ def _footprint(gathered: Gathered, scores: Evaluation) -> tuple[np.ndarray, np.n
     return np.append(shares, scores.noise_share), distances
 
 
-def _model(run: Run, gathered: Gathered, scores: Evaluation, described: Description | None) -> RunModel:
-    job, outcome, stored = run.job, run.outcome, run.earlier if run.job.model else None
+def _model(fitted: Fitted, gathered: Gathered, scores: Evaluation, described: Description | None) -> RunModel:
+    job, outcome, prepared = fitted.job, fitted.outcome, fitted.prepared
+    stored = prepared.ingested.earlier if job.model else None
     copied = stored if stored and stored.clusters is outcome.model else None
     generated = [card["name"] for card in described.clusters] if described else [""] * len(outcome.ids)
     names = zip(outcome.ids.tolist(), copied.names if copied else generated, strict=True)
@@ -111,20 +120,20 @@ def _model(run: Run, gathered: Gathered, scores: Evaluation, described: Descript
         stored.job if stored else job.name,
         outcome.algorithm,
         stored.source if stored else job.input.model_dump(include=INHERITED),
-        run.preparation,
+        prepared.preparation,
         outcome.metric,
         outcome.model,
         outcome.ids,
         outcome.next_id,
         [job.names.get(id_, name) for id_, name in names],
-        stored.profile if stored else run.profile.only(run.preparation.columns),
-        stored.items if stored else run.items,
+        stored.profile if stored else prepared.profile.only(prepared.preparation.columns),
+        stored.items if stored else prepared.ingested.items,
         *footprint,
     )
 
 
 def _clusters(
-    run: Run,
+    model: RunModel,
     gathered: Gathered,
     scores: Evaluation,
     described: Description | None,
@@ -136,7 +145,7 @@ def _clusters(
         card = described.clusters[j] if described else {}
         for typical in card.get("typical", ()):
             typical["row"] = int(typical["id"].pop(ROW))
-        cluster = {**figures, **card, "cluster": int(run.outcome.ids[j]), "name": run.model.names[j]}
+        cluster = {**figures, **card, "cluster": int(model.ids[j]), "name": model.names[j]}
         cluster["stability"] = steady["clusters"][j] if steady and steady["clusters"] else None
         if j in medoids:
             cluster["medoid"] = {"row": medoids[j].pop(ROW), "id": {k: plain(v) for k, v in medoids[j].items()}}
@@ -144,14 +153,14 @@ def _clusters(
     return sorted(clusters, key=lambda cluster: cluster["cluster"])
 
 
-def _default_checks(run: Run) -> list[dict[str, Any]]:
+def _default_checks(job: Job, metrics: dict[str, Any]) -> list[dict[str, Any]]:
     failures = {}
-    if not run.job.model and run.metrics["noise_share"] == 1:
+    if not job.model and metrics["noise_share"] == 1:
         failures["any_cluster"] = (
             "Every row is noise. Raise eps or set it to auto, lower min_samples or min_cluster_size, "
             "and check that prepare.scale gives the unit you mean."
         )
-    if run.job.model and not run.job.checks.allow_drift and (gross := run.metrics["drift"]["gross"]):
+    if job.model and not job.checks.allow_drift and (gross := metrics["drift"]["gross"]):
         advice = "If that is expected, fit a new model or set checks.allow_drift to true."
         failures["drift"] = " ".join(["The input has drifted from the training data.", *gross[:5], advice])
     return [{"check": name, "passed": False, "text": text} for name, text in failures.items()]

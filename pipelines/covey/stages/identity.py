@@ -13,13 +13,15 @@ import pyarrow as pa
 from clustering.blocks import add
 from clustering.features.encode.preparation import Preparation, complete_rows
 from clustering.jit import Array
+from clustering.metrics.metric import Metric
+from clustering.metrics.traits import METRICS
 from clustering.model import Model
-from clustering.summaries.coreset import coreset
-from clustering.summaries.sample import Summary, sample
+from clustering.summaries.coreset import summarise
+from clustering.summaries.summary import Summary
 from covey.errors import InputError
 from covey.runs.models import RunModel
 from covey.stages.labelling import kept_starts
-from covey.stages.run import Run
+from covey.stages.values import Prepared
 
 _SUMMARY_ROWS, _ROWS_PER_CLUSTER, _MOST_VALUES = 20_000, 50, 2**23
 # Every row has a nearest old cluster. Beyond this many of its mean distances, that says nothing of descent.
@@ -82,15 +84,15 @@ class Bridge:
         return ids, self.previous.next_id + int(fresh.sum()), identity
 
 
-def build_bridge(run: Run) -> Bridge | str | None:
+def build_bridge(prepared: Prepared) -> Bridge | str | None:
     """None without a previous run; the reason, where its ids can't carry over."""
-    previous, preparation, rows = run.earlier, run.preparation, run.rows
+    previous, preparation, rows = prepared.ingested.earlier, prepared.preparation, prepared.rows
     if previous is None:
         return None
     before, now = set(previous.preparation.columns), set(preparation.columns)
-    if run.job.columns is None:  # a column that is empty or constant for a night is drift, and no new job
-        now |= before & set(run.profile.columns)
-    if previous.items != run.items:
+    if prepared.job.columns is None:  # a column that is empty or constant for a night is drift, and no new job
+        now |= before & set(prepared.profile.columns)
+    if previous.items != prepared.ingested.items:
         return "The matrix has other items than before, or another order."
     if before != now:
         changes = [
@@ -101,16 +103,18 @@ def build_bridge(run: Run) -> Bridge | str | None:
         return f"The columns have changed ({'; '.join(changes)})."
     k = max(len(previous.ids), 1)
     size = max(min(_SUMMARY_ROWS, _MOST_VALUES // rows.n_features), _ROWS_PER_CLUSTER * min(k, _SUMMARY_ROWS))
-    has_means = run.job.metric in ("euclidean", "cosine", "manhattan", "minkowski", "chebyshev")
-    summary = coreset(rows, size, run.job.seed, min(k, 256)) if has_means else sample(rows, size, run.job.seed)
-    table = run.table(*preparation.columns, *before)
+    traits = METRICS[prepared.job.metric]
+    has_means = traits.has_means and not traits.geographic  # a mean of angles is no place
+    metric = Metric(prepared.job.metric, geometry=rows.geometry)
+    summary = summarise(rows, metric, size, prepared.job.seed, min(k, 256))
+    table = prepared.ingested.table(*preparation.columns, *before)
     raw = pa.concat_tables(table.blocks.reduce(_take, add, kept_starts(rows), summary.numbers, preparation))
     try:
         previous.preparation.check(raw.schema)
         x, kept = previous.preparation.transform(raw)
     except InputError as error:
         return f"The previous model can't read this input: {error}"
-    summary = summary if kept is None else Summary(*(part[kept] for part in summary))
+    summary = summary if kept is None else summary.take(kept)
     if not len(x):
         return "The previous model would drop every row of this input."
     labels, columns = previous.clusters.assign(x)

@@ -1,27 +1,42 @@
 """Stage 1: find the files, load the earlier model, and open the input as blocks of one schema."""
 
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
 from clustering.blocks.table import Table
 from clustering.features.specs import ColumnSpec
 from covey.errors import InputError
 from covey.job.loading import RUN_ID
-from covey.job.source import Input
-from covey.runs.models import RunModel, load_model
+from covey.job.source import FRAME, Input
+from covey.notes import log, note
+from covey.runs.models import RunModel, read_model
 from covey.runs.output import find_run
 from covey.sources.cells import Want
 from covey.sources.files import find_files
+from covey.sources.frames import frame_file
 from covey.sources.matrix import read_matrix
 from covey.sources.tables import SETTINGS, open_dataset
-from covey.stages.run import Run, log
+from covey.stages.stage import stage
+from covey.stages.values import Ingested, Run
 
 _WANTS_BY_KIND: dict[str, Want] = {"number": "number", "text": "text", "time": "date"}
 
 
-def ingest(run: Run) -> None:
-    job = run.job
-    run.files = find_files(job.input)
-    _load_earlier(run)
-    model = run.earlier if job.model else None
-    source = _inherit(job.input, model, {file.format for file in run.files}) if model else job.input
+@stage
+def ingest(run: Run) -> Ingested:
+    run.workspace.output.check_access(run.job.name, run.job.kind)
+    if (run.run_date - date.today()).days > 1:
+        note(f"The run date {run.run_date} is in the future. Runs for earlier dates will not replace this one.")
+    return open_input(run)
+
+
+def open_input(run: Run) -> Ingested:
+    job, frame = run.job, run.workspace.frame
+    files = find_files(job.input) if frame is None else [frame_file()]
+    earlier_run, earlier = _load_earlier(run)
+    model = earlier if job.model else None
+    source = _inherit(job.input, model, {file.format for file in files}) if model else job.input
     matrix, infer = source.kind == "dissimilarity", not (job.columns or model)
     features = {} if matrix else _trained_wants(model) if model else _declared_wants(job.columns or {})
     named: dict[str, Want] = dict.fromkeys(job.describe, "label")
@@ -30,48 +45,61 @@ def ingest(run: Run) -> None:
     named.update({source.weight: "number"} if source.weight else {})
     named.update(features)
     optional = set(source.roles) - {*job.input.roles, *job.describe, *features}
-    if infer and run.earlier and not matrix:  # so that a column keeps its name, and a category stays one
-        for name, spec in run.earlier.preparation.columns.items():
+    if infer and earlier and not matrix:  # so that a column keeps its name, and a category stays one
+        for name, spec in earlier.preparation.columns.items():
             if name.lower() not in map(str.lower, named):
                 named[name] = "category" if spec.type == "nominal" else "auto"
                 optional.add(name)
     others: Want | None = "auto" if infer or matrix else None
-    run.dataset = open_dataset(run.files, source, named, others, run.scratch, job.compute.block_rows, optional)
-    there = set(run.dataset.schema.names)
+    scratch, block_rows = run.workspace.scratch, job.compute.block_rows
+    dataset = open_dataset(files, source, named, others, scratch, block_rows, optional, frame)
+    if not dataset.n_rows:
+        raise InputError("The frame has no rows.")
+    there = set(dataset.schema.names)
     found = {
         "id": [name for name in source.id if name in there],
         "weight": source.weight if source.weight in there else None,
     }
-    run.job = job.model_copy(update={"input": source.model_copy(update=found)})
-    log.info("Read %s rows from %s.", f"{run.dataset.n_rows:,}", _count(len(run.files)))
-    if empty := sum(piece.chunk.empty_rows for piece in run.dataset.pieces):
-        run.note(f"Rows of empty cells are passed over, and get no row number. There were {empty:,}.")
-    if matrix:
-        keep = [name for name in named if name in there]
-        table, run.items = read_matrix(run.dataset, keep, run.files[0].url, model.items if model else None)
-        run.matrix = Table.of(table)
+    run = replace(run, job=job.model_copy(update={"input": source.model_copy(update=found)}))
+    read = "a frame" if frame is not None else "1 file" if len(files) == 1 else f"{len(files):,} files"
+    log.info("Read %s rows from %s.", f"{dataset.n_rows:,}", read)
+    if empty := sum(piece.chunk.empty_rows for piece in dataset.pieces):
+        note(f"Rows of empty cells are passed over, and get no row number. There were {empty:,}.")
+    if not matrix:
+        return Ingested(run, files, dataset, earlier, earlier_run)
+    keep = [name for name in named if name in there]
+    table, items = read_matrix(dataset, keep, files[0].url, model.items if model else None)
+    return Ingested(run, files, dataset, earlier, earlier_run, Table.of(table), items)
 
 
-def _count(files: int) -> str:
-    return "1 file" if files == 1 else f"{files:,} files"
+def frame_table(frame: Any, model: RunModel) -> Table:
+    """A frame in memory, read as the model's training rows were."""
+    source = _inherit(Input(path=[FRAME]), model, {"frame"})
+    if source.kind == "dissimilarity":
+        dataset = open_dataset([frame_file()], source, {}, "auto", "", frame=frame)
+        keep = [name for name in source.roles if name in dataset.schema.names]
+        return Table.of(read_matrix(dataset, keep, FRAME, model.items)[0])
+    wants = _trained_wants(model)
+    table = open_dataset([frame_file()], source, wants, None, "", frame=frame).table(wants)
+    if table.n_rows:
+        model.preparation.check(table.schema)
+    return table
 
 
-def _load_earlier(run: Run) -> None:
-    job = run.job
-    key = "model" if job.model else "previous"
+def _load_earlier(run: Run) -> tuple[str | None, RunModel | None]:
+    job, output, folder = run.job, run.workspace.output, None
     try:
         if job.model:
-            run.earlier_run = find_run(job.model)
+            folder = find_run(job.model)
         elif job.previous == "current":
-            current = run.output.current()
-            run.earlier_run = run.output.run(current["run_id"]) if current else None
+            current = output.current()
+            folder = output.run(current["run_id"]) if current else None
         elif job.previous != "none":
-            named = RUN_ID.fullmatch(job.previous)
-            run.earlier_run = find_run(run.output.run(job.previous) if named else job.previous)
-        run.earlier = load_model(run.earlier_run) if run.earlier_run else None
+            folder = find_run(output.run(job.previous) if RUN_ID.fullmatch(job.previous) else job.previous)
+        return folder, read_model(folder) if folder else None
     except InputError as error:
         way_out = "" if job.model else " To number the clusters afresh, set previous to none."
-        raise InputError(f"{key}: {error}{way_out}") from None
+        raise InputError(f"{'model' if job.model else 'previous'}: {error}{way_out}") from None
 
 
 def _inherit(source: Input, model: RunModel, formats: set[str]) -> Input:

@@ -13,10 +13,9 @@ from clustering.features.arrow import row_weights
 from clustering.features.encode.preparation import Preparation
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.model import NOISE, Model
-from clustering.registry import ALGORITHMS
-from covey.runs.labels import write_labels
-from covey.stages.run import Outcome, Run
+from clustering.model import Model
+from covey.runs.labels import label_columns, write_labels
+from covey.stages.values import Outcome, Prepared
 
 ROW = "\0row"  # the input row's number among a sample's columns; no file has this name
 
@@ -43,47 +42,33 @@ class _Pass:
     outcome: Outcome | None
 
 
-def is_density(algorithm: str) -> bool:
-    return ALGORITHMS[algorithm].package == "density"
-
-
 def kept_starts(rows: Rows) -> Blocks[int]:
     return Blocks.of(accumulate(rows.sizes[:-1], initial=0))
 
 
-def label_rows(run: Run, model: Model, metric: Metric, publish: bool = False) -> tuple[Gathered, Blocks[Array]]:
-    """With `publish`, the model is the run's outcome, and its labels are written under their ids."""
-    source, keep = run.job.input, runtime().fits(4 * run.rows.n_rows)
-    table = run.table(
-        *run.job.input.id, *run.preparation.columns, *run.job.describe, source.weight, source.truth
+def label_rows(
+    prepared: Prepared, model: Model, metric: Metric, outcome: Outcome | None = None, folder: str = ""
+) -> tuple[Gathered, Blocks[Array]]:
+    """Where the model is an `outcome`'s, the labels are written to `folder`, under their ids."""
+    job, preparation, rows = prepared.job, prepared.preparation, prepared.rows
+    source, keep = job.input, runtime().fits(4 * rows.n_rows)
+    table = prepared.ingested.table(
+        *source.id, *preparation.columns, *job.describe, source.weight, source.truth
     )
-    outcome = run.outcome if publish else None
     plan = _Pass(
-        run.preparation,
-        model,
-        metric,
-        run.job.seed,
-        run.job.input.id,
-        source.weight,
-        source.truth,
-        keep,
-        f"{run.folder}/labels",
-        outcome,
+        preparation, model, metric, job.seed, source.id, source.weight, source.truth, keep, folder, outcome
     )
-    gathered, labels = table.blocks.scan(_label, _merge, table.starts, kept_starts(run.rows), plan)
-    return gathered, labels if keep else run.rows.blocks.map(_label_again, model)
+    gathered, labels = table.blocks.scan(_label, _merge, table.starts, kept_starts(rows), plan)
+    return gathered, labels if keep else rows.blocks.map(_label_again, model)
 
 
 def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gathered, Array | None]:
     x, kept = plan.preparation.transform(raw, start)
-    labels, columns = plan.model.assign(x)
+    labels, columns = found = plan.model.assign(x)
     if plan.outcome:
-        published = np.append(plan.outcome.ids, NOISE).astype(np.int32)[labels]
-        # A distance is known no better than the rows it is measured between.
-        figures = {
-            name: v.astype(x.dtype, copy=False) if v.dtype.kind == "f" else v for name, v in columns.items()
-        }
-        write_labels(plan.folder, start, raw.select(plan.ids), {"cluster": published, **figures}, kept)
+        write_labels(
+            plan.folder, start, raw.select(plan.ids), label_columns(found, plan.outcome.ids, x.dtype, kept)
+        )
     raw = raw.append_column(ROW, pa.array(np.arange(start, start + len(raw))))
     raw = raw if kept is None else raw.filter(kept)
     block, k = Block(x, row_weights(raw, plan.weight, start), kept_start), plan.model.n_clusters

@@ -6,91 +6,109 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+import pyarrow as pa
+
 from covey.errors import StorageError
+from covey.notes import log
 from covey.report.clusters_csv import clusters_csv
-from covey.report.page import Evidence, render_report
+from covey.report.page import Exhibits, render_report
 from covey.runs.checkpoint import Checkpoint
+from covey.runs.labels import label_files, read_labels
 from covey.runs.migrations import format_version
 from covey.runs.models import save_model
 from covey.runs.output import json_bytes
 from covey.stages.resolved import resolved_job
-from covey.stages.run import Run, log
+from covey.stages.values import Evaluated, Fitted, Published
 from covey.stores.filesystem import explained, write_whole
 
 _LIBRARIES = ("covey", "dask", "numba", "numpy", "pyarrow", "scipy")
 _LISTED_LOADINGS = 8
 
 
-def publish(run: Run) -> None:
-    begun, job = time.perf_counter(), run.job
-    run.manifest = _manifest(run)
-    with explained(run.folder, "write", StorageError):
-        save_model(run.model, run.folder)
+def publish(evaluated: Evaluated) -> Published:
+    begun, job, folder, metrics = time.perf_counter(), evaluated.job, evaluated.folder, evaluated.metrics
+    workspace, manifest = evaluated.run.workspace, _manifest(evaluated)
+    exhibits = Exhibits(evaluated.model, evaluated.map, evaluated.fitted.outcome.pictures)
+    with workspace.active(), explained(folder, "write", StorageError):
         files = {
-            "metrics.json": json_bytes(run.metrics),
-            "clusters.csv": clusters_csv(run.metrics).encode(),
-            "job.resolved.yaml": resolved_job(run).encode(),
-            "report.html": render_report(run.metrics, run.manifest, evidence(run)).encode(),
+            "clusters.csv": clusters_csv(metrics),
+            "job.resolved.yaml": resolved_job(evaluated),
+            "report.html": render_report(metrics, manifest, exhibits),
         }
-        for name, content in files.items():
-            write_whole(f"{run.folder}/{name}", content)
-        run.manifest["stages"]["publish"] = {"seconds": time.perf_counter() - begun, "passes": 0, "tasks": 0}
-        write_whole(f"{run.folder}/manifest.json", json_bytes(run.manifest))  # the mark of a finished run
-        run.finished = True
-        if not run.failed_checks:
-            run.current = run.output.publish(run.id, job.name, job.kind)
-        if not job.model:
-            Checkpoint(job.output, "").discard()
-        if job.keep_runs and not run.failed_checks:
-            for old in run.output.prune(job.keep_runs, spare=run.id):
-                log.info("Deleted run %s, as keep_runs is %s.", old, job.keep_runs)
+        save_model(evaluated.model, folder)
+        write_whole(f"{folder}/metrics.json", json_bytes(metrics))
+        for name, text in files.items():
+            write_whole(f"{folder}/{name}", text.encode())
+        manifest["stages"]["publish"] = {"seconds": time.perf_counter() - begun, "passes": 0, "tasks": 0}
+        write_whole(f"{folder}/manifest.json", json_bytes(manifest))  # the mark of a finished run
+        current = _make_current(evaluated)
+    labels = None if job.output else pa.concat_tables(map(read_labels, label_files(f"{folder}/labels")))
+    in_pandas = hasattr(workspace.frame, "iloc") and not hasattr(workspace.frame, "dask")
+    index = workspace.frame.index if in_pandas else None
+    place = folder if job.output else None
+    return Published(place, labels, evaluated.model, metrics, manifest, files, evaluated.map, index, current)
 
 
-def evidence(run: Run) -> Evidence:
-    return Evidence(run.model, run.map, run.outcome.pictures)
+def _make_current(evaluated: Evaluated) -> str | None:
+    job, output, passed = evaluated.job, evaluated.run.workspace.output, not evaluated.failed_checks
+    current = output.publish(evaluated.run_id, job.name, job.kind) if passed else None
+    if not job.model:
+        Checkpoint(output.url, "").discard()
+    if job.keep_runs and passed:
+        for old in output.prune(job.keep_runs, spare=evaluated.run_id):
+            log.info("Deleted run %s, as keep_runs is %s.", old, job.keep_runs)
+    return current
 
 
-def _manifest(run: Run) -> dict[str, Any]:
-    job, metrics = run.job, run.metrics
-    counts, noise = run.preparation.counts(run.profile, run.rows), metrics["noise_rows"]
+def _manifest(evaluated: Evaluated) -> dict[str, Any]:
+    run, job, metrics, fitted = evaluated.run, evaluated.job, evaluated.metrics, evaluated.fitted
+    prepared, outcome = fitted.prepared, fitted.outcome
+    counts, noise = prepared.preparation.counts(prepared.profile, prepared.rows), metrics["noise_rows"]
     return {
         "format_version": format_version(),
-        "run_id": run.id,
+        "run_id": evaluated.run_id,
         "job": job.name,
         "kind": job.kind,
         "run_date": run.run_date.isoformat(),
-        "started": run.started.astimezone(UTC).isoformat(),
+        "started": run.workspace.started.astimezone(UTC).isoformat(),
         "finished": datetime.now(UTC).isoformat(),
-        "checks_passed": not run.failed_checks,
-        "attempts": run.attempt + 1,
-        "reused_fit": run.reused_fit,
-        "model" if job.model else "previous": run.earlier_run,
-        "settings": run.outcome.settings[run.outcome.chosen] if run.outcome.settings else None,
-        "inputs": [{"path": file.url, "bytes": file.size, "version": file.stamp} for file in run.files],
+        "checks_passed": not evaluated.failed_checks,
+        "attempts": fitted.attempt + 1,
+        "reused_fit": fitted.reused,
+        "model" if job.model else "previous": prepared.ingested.earlier_run,
+        "settings": outcome.settings[outcome.chosen] if outcome.settings else None,
+        "inputs": [
+            {"path": file.url, "bytes": file.size, "version": file.stamp} for file in prepared.ingested.files
+        ],
         "rows": {
-            "input": run.profile.n_rows,
-            "clustered": run.rows.n_rows - noise,
+            "input": prepared.profile.n_rows,
+            "clustered": prepared.n_rows - noise,
             "noise": noise,
             **counts,
-            "missing_together": run.profile.missing_together,
+            "missing_together": prepared.profile.missing_together,
         },
-        "columns": run.column_plan,
-        "features": _features(run),
+        "columns": prepared.column_plan,
+        "features": _features(fitted),
         "sampled": {
             "exact": metrics["algorithm"].get("exact"),
             "summary_rows": metrics["algorithm"].get("summary_rows"),
             "evaluation_rows": metrics["sample_rows"],
             "estimates": metrics["estimates"],
         },
-        "compute": {"scheduler": job.compute.scheduler, "threads": run.budget.threads, **run.projection},
+        "compute": {
+            "scheduler": job.compute.scheduler,
+            "threads": run.workspace.budget.threads,
+            **prepared.projection,
+        },
         "stages": dict(run.stages),
-        "notes": run.notes,
+        "notes": list(run.notes),
         "versions": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
     }
 
 
-def _features(run: Run) -> dict[str, Any]:
-    preparation, extraction = run.preparation, run.preparation.extraction
+def _features(fitted: Fitted) -> dict[str, Any]:
+    preparation = fitted.prepared.preparation
+    extraction = preparation.extraction
     components = []
     if extraction:
         for i, (name, loadings) in enumerate(zip(preparation.feature_names, extraction.loadings, strict=True)):
@@ -101,7 +119,7 @@ def _features(run: Run) -> dict[str, Any]:
     return {
         "count": preparation.n_features,
         "scale": preparation.scale,
-        "metric": run.outcome.metric.name,
+        "metric": fitted.outcome.metric.name,
         "dropped": preparation.selection.dropped if preparation.selection else {},
         "extraction": extraction and extraction.method,
         "components": components,

@@ -8,7 +8,7 @@ os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL
 gc.disable()
 
 import distributed  # noqa: F401
-import pandas  # noqa: F401 (pyarrow imports it on first use)
+import pandas  # noqa: F401
 
 from clustering.blocks import uniforms
 

@@ -10,7 +10,7 @@ from typing import Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from covey.errors import InputError, StorageError
+from covey.errors import InputError, StorageError, is_passing
 
 _PATIENT = {"retries": {"mode": "standard", "max_attempts": 15}}  # outlasts an outage of about a minute
 _HASTY = {"retries": {"max_attempts": 0}, "connect_timeout": 5, "read_timeout": 10}
@@ -87,4 +87,6 @@ def explained(url: str, verb: str, kind: type[Exception] = InputError) -> Iterat
         reason = (getattr(error, "strerror", None) or str(error) or type(error).__name__).rstrip(".")
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise StorageError(f"Can't {verb} {url}: {reason}. Free some space and run again.") from None
-        raise kind(f"Can't {verb} {url}: {reason}. {_CREDENTIALS if is_s3(url) else ''}".strip()) from None
+        explanation = kind(f"Can't {verb} {url}: {reason}. {_CREDENTIALS if is_s3(url) else ''}".strip())
+        explanation.passing = is_passing(error)  # type: ignore[attr-defined]
+        raise explanation from None

@@ -1,0 +1,101 @@
+"""What a run holds while it lasts: a scratch folder, a scheduler, and labels that are not yet published."""
+
+import itertools
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, NamedTuple
+
+from clustering.blocks import Runtime
+from clustering.blocks.schedulers import single_threaded_blas
+from covey.errors import InputError, StorageError
+from covey.job.schema import Job
+from covey.runs.output import Output, new_run_id
+from covey.stages.compute import scheduler
+from covey.stages.memory import Budget
+from covey.stores.filesystem import explained, filesystem, remove
+from covey.stores.scratch import scratch_folder
+
+
+class _Opened(NamedTuple):
+    scratch: str
+    runtime: Runtime
+    budget: Budget
+
+
+class Workspace:
+    """It opens on first use. It closes on `close`, or else when the last value of its run is dropped."""
+
+    def __init__(self, job: Job, frame: Any = None, client: Any = None) -> None:
+        """`frame` is the input, where that is no file. `client` is a user's own, and is left open."""
+        self.frame, self.started = frame, datetime.now(UTC)
+        self._job, self._client, self._opened = job, client, list[_Opened]()
+        self._held, self._lock, self._drafts = ExitStack(), threading.Lock(), itertools.count()
+        self._cache_room = 0
+        self.close = weakref.finalize(self, self._held.close)
+
+    @property
+    def scratch(self) -> str:
+        return self._open().scratch
+
+    @property
+    def runtime(self) -> Runtime:
+        return self._open().runtime
+
+    @property
+    def budget(self) -> Budget:
+        return self._open().budget
+
+    @property
+    def output(self) -> Output:
+        """A job without one writes to scratch."""
+        return Output(self._job.output or f"{self.scratch}/output")
+
+    @contextmanager
+    def active(self) -> Iterator[Runtime]:
+        """Inside, this thread's passes run where the job says."""
+        try:
+            with self.runtime.active() as runtime, single_threaded_blas():
+                yield runtime
+        except MemoryError:
+            raise InputError("The job ran out of memory. Set compute.memory_limit to what is free.") from None
+
+    def allow_caches(self, nbytes: int) -> None:
+        """Set the room for caches. What an earlier `prepare` still keeps counts against it."""
+        self.runtime.cache_bytes += nbytes - self._cache_room
+        self._cache_room = nbytes
+
+    def draft(self, run_date: date) -> str:
+        """A new run's id, later than this workspace's others. Its folder goes unless it gets a manifest."""
+        run_id = new_run_id(run_date, self.started + timedelta(microseconds=next(self._drafts)))
+        self._held.callback(_remove_unfinished, self.output.run(run_id))
+        return run_id
+
+    def _open(self) -> _Opened:
+        with self._lock:
+            if not self.close.alive:
+                raise InputError("This run is closed. Ingest the job again.")
+            if not self._opened:
+                compute, output = self._job.compute, self._job.output
+                if compute.remote and not (compute.scratch or output):
+                    raise InputError(
+                        "A job on a cluster needs an output or compute.scratch that all workers reach."
+                    )
+                remote = compute.remote or (self._client and "://" in (output or ""))
+                with ExitStack() as stack:
+                    scratch = stack.enter_context(
+                        scratch_folder(compute.scratch or (f"{output}/.scratch" if remote else None))
+                    )
+                    self._opened.append(
+                        _Opened(scratch, *stack.enter_context(scheduler(compute, scratch, self._client)))
+                    )
+                    self._held.push(stack.pop_all())
+            return self._opened[0]
+
+
+def _remove_unfinished(folder: str) -> None:
+    with suppress(StorageError), explained(folder, "remove", StorageError):
+        if "manifest.json" not in {name.rpartition("/")[2] for name in filesystem(folder).ls(folder, False)}:
+            remove(folder)
