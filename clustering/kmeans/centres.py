@@ -12,6 +12,8 @@ from clustering.model import Assignment, Model, margin
 from clustering.neighbours.nearest import nearest, nearest_two, squared_gaps
 from clustering.summaries.sums import Sums
 
+_SHORTER = 1 - 2.0**-44  # by far more than a length's rounding, and far less than any use of a centre can tell
+
 
 @dataclass(frozen=True, eq=False)
 class CentreModel(Model):
@@ -48,6 +50,11 @@ def unit_rows(x: Array) -> Array:
     extreme = ~((lengths > 1e-150) & (lengths < 1e150))  # their squares underflow or overflow
     lengths[extreme] = np.hypot.reduce(x[extreme], axis=1, initial=0, dtype=np.float64)
     return np.divide(x, np.where(lengths > 0, lengths, 1)[:, None], out=np.empty(x.shape, x.dtype))
+
+
+def untied(centres: Array, spherical: bool) -> Array:
+    """On the sphere a row of zeros ties with every centre. This gives it the first, whatever the rounding."""
+    return np.concatenate([centres[:1] * _SHORTER, centres[1:]]) if spherical else centres
 
 
 def resolution(dtype: np.dtype[Any], spherical: bool) -> float:

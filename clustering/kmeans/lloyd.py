@@ -6,7 +6,7 @@ import numpy as np
 
 from clustering.blocks import Blocks
 from clustering.jit import Array
-from clustering.kmeans.centres import moved_centres, resolution
+from clustering.kmeans.centres import moved_centres, resolution, untied
 from clustering.kmeans.passes import Far, Passes
 from clustering.kmeans.solution import finite_sse
 from clustering.summaries.sums import Sums, cluster_sums
@@ -40,7 +40,7 @@ def lloyd(passes: Passes, centres: Array, max_iter: int, tol: float, spherical: 
         else:
             centres, gains = moved_centres(centres, sums, spherical)
             done = sse == 0 or gains.sum() <= max(tol, _ROUNDING_GAIN) * sse
-    centres = distinct(centres)
+    centres = untied(distinct(centres), spherical)
     return Refined(centres, n_iter, passes.labels(centres))
 
 

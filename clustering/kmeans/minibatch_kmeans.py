@@ -16,7 +16,7 @@ from clustering.blocks import Rows, generator
 from clustering.jit import Array
 from clustering.kmeans import breathing
 from clustering.kmeans.batches import batches
-from clustering.kmeans.centres import CentreModel, embedded, moved_centres
+from clustering.kmeans.centres import CentreModel, embedded, moved_centres, untied
 from clustering.kmeans.lloyd import distinct, lloyd
 from clustering.kmeans.passes import passes_over
 from clustering.kmeans.solution import Problem, finite_sse
@@ -37,7 +37,7 @@ class Running(NamedTuple):
 
     def updated(self, sums: Sums, spherical: bool) -> "Running":
         both = sums._replace(weights=sums.weights + self.weights)
-        return Running(moved_centres(self.centres, both, spherical)[0], both.weights)
+        return Running(untied(moved_centres(self.centres, both, spherical)[0], spherical), both.weights)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Starting centres, found on a summary of the rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -36,8 +37,12 @@ class Starts(NamedTuple):
 def pose(rows: Rows, spec: CentroidSpec, seed: int) -> Problem:
     """The problem on a summary of embedded rows."""
     summary = summarise(rows, Metric(), spec.summary_rows(rows.n_features), seed, spec.n_clusters)
-    # With equal rows merged, a weight and that many copies give the very same fit.
-    return Problem.of(summary.distinct()[0] if summary.exact else summary, spec.spherical)
+    if summary.exact:  # with equal rows merged, a weight and that many copies give the very same fit
+        summary, _ = summary.distinct()
+    elif rows.weighted:  # these weights are estimates, whose last digits follow the blocks and would break ties
+        fractions, exponents = np.frexp(summary.w)
+        summary = replace(summary, w=np.ldexp(fractions.astype(np.float32), exponents, dtype=np.float64))
+    return Problem.of(summary, spec.spherical)
 
 
 def find_starts(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None = None) -> Starts:
@@ -90,7 +95,7 @@ def _start(number: int, problem: Problem, spec: StartedSpec, seed: int) -> Solut
     if spec.init == "k-means++":
         return problem.seeded(spec.n_clusters, random)
     distinct, _ = problem.distinct()
-    order = np.argsort(random.standard_exponential(len(distinct.w)) / distinct.w)
+    order = np.argsort(random.standard_exponential(len(distinct.w)) / distinct.w, kind="stable")
     return problem.at(distinct.x[order[: spec.n_clusters]].astype(np.float64))
 
 

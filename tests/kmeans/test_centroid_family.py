@@ -66,6 +66,15 @@ def test_other_blocks_give_the_same_clusters(make):
     assert adjusted_rand_score(split.labels_.compute(), make(10, summary_size=1_000).fit(x).labels_) >= 0.999
 
 
+@pytest.mark.parametrize(("metric", "weight"), [("euclidean", 1), ("euclidean", 0.1), ("cosine", 1)])
+@pytest.mark.parametrize("summary_size", [None, 600])
+def test_other_blocks_break_ties_alike(make, metric, weight, summary_size):
+    x = np.tile(np.indices((5, 5, 5)).reshape(3, -1).T - 2, (24, 1)) / np.sqrt(2)  # every answer, equally often
+    spec, w = make.entry.spec(n_clusters=11, metric=metric, summary_size=summary_size), np.full(len(x), weight)
+    whole, split = (make.entry.algorithm.fit(Rows.of(x, w * 1.0, size), spec, 0) for size in (None, 700))
+    np.testing.assert_array_equal(whole.model.label(x), split.model.label(x))
+
+
 def test_streamed_rows_are_read_few_times(make):
     x = da.from_array(wide_mixture(60_000)[0], chunks=(20_000, 8))
     with Runtime(cache_bytes=0).active() as runtime:
@@ -76,8 +85,13 @@ def test_streamed_rows_are_read_few_times(make):
 
 def test_sorted_rows_are_as_good_as_shuffled(make):
     x, truth, _ = wide_mixture(40_000)
-    shuffled, ordered = (make(16, summary_size=2_000).fit(rows) for rows in (x, x[np.argsort(truth)]))
-    assert ordered.inertia_ <= 1.02 * shuffled.inertia_
+    # NumPy's default sort orders equal keys by the CPU, and the order decides which rows the summary draws.
+    shuffled, ordered = (
+        np.array([make(16, summary_size=2_000, random_state=seed).fit(rows).inertia_ for seed in range(8)])
+        for rows in (x, x[np.argsort(truth, kind="stable")])
+    )
+    assert ordered[0] <= 1.02 * shuffled[0]
+    assert ordered.mean() <= 1.01 * shuffled.mean()
 
 
 def test_weights_are_repeats(make):

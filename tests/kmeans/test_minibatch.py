@@ -51,7 +51,9 @@ def test_steps_do_not_reread_the_rows():
 def test_small_batches_converge_on_sorted_rows():
     x, truth, means = wide_mixture(40_000)
     start = means + np.random.default_rng(0).normal(0, 0.7, means.shape)
-    model = MiniBatchKMeans(16, init=start, batch_size=500).fit(da.from_array(x[np.argsort(truth)], (5_000, 8)))
+    model = MiniBatchKMeans(16, init=start, batch_size=500).fit(
+        da.from_array(x[np.argsort(truth, kind="stable")], (5_000, 8))
+    )
     assert model.inertia_ < 1.01 * sse(x, means) < sse(x, start) / 1.2
 
 
@@ -84,7 +86,7 @@ def test_partial_fit_equals_scikit_learns():
 def test_partial_fit_on_a_sorted_stream(metric):
     x, truth, means = wide_mixture(8_000, d=24, k=8)
     model = MiniBatchKMeans(8, metric=metric)
-    for part in np.split(x[np.argsort(truth)], 20):
+    for part in np.split(x[np.argsort(truth, kind="stable")], 20):
         model.partial_fit(part)
     if metric == "cosine":
         means /= np.linalg.norm(means, axis=1, keepdims=True)

@@ -129,11 +129,11 @@ def test_settling_is_lloyds_algorithm(seed, d, k):
 def test_seeding_takes_distinct_rows_and_labels_the_rest(seed, k):
     rng = np.random.default_rng(seed)
     x = rng.integers(0, 4, (100, 2)).astype(float)
-    chosen, labels, gaps = plus_plus(x, np.ones(100), k, rng)
+    chosen, labels, squares = plus_plus(x, np.ones(100), k, rng)
     assert len(chosen) == len(np.unique(x[chosen], axis=0)) == min(k, len(np.unique(x, axis=0)))
     distances = cdist(x, x[chosen], "sqeuclidean")
-    np.testing.assert_array_equal(gaps, distances.min(axis=1))
-    np.testing.assert_array_equal(gaps, distances[np.arange(100), labels])
+    np.testing.assert_array_equal(squares, distances.min(axis=1))
+    np.testing.assert_array_equal(squares, distances[np.arange(100), labels])
 
 
 def test_rows_of_another_width_are_refused():
