@@ -6,7 +6,7 @@ and by priority sampling, which bounds the sample however wrong that solution is
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Pool(Summary):
 
     PER_ROW = (*Summary.PER_ROW, "importance")
 
-    def samples(self, size: int, count: int, seed: int) -> list[tuple[Array, Summary]]:
+    def samples(self, size: int, count: int, seed: int) -> list[tuple[Array, Self]]:
         """`count` samples of `size` rows that overlap as little as they can, each with its rows' places."""
         drawn, samples = generator(seed, "medoid samples").random(len(self.importance)), []
         for turn in range(count):
