@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from clustering.evaluation.scores.external import encode, sum_cells
-from clustering.evaluation.strata import take_rows
+from clustering.evaluation.contingency import encode, sum_cells
 from clustering.features import arrow
 from clustering.jit import Array
+from clustering.summaries.quantiles import group_quantiles
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -42,7 +42,7 @@ def _beyond_chance(share: float, n: int, k: int) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers:
+class NumberColumn:
     name: str
     values: Array
     """NaN where missing. Dates and times are days, and durations are seconds."""
@@ -67,26 +67,10 @@ class Numbers:
         return str(moment.date() if pa.types.is_date(self.type) else moment)
 
     def quartiles(self, groups: Array, w: Array, count: int) -> Array:
-        """(count, 3): as NumPy's, were each row repeated by its weight. NaN for a group without values."""
+        """(count, 3): NaN for a group without values."""
         order = self.order[np.argsort(groups[self.order], kind="stable")]
-        out = np.full((count, 3), np.nan)
-        if not len(order):
-            return out
-        values, groups, w = self.values[order], groups[order], w[order]
-        first = np.flatnonzero(np.diff(groups, prepend=-1))
-        sizes = np.diff(first, append=len(order))
-        # Each group counts in its own unit: 1, or less where its weights average under 1.
-        totals = np.add.reduceat(w, first)
-        repeats = np.maximum(totals, sizes)
-        ends = np.cumsum(w * np.repeat(repeats / totals, sizes))
-        ranks = np.outer(repeats - 1, [0.25, 0.5, 0.75])
-        starts, last = np.append(0, ends)[first, None], (first + sizes - 1)[:, None]
-        low, high = (
-            values[np.minimum(np.searchsorted(ends, starts + rank + 0.5), last)]
-            for rank in (np.floor(ranks), np.ceil(ranks))
-        )
-        out[groups[first]] = low + (high - low) * (ranks % 1)
-        return out
+        sizes = np.bincount(groups[order], minlength=count)
+        return group_quantiles(self.values[order], w[order], sizes, (0.25, 0.5, 0.75))
 
     def strength(self, groups: Array, w: Array) -> float:
         return explained_share(self.values[self.order, None], groups[self.order], w[self.order])
@@ -109,7 +93,7 @@ class Numbers:
 
 
 @dataclass(frozen=True, eq=False)
-class Categories:
+class CategoryColumn:
     name: str
     codes: Array
     """Positions in `values`."""
@@ -130,7 +114,7 @@ class Categories:
 
 
 @dataclass(frozen=True, eq=False)
-class Vectors:
+class VectorColumn:
     name: str
     values: Array
     known: Array
@@ -140,19 +124,21 @@ class Vectors:
         return explained_share(self.values, groups[self.known], w[self.known])
 
 
-def read_column(table: pa.Table, name: str, categorical: bool = False) -> Numbers | Categories | Vectors:
+def read_column(
+    table: pa.Table, name: str, categorical: bool = False
+) -> NumberColumn | CategoryColumn | VectorColumn:
     column = table[name]
     kind = arrow.kind_of(column.type)
     if kind == "vector" and len(widths := np.setdiff1d(arrow.lengths(column), [0])) == 1:
         values = arrow.vectors(column, widths[0]).astype(np.float64)
         known = np.flatnonzero(np.isfinite(values).all(axis=1))
-        return Vectors(name, values[known], known)
+        return VectorColumn(name, values[known], known)
     if kind in ("number", "time") and not categorical:
         values = arrow.local_days(column)
-        return Numbers(name, np.where(np.isfinite(values), values, np.nan), column.type)
+        return NumberColumn(name, np.where(np.isfinite(values), values, np.nan), column.type)
     codes, distinct = encode(column)
     present, first, codes = np.unique(codes, return_index=True, return_inverse=True)
-    cells = take_rows(table.select([name]), first)[name].to_pylist()
-    return Categories(
+    cells = column.take(first).to_pylist()
+    return CategoryColumn(
         name, codes, [plain(v) if c < len(distinct) else None for c, v in zip(present, cells, strict=True)]
     )

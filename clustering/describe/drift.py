@@ -13,6 +13,7 @@ from clustering.features.encode.preparation import Preparation
 from clustering.features.profile.columns import ColumnProfile, Distribution, Profile
 from clustering.features.profile.infer import name_words
 from clustering.jit import Array
+from clustering.summaries.quantiles import places_at
 
 _DECILES = np.arange(1, 10) / 10
 _LEAST_SHARE = 1e-4  # what PSI takes an empty bin to hold
@@ -25,7 +26,7 @@ _RESPELT = 0.1  # of the rows, in known categories with another letter case or s
 _TAIL, _OUTSIDE = 0.005, 0.3  # the share of values beyond either tail of the training values
 _STUCK, _MANY_VALUES = 0.9, 64  # the rise in one value's share, in a column that had many values
 # The least factor that counts as a change of unit. A column around zero, such as a delay, swings more.
-_UNIT, _SIGNED_UNIT, _UNIT_GAP = 1.4, 3.0, 0.05
+_UNIT, _SIGNED_UNIT, _UNIT_DISTANCE = 1.4, 3.0, 0.05
 _UNIT_SPREAD = 0.6  # how far the deciles' log factors may differ, as a share of their median
 _NORM_ROUNDING = 0.01  # vectors of unit length differ by rounding alone
 _NAMING_WORDS = {"num", "no", "number", "index", "id", "key", "name"}  # month_no is a month; month_spend isn't
@@ -162,8 +163,8 @@ def _numeric_fault(before: ColumnProfile, after: ColumnProfile, rows: int) -> st
         return None
     margin, vector = _margin(old.size, new.size), before.kind == "vector"
     points = np.union1d(old.points, new.points)
-    gap = np.abs(old.share_up_to(points) - new.share_up_to(points)).max()
-    if gap > _UNIT_GAP + margin and (factor := _change_of_unit(old, new)):
+    distance = np.abs(old.share_up_to(points) - new.share_up_to(points)).max()
+    if distance > _UNIT_DISTANCE + margin and (factor := _change_of_unit(old, new)):
         return f"is about {factor:.3g} times its training values throughout, as if its unit had changed"
     low, high = old.quantiles([_TAIL, 1 - _TAIL])
     low, high = (low * (1 - _NORM_ROUNDING), high * (1 + _NORM_ROUNDING)) if vector else (low, high)
@@ -192,9 +193,7 @@ def _change_of_unit(old: Distribution, new: Distribution) -> float | None:
         order = order[sample.points[order] != 0]
         if len(order) == 0:
             return None
-        deciles.append(
-            Distribution(np.abs(sample.points[order]), sample.weights[order], 0, 0).quantiles(_DECILES)
-        )
+        deciles.append(np.abs(sample.points[order])[places_at(sample.weights[order], _DECILES)])
     low, middle, high = np.quantile(np.log(deciles[1] / deciles[0]), [0.125, 0.5, 0.875])
     signed = old.quantiles([0.1])[0] < 0 < old.quantiles([0.9])[0]
     large = abs(middle) > np.log(_SIGNED_UNIT if signed else _UNIT)

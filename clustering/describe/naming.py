@@ -9,28 +9,28 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from clustering.describe.columns import Categories, Numbers
+from clustering.describe.columns import CategoryColumn, NumberColumn
 from clustering.describe.rules import spell
 from clustering.evaluation.strata import Sample
 from clustering.jit import Array
 
-_USUAL_TRAITS, _MOST_TRAITS = 2, 4  # more than the usual only to tell clusters apart
-_NOTABLE = 0.25  # a trait's least strength: a mean rank of 62%, where the middle is 50%
+_USUAL_DISTINCTIONS, _MOST_DISTINCTIONS = 2, 4  # more than the usual only to tell clusters apart
+_NOTABLE = 0.25  # a distinction's least strength: a mean rank of 62%, where the middle is 50%
 _EXTREME = 0.9  # "very high": a mean rank of 95%
 _MIDDLING = 0.5  # discounts being bunched in the middle, which says less than being high or low
 _LONGEST_VALUE = 30
 _SAME_IDEA = 0.8  # the rank correlation from which a second column adds nothing to a name
-_CONSIDERED = 20  # of a cluster's strongest traits
+_CONSIDERED = 20  # of a cluster's strongest distinctions
 
 
-class Trait(NamedTuple):
+class Distinction(NamedTuple):
     strength: float
     """From 0, where a cluster is like the whole, to 1."""
     text: str
     column: str
 
 
-def number_traits(column: Numbers, ranks: Array, rows: Sample) -> list[Trait]:
+def number_distinctions(column: NumberColumn, ranks: Array, rows: Sample) -> list[Distinction]:
     """For each cluster, from the ranks of its values, which no skew or outlier distorts."""
     ranks, totals = 2 * ranks - 1, rows.sums(rows.w)
     shares = totals / totals.sum()
@@ -42,28 +42,30 @@ def number_traits(column: Numbers, ranks: Array, rows: Sample) -> list[Trait]:
     dated = column.temporal and not pa.types.is_duration(column.type)
     words = ("early", "late") if dated else ("low", "high")
     return [
-        Trait(strength, f"{'very ' * (abs(shift) > _EXTREME)}{words[shift > 0]} {column.name}", column.name)
+        Distinction(
+            strength, f"{'very ' * (abs(shift) > _EXTREME)}{words[shift > 0]} {column.name}", column.name
+        )
         if strength >= middling
-        else Trait(middling, f"mid {column.name}", column.name)
+        else Distinction(middling, f"mid {column.name}", column.name)
         for shift, strength, middling in zip(
             shifts.tolist(), strengths.tolist(), bunching.tolist(), strict=True
         )
     ]
 
 
-def category_traits(column: Categories, commonest: list[list[dict[str, Any]]]) -> list[Trait]:
+def category_distinctions(column: CategoryColumn, commonest: list[list[dict[str, Any]]]) -> list[Distinction]:
     """For each cluster, from its commonest category, if that holds most of it."""
 
-    def trait(entries: list[dict[str, Any]]) -> Trait:
+    def distinction(entries: list[dict[str, Any]]) -> Distinction:
         if not entries:
-            return Trait(0.0, "", column.name)
+            return Distinction(0.0, "", column.name)
         value, share, overall = (entries[0][key] for key in ("value", "share", "overall"))
         strength = (share - overall) / (1 - overall) if overall < 1 - 1e-9 else 0.0
-        return Trait(
+        return Distinction(
             strength if share >= 0.5 else min(strength, _NOTABLE / 2), _word(column.name, value), column.name
         )
 
-    return [trait(entries) for entries in commonest]
+    return [distinction(entries) for entries in commonest]
 
 
 def _word(column: str, value: Any) -> str:
@@ -91,8 +93,8 @@ def _word(column: str, value: Any) -> str:
     )
 
 
-def distinct_names(ranked: list[list[Trait]], ranks: dict[str, Array]) -> list[str]:
-    """From each cluster's traits, strongest first. Namesakes get more of them, and then their number."""
+def distinct_names(ranked: list[list[Distinction]], ranks: dict[str, Array]) -> list[str]:
+    """From each cluster's distinctions, strongest first. Namesakes get more of them, and then their number."""
 
     @cache
     def alike(first: str, second: str) -> bool:
@@ -101,16 +103,18 @@ def distinct_names(ranked: list[list[Trait]], ranks: dict[str, Array]) -> list[s
         a, b = (ranks[name] - ranks[name].mean() for name in (first, second))
         return bool((a @ b) ** 2 > _SAME_IDEA**2 * (a @ a) * (b @ b))
 
-    def ideas(traits: list[Trait]) -> Iterator[str]:
+    def ideas(distinctions: list[Distinction]) -> Iterator[str]:
         named: list[str] = []
-        for trait in traits[:_CONSIDERED]:
-            if trait.strength >= _NOTABLE and not any(alike(trait.column, column) for column in named):
-                named.append(trait.column)
-                yield trait.text
+        for distinction in distinctions[:_CONSIDERED]:
+            if distinction.strength >= _NOTABLE and not any(
+                alike(distinction.column, column) for column in named
+            ):
+                named.append(distinction.column)
+                yield distinction.text
 
-    notable = [list(islice(ideas(traits), _MOST_TRAITS)) for traits in ranked]
-    names = [", ".join(texts[:_USUAL_TRAITS]) for texts in notable]
-    for count in range(_USUAL_TRAITS + 1, _MOST_TRAITS + 1):
+    notable = [list(islice(ideas(distinctions), _MOST_DISTINCTIONS)) for distinctions in ranked]
+    names = [", ".join(texts[:_USUAL_DISTINCTIONS]) for texts in notable]
+    for count in range(_USUAL_DISTINCTIONS + 1, _MOST_DISTINCTIONS + 1):
         uses = Counter(names)
         names = [
             name if uses[name] == 1 else ", ".join(texts[:count])

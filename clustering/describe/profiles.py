@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from clustering.blocks import Block, parallel_map
-from clustering.describe.columns import Categories, Numbers, Vectors, plain, read_column
-from clustering.describe.naming import Trait, category_traits, distinct_names, number_traits
+from clustering.blocks import parallel_map
+from clustering.describe.columns import CategoryColumn, NumberColumn, VectorColumn, plain, read_column
+from clustering.describe.naming import Distinction, category_distinctions, distinct_names, number_distinctions
 from clustering.describe.rules import find_rule
 from clustering.evaluation.coordinates import coordinates
-from clustering.evaluation.moments import block_moments
 from clustering.evaluation.strata import Sample
 from clustering.evaluation.tally import Tally
 from clustering.jit import Array
-from clustering.metrics.metric import Metric
+from clustering.summaries.moments import cluster_moments
 
 _TYPICAL_ROWS, _CATEGORIES_LISTED = 3, 5
 # Over-represented: half as common again as overall, or 20 points more, and three standard errors above it.
@@ -52,20 +51,22 @@ def describe_clusters(
     ]
     overall: dict[str, Any] = {"numbers": {}, "categories": {}}
     columns = [read_column(rows.table, name, name in categorical) for name in names]
-    listed = [column for column in columns if not isinstance(column, Vectors)]
-    traits: dict[str, list[Trait]] = {}
+    listed = [column for column in columns if not isinstance(column, VectorColumn)]
+    distinctions: dict[str, list[Distinction]] = {}
     ranks: dict[str, Array] = {}
     for column in listed:
-        if isinstance(column, Numbers):
+        if isinstance(column, NumberColumn):
             _add_numbers(column, rows, cards, overall)
             ranks[column.name] = column.ranks(rows.w)
-            traits[column.name] = number_traits(column, ranks[column.name], rows)
+            distinctions[column.name] = number_distinctions(column, ranks[column.name], rows)
         else:
             _add_categories(column, rows, cards, overall)
-            traits[column.name] = category_traits(column, [card["categories"][column.name] for card in cards])
+            distinctions[column.name] = category_distinctions(
+                column, [card["categories"][column.name] for card in cards]
+            )
     # Features say why rows are together. Other columns stand in only where no feature can be put into words.
     telling = [column for column in listed if column.name in features] or listed
-    ranked = [sorted((traits[c.name][j] for c in telling), reverse=True) for j in range(k)]
+    ranked = [sorted((distinctions[c.name][j] for c in telling), reverse=True) for j in range(k)]
     typical = _typical_rows(tally, ids, [column.name for column in listed])
     for card, name, examples in zip(cards, distinct_names(ranked, ranks), typical, strict=True):
         card.update(name=name, typical=examples)
@@ -74,14 +75,16 @@ def describe_clusters(
     return Description(cards, overall, _drivers(columns, rows, features), not tally.complete)
 
 
-def _add_numbers(column: Numbers, rows: Sample, cards: list[dict[str, Any]], overall: dict[str, Any]) -> None:
+def _add_numbers(
+    column: NumberColumn, rows: Sample, cards: list[dict[str, Any]], overall: dict[str, Any]
+) -> None:
     def entries(groups: Array, count: int) -> list[dict[str, Any]]:
-        gaps, totals = (np.bincount(groups, w, count) for w in (rows.w * np.isnan(column.values), rows.w))
+        absent, totals = (np.bincount(groups, w, count) for w in (rows.w * np.isnan(column.values), rows.w))
         quartiles = column.quartiles(groups, rows.w, count).tolist()
         return [
             dict(zip(("q1", "median", "q3"), map(column.shown, values), strict=True), missing=missing)
             for values, missing in zip(
-                quartiles, (gaps / np.where(totals > 0, totals, 1)).tolist(), strict=True
+                quartiles, (absent / np.where(totals > 0, totals, 1)).tolist(), strict=True
             )
         ]
 
@@ -91,7 +94,7 @@ def _add_numbers(column: Numbers, rows: Sample, cards: list[dict[str, Any]], ove
 
 
 def _add_categories(
-    column: Categories, rows: Sample, cards: list[dict[str, Any]], overall: dict[str, Any]
+    column: CategoryColumn, rows: Sample, cards: list[dict[str, Any]], overall: dict[str, Any]
 ) -> None:
     whole = np.bincount(column.codes, rows.w) / rows.w.sum()
     commonest = np.argsort(-whole, kind="stable")[: min(_CATEGORIES_LISTED, np.count_nonzero(whole))]
@@ -119,7 +122,7 @@ def _add_categories(
 
 
 def _drivers(
-    columns: list[Numbers | Categories | Vectors], rows: Sample, features: Sequence[str]
+    columns: list[NumberColumn | CategoryColumn | VectorColumn], rows: Sample, features: Sequence[str]
 ) -> list[dict[str, Any]]:
     """Noise is one more group here: a column that sets it apart matters too."""
     drivers: list[dict[str, Any]] = [
@@ -137,9 +140,9 @@ def _typical_rows(tally: Tally, ids: Sequence[str], names: list[str]) -> list[li
     """The sampled rows nearest to each cluster's mean."""
     rows, k = tally.sample, tally.n_clusters
     points = coordinates(rows.x, rows.numbers, tally.metric)
-    moments = block_moments(Block(points, rows.w, 0), rows.labels, k, Metric())
-    gaps = np.square(points - moments.spread(moments.means, k)[rows.labels]).sum(axis=1)
-    order = np.lexsort((gaps, rows.strata))
+    moments = cluster_moments(points, rows.w, rows.labels)
+    squares = np.square(points - moments.spread(moments.means, k)[rows.labels]).sum(axis=1)
+    order = np.lexsort((squares, rows.strata))
     strata = rows.strata[order]
     chosen = order[(np.arange(len(order)) - np.searchsorted(strata, strata) < _TYPICAL_ROWS) & (strata < k)]
     picked = rows.take(np.sort(chosen))
@@ -152,7 +155,10 @@ def _typical_rows(tally: Tally, ids: Sequence[str], names: list[str]) -> list[li
 
 
 def _add_rules(
-    rows: Sample, columns: list[Numbers | Categories], ranked: list[list[Trait]], cards: list[dict[str, Any]]
+    rows: Sample,
+    columns: list[NumberColumn | CategoryColumn],
+    ranked: list[list[Distinction]],
+    cards: list[dict[str, Any]],
 ) -> None:
     few = rows.without_table().thin(_RULE_ROWS, min(_RULE_ROWS // (len(cards) + 1) + 2, _RULE_ROWS_PER_CLUSTER))
     searched = np.zeros(len(rows))
@@ -160,7 +166,7 @@ def _add_rules(
     by_name = {column.name: column for column in columns}
 
     def add(j: int) -> None:
-        candidates = [by_name[trait.column] for trait in ranked[j][:_RULE_COLUMNS]]
+        candidates = [by_name[distinction.column] for distinction in ranked[j][:_RULE_COLUMNS]]
         cards[j]["rule"] = find_rule(rows.labels == j, rows.w, candidates, searched)
 
     parallel_map(add, np.argsort(-rows.sums(rows.w)[:-1], kind="stable")[:_RULED_CLUSTERS])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clustering.describe.columns import Numbers, read_column
+from clustering.describe.columns import NumberColumn, read_column
 from clustering.evaluation.coordinates import coordinates, principal_axes
 from clustering.evaluation.strata import Sample
 from clustering.evaluation.tally import Tally
@@ -40,7 +40,7 @@ def _own_axes(rows: Sample, features: Sequence[str]) -> list[tuple[Array, str]]:
     if rows.table is None or len(features) > 2:
         return []
     columns = [read_column(rows.table, name) for name in features]
-    axes = [(c.values, c.name) for c in columns if isinstance(c, Numbers) and not c.temporal]
+    axes = [(c.values, c.name) for c in columns if isinstance(c, NumberColumn) and not c.temporal]
     return axes if len(axes) == len(features) else []
 
 

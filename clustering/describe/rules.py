@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clustering.describe.columns import Categories, Numbers
+from clustering.describe.columns import CategoryColumn, NumberColumn
 from clustering.jit import Array
 
 _CONDITIONS = 3
@@ -19,19 +19,19 @@ _MOST_VALUES = 3  # categories named in one condition
 
 class Condition(NamedTuple):
     score: float
-    column: Numbers | Categories
+    column: NumberColumn | CategoryColumn
     relation: str
     value: Any
     """A threshold, or a list of category codes."""
 
     def holds(self) -> Array:
-        if isinstance(self.column, Categories):
+        if isinstance(self.column, CategoryColumn):
             return np.isin(self.column.codes, self.value) == (self.relation == "is")
         return self.column.values > self.value if self.relation == ">" else self.column.values <= self.value
 
     def text(self) -> str:
         column = self.column
-        if isinstance(column, Categories):
+        if isinstance(column, CategoryColumn):
             names = " or ".join(spell(column.values[code]) for code in self.value)
             return f"{column.name} {self.relation} {names}"
         grouping = "," if abs(self.value) >= 10_000 else ""  # which leaves years alone
@@ -46,7 +46,7 @@ def spell(value: Any) -> str:
 
 
 def find_rule(
-    inside: Array, w: Array, columns: list[Numbers | Categories], searched: Array
+    inside: Array, w: Array, columns: list[NumberColumn | CategoryColumn], searched: Array
 ) -> dict[str, Any] | None:
     """The rule for the rows `inside`, sought with the weights `searched` (mostly zero) and scored with `w`."""
     conditions: list[Condition] = []
@@ -73,9 +73,9 @@ def find_rule(
 
 
 def _best_condition(
-    column: Numbers | Categories, rows: Array, hits: Array, w: Array, total: float
+    column: NumberColumn | CategoryColumn, rows: Array, hits: Array, w: Array, total: float
 ) -> Condition | None:
-    if isinstance(column, Categories):
+    if isinstance(column, CategoryColumn):
         return _best_categories(column, column.codes[rows], hits, w, total)
     values = column.values[rows]
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
@@ -94,7 +94,9 @@ def _best_condition(
     return Condition(scores[above, at], column, ">" if above else "<=", threshold)
 
 
-def _best_categories(column: Categories, codes: Array, hits: Array, w: Array, total: float) -> Condition | None:
+def _best_categories(
+    column: CategoryColumn, codes: Array, hits: Array, w: Array, total: float
+) -> Condition | None:
     """The best set is the purest few categories, or all but the least pure few."""
     hits, w = np.bincount(codes, hits), np.bincount(codes, w)
     present = np.flatnonzero(w)

@@ -1,4 +1,6 @@
-"""How good a clustering is, and what its clusters are.
+"""How good a clustering is: its scores, the verdict on it, and the choice of k.
+
+All three rest on the tally, which is gathered while the rows are labelled.
 
 The scores take NumPy, pandas or Dask input. They load on first use, so reading a job imports none of those.
 """
@@ -7,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 _NAMES = {
-    "functions": (
+    "scores.functions": (
         "calinski_harabasz_score",
         "criterion_functions",
         "davies_bouldin_score",
@@ -25,7 +27,8 @@ _NAMES = {
         "purity_score",
         "v_measure_score",
     ),
-    "judge": ("choose_n_clusters", "cluster_stability", "cluster_verdict"),
+    "choose_k.functions": ("choose_n_clusters",),
+    "verdict.functions": ("cluster_stability", "cluster_verdict"),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 

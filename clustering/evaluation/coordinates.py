@@ -11,7 +11,7 @@ _LANDMARKS, _SCALED_AXES = 300, 16  # enough to place rows of a distance matrix,
 
 
 def flat_columns(x: Array, numbers: Array, metric: Metric) -> Array:
-    """Plain numeric columns, without gaps: categories are one-hot, and a distance matrix is scaled."""
+    """Plain numeric columns, with no value missing: categories are one-hot, and a distance matrix is scaled."""
     if metric.precomputed:
         return _classical_scaling(x, numbers)
     if not metric.traits.matching:

@@ -6,11 +6,11 @@ from functools import cached_property
 import pyarrow as pa
 
 from clustering.blocks import Block
-from clustering.evaluation.moments import Moments, block_moments, merge_moments
-from clustering.evaluation.scores.external import Contingency, contingency, merge_contingencies
+from clustering.evaluation.contingency import Contingency, contingency, merge_contingencies
 from clustering.evaluation.strata import Sample, default_sample_rows, draw_sample, merge_samples
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
+from clustering.summaries.moments import ClusterMoments, cluster_moments, merge_cluster_moments
 
 MOST_CLASSES = 100_000  # a truth column with more is an id, and its table would grow with the rows
 
@@ -18,7 +18,7 @@ MOST_CLASSES = 100_000  # a truth column with more is an id, and its table would
 @dataclass(frozen=True, eq=False)
 class Tally:
     metric: Metric
-    moments: Moments
+    moments: ClusterMoments
     drawn: Sample
     sample_rows: int
     has_truth: bool
@@ -59,7 +59,7 @@ def tally(
     size = sample_rows or default_sample_rows(block.x.shape[1])
     return Tally(
         metric,
-        block_moments(block, labels, n_clusters, metric),
+        cluster_moments(metric.cartesian(block.x), block.w, labels),
         draw_sample(block, labels, n_clusters, seed, size, table),
         size,
         truth is not None,
@@ -71,7 +71,7 @@ def merge_tallies(parts: list[Tally]) -> Tally:
     first, tables = parts[0], [part.contingency for part in parts if part.contingency is not None]
     return Tally(
         first.metric,
-        merge_moments([part.moments for part in parts]),
+        merge_cluster_moments([part.moments for part in parts]),
         merge_samples([part.drawn for part in parts], first.sample_rows),
         first.sample_rows,
         first.has_truth,

@@ -10,17 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clustering.blocks import Block, Rows, add, spans
+from clustering.blocks import Block, Rows, add
 from clustering.jit import Array
 from clustering.mixture.floor import Floor
-from clustering.mixture.kernels import add_statistics
+from clustering.mixture.kernels import add_statistics, no_sums
 from clustering.mixture.model import MATRIX_TYPES, MixtureModel
-from clustering.simd.vectors import CHUNK
 
 _EMPTY = 1e-100  # of the total weight: the size given to a component without rows, so that it has a logarithm
 _ROUNDING = 1e-11  # of a sum of squares: more than its rounding error, so that matrices stay positive definite
-_RESOLUTION = 1e-15  # of a mean: no component is narrower than the gaps between floats there
-_LABELLED_ROWS = 1_024  # at a time, so that their memberships stay small
+_RESOLUTION = 1e-15  # of a mean: no component is narrower than the spacings between floats there
 _ROWS_PER_COLUMN = 3  # with fewer rows for each column, a covariance matrix is shrunk toward its diagonal
 
 
@@ -40,7 +38,7 @@ class Statistics(NamedTuple):
         return self.log_likelihood / self.weight
 
 
-class Run(NamedTuple):
+class Ascent(NamedTuple):
     model: MixtureModel
     score: float
     """The mean log-likelihood that the last pass found."""
@@ -63,31 +61,21 @@ class EM:
         spheres = MixtureModel("diag", np.full(k, 1 / k), centres, np.ones(centres.shape) * variances)
         return self._maximise(self.rows.reduce(_statistics, add, spheres, self.covariance_type, True), centres)
 
-    def from_labels(self, x: Array, w: Array, labels: Array) -> MixtureModel:
-        """A component for each label that occurs among these rows."""
-        _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
-        x, anchors = np.require(x, np.float64, ["C", "W"]), x[firsts].astype(np.float64)
-        sums = _no_sums(anchors, self.covariance_type)
-        for lo, hi in spans(len(x), _LABELLED_ROWS):
-            odds = (places[lo:hi] == np.arange(len(anchors))[:, None]) * 1.0
-            add_statistics(x[lo:hi], odds, w[lo:hi].copy(), anchors, *sums)
-        return self._maximise(Statistics(0.0, float(w.sum()), *sums), anchors)
-
     def step(self, model: MixtureModel) -> tuple[float, MixtureModel]:
         """The mean log-likelihood of `model`, and the next model."""
         statistics = self.rows.reduce(_statistics, add, model, self.covariance_type, False)
         return statistics.mean_log_likelihood, self._maximise(statistics, model.means)
 
-    def run(self, model: MixtureModel, tol: float, max_iter: int) -> Run:
+    def run(self, model: MixtureModel, tol: float, max_iter: int) -> Ascent:
         """Until a pass finds the likelihood changed by less than `tol`, as scikit-learn does."""
         score = -np.inf
         for n_iter in range(1, max_iter + 1):
             previous, (score, model) = score, self.step(model)
             if abs(score - previous) < tol:
-                return Run(model, score, n_iter, True)
-        return Run(model, score, max_iter, False)
+                return Ascent(model, score, n_iter, True)
+        return Ascent(model, score, max_iter, False)
 
-    def finish(self, model: MixtureModel, tol: float, max_iter: int) -> Run:
+    def finish(self, model: MixtureModel, tol: float, max_iter: int) -> Ascent:
         """Until the next step would gain less than `tol`. The score is that of the model returned.
 
         A pass already shows what its step will gain, so this takes two passes fewer than `run` and a score.
@@ -97,7 +85,7 @@ class EM:
             (score, improved), n_iter = self.step(model), n_iter + 1
             converged = _gain(model, improved) < tol
             if converged or n_iter == max_iter:
-                return Run(model, score, n_iter, converged)
+                return Ascent(model, score, n_iter, converged)
             model = improved
 
     def _maximise(self, statistics: Statistics, means: Array) -> MixtureModel:
@@ -140,16 +128,10 @@ def _log_likelihood(block: Block, model: MixtureModel) -> tuple[float, float]:
     return float((w * model.log_density(block.x)).sum()), float(w.sum())
 
 
-def _no_sums(means: Array, covariance_type: str) -> tuple[Array, Array, Array, Array]:
-    k, d = means.shape
-    width, matrices = d + -d % CHUNK, {"full": k, "tied": 1}.get(covariance_type, 0)
-    return np.zeros(k), np.zeros((k, width)), np.zeros((k, width)), np.zeros((matrices, width, width))
-
-
 def _statistics(block: Block, model: MixtureModel, covariance_type: str, hard: bool) -> Statistics:
     """With `hard`, each row belongs wholly to its likeliest component."""
     k, means, w, total = model.n_clusters, model.means.copy(), block.weights, 0.0
-    sums = _no_sums(means, covariance_type)
+    sums = no_sums(*means.shape, {"full": k, "tied": 1}.get(covariance_type, 0))
     for part in model.expect(block.x):
         total += (w[part.rows] * part.log_density).sum()
         odds, totals = ((part.labels == np.arange(k)[:, None]) * 1.0, 1.0) if hard else (part.odds, part.totals)

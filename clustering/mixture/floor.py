@@ -13,13 +13,14 @@ import numpy as np
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.mixture.specs import GaussianMixtureSpec
-from clustering.summaries.distinct import merge_equal
-from clustering.summaries.sample import Summary
+from clustering.summaries.quantiles import places_at
+from clustering.summaries.summary import Summary
+from clustering.summaries.sums import weighted_sum
 
 _DEFAULT_SHARE = 1e-6  # scikit-learn's floor, here relative to each column's spread
 _LEAST_SHARE = 1e-24  # with no floor at all, equal rows would have no density
 _QUANTILES = np.linspace(0, 1, 21)[1:-1]
-_NORMAL_GAP = 0.155  # the median gap between those quantiles of a standard normal
+_NORMAL_SPACING = 0.155  # the median spacing between those quantiles of a standard normal
 _DISCRETE = 0.1  # a column is discrete if two random rows agree in it this often
 _DOMINANT = 0.5  # a value of a greater share draws EM into a collapse from any start
 _FEWEST_DISTINCT_ROWS = 20  # among fewer, every column looks discrete
@@ -42,12 +43,12 @@ def find_floors(summary: Summary, spec: GaussianMixtureSpec, n_rows: int) -> tup
     The search tries many mixtures, and would find a collapse that EM from a good start stays clear of. So its
     floor is higher where a column has a frequent value.
     """
-    x = merge_equal(summary)[0].x  # a heap of equal rows is a cluster, and says nothing about the columns
+    x = summary.distinct()[0].x  # a heap of equal rows is a cluster, and says nothing about the columns
     with np.errstate(over="ignore", invalid="ignore"):
         spreads, steps, peaks, counts = np.array([_measure(column) for column in x.T]).T
     if not np.isfinite(spreads).all():
         raise InputError(f"Values up to {np.abs(x).max():.3g} are too large to square. Scale the columns.")
-    whole, constant = n_rows <= spec.summary_rows, spreads == 0
+    whole, constant = summary.exact, spreads == 0
     spreads[constant] = 1.0 if constant.all() else spreads[~constant].mean()
     if spec.reg_covar is not None or spec.precisions_init is not None:
         share = _DEFAULT_SHARE if spec.reg_covar is None else max(spec.reg_covar, _LEAST_SHARE)
@@ -72,17 +73,18 @@ def find_floors(summary: Summary, spec: GaussianMixtureSpec, n_rows: int) -> tup
 def _measure(column: Array) -> tuple[float, float, float, int]:
     """A column's squared spread; its typical step, if discrete; its commonest value's share; how many it has.
 
-    The spread comes from the gaps between quantiles where that is less than the standard deviation, so that
+    The spread comes from the spacings between quantiles where that is less than the standard deviation, so that
     far clusters and outliers don't raise the floor above the variance of the other clusters.
     """
     values, counts = np.unique(column.astype(np.float64), return_counts=True)
     if len(values) == 1:
         return 0.0, 0.0, 1.0, 1
     shares = counts / len(column)
-    variance = float(shares @ (values - shares @ values) ** 2)
-    gaps = np.diff(np.unique(values[np.searchsorted(np.cumsum(shares), _QUANTILES)]))
-    spread = min(variance, (np.median(gaps) / _NORMAL_GAP) ** 2) if len(gaps) else variance
-    step = np.quantile(np.diff(values), 0.5, method="lower") if shares @ shares >= _DISCRETE else 0.0
+    variance = weighted_sum(shares, (values - weighted_sum(shares, values)) ** 2)
+    spacings = np.diff(np.unique(values[places_at(counts, _QUANTILES)]))
+    spread = min(variance, (np.median(spacings) / _NORMAL_SPACING) ** 2) if len(spacings) else variance
+    discrete = counts @ counts / len(column) ** 2 >= _DISCRETE  # in integers, as ten even values just reach it
+    step = np.quantile(np.diff(values), 0.5, method="lower") if discrete else 0.0
     return spread, step, shares.max(), len(values)
 
 

@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from clustering.jit import Array, jit
-from clustering.simd.vectors import CHUNK, load, load_chunk, multiply_add, splat, store
+from clustering.simd.functions import fused
+from clustering.simd.vectors import CHUNK, load, load_chunk, splat, store
 
 TILE = 2 * CHUNK  # rows scored at once
 STEP = 4  # whitened coordinates found at once: eight sums keep both multipliers busy
@@ -19,8 +20,29 @@ _SQUARINGS = 6
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))  # exact to 1e-16 on -25 / 2**6 to 0
 
 
+def as_tiles(x: Array) -> Array:
+    """Float64 rows as the scoring kernels take them."""
+    tiles = np.empty((-(-len(x) // TILE), x.shape[1], TILE))
+    _fill_tiles(x, tiles)
+    return tiles
+
+
+def as_table(factors: Array) -> Array:
+    """Upper triangular factors (k, d, d) as `score_full` takes them."""
+    k, d, _ = factors.shape
+    padded = np.zeros((k, d, d + -d % STEP))
+    padded[:, :, :d] = factors
+    return padded.reshape(k, d, -1, STEP).transpose(0, 2, 1, 3).copy()
+
+
+def no_sums(k: int, d: int, matrices: int) -> tuple[Array, Array, Array, Array]:
+    """The sizes, sums, squares and scatter that `add_statistics` starts from."""
+    width = d + -d % CHUNK
+    return np.zeros(k), np.zeros((k, width)), np.zeros((k, width)), np.zeros((matrices, width, width))
+
+
 @jit
-def fill_tiles(x: Array, tiles: Array) -> None:
+def _fill_tiles(x: Array, tiles: Array) -> None:
     """tiles (t, d, TILE) = the rows of x (n, d), transposed, and then copies of the last."""
     for t in range(len(tiles)):
         for i in range(TILE):
@@ -46,15 +68,15 @@ def score_full(tiles: Array, means: Array, table: Array, constants: Array, joint
                     a, b = load(tiles, at) - mean, load(tiles, at + CHUNK) - mean
                     u0, u1 = splat(table[j, step, f, 0]), splat(table[j, step, f, 1])
                     u2, u3 = splat(table[j, step, f, 2]), splat(table[j, step, f, 3])
-                    a0, b0 = multiply_add(a, u0, a0), multiply_add(b, u0, b0)
-                    a1, b1 = multiply_add(a, u1, a1), multiply_add(b, u1, b1)
-                    a2, b2 = multiply_add(a, u2, a2), multiply_add(b, u2, b2)
-                    a3, b3 = multiply_add(a, u3, a3), multiply_add(b, u3, b3)
-                low = low + (multiply_add(a0, a0, a1 * a1) + multiply_add(a2, a2, a3 * a3))
-                high = high + (multiply_add(b0, b0, b1 * b1) + multiply_add(b2, b2, b3 * b3))
+                    a0, b0 = fused(a, u0, a0), fused(b, u0, b0)
+                    a1, b1 = fused(a, u1, a1), fused(b, u1, b1)
+                    a2, b2 = fused(a, u2, a2), fused(b, u2, b2)
+                    a3, b3 = fused(a, u3, a3), fused(b, u3, b3)
+                low = low + (fused(a0, a0, a1 * a1) + fused(a2, a2, a3 * a3))
+                high = high + (fused(b0, b0, b1 * b1) + fused(b2, b2, b3 * b3))
             at, constant = j * joint.shape[1] + t * TILE, splat(constants[j])
-            store(joint, at, multiply_add(low, splat(-0.5), constant))
-            store(joint, at + CHUNK, multiply_add(high, splat(-0.5), constant))
+            store(joint, at, fused(low, splat(-0.5), constant))
+            store(joint, at + CHUNK, fused(high, splat(-0.5), constant))
 
 
 @jit
@@ -67,10 +89,10 @@ def score_diagonal(tiles: Array, means: Array, precisions: Array, constants: Arr
             for f in range(d):
                 at, mean, precision = (t * d + f) * TILE, splat(means[j, f]), splat(precisions[j, f])
                 a, b = load(tiles, at) - mean, load(tiles, at + CHUNK) - mean
-                low, high = multiply_add(a * precision, a, low), multiply_add(b * precision, b, high)
+                low, high = fused(a * precision, a, low), fused(b * precision, b, high)
             at, constant = j * joint.shape[1] + t * TILE, splat(constants[j])
-            store(joint, at, multiply_add(low, splat(-0.5), constant))
-            store(joint, at + CHUNK, multiply_add(high, splat(-0.5), constant))
+            store(joint, at, fused(low, splat(-0.5), constant))
+            store(joint, at + CHUNK, fused(high, splat(-0.5), constant))
 
 
 @jit(inline=True)
@@ -96,29 +118,29 @@ def to_odds(joint: Array, labels: Array, peaks: Array, totals: Array) -> None:
             labels[i], peaks[i] = j if value > peak else label, value if value > peak else peak
     for j in range(k):
         for i in range(m):
-            gap = joint[j, i] - peaks[i]
-            odds = _exp(gap if gap > _NEGLIGIBLE else 0.0)
-            joint[j, i] = odds = odds if gap > _NEGLIGIBLE else 0.0
+            offset = joint[j, i] - peaks[i]
+            odds = _exp(offset if offset > _NEGLIGIBLE else 0.0)
+            joint[j, i] = odds = odds if offset > _NEGLIGIBLE else 0.0
             totals[i] += odds
 
 
 @jit
-def _add_products(gaps: Array, weighted: Array, count: int, scatter: Array, j: int) -> None:
-    """scatter[j] += weighted' gaps over `count` rows, in the squares of CHUNK that reach the lower triangle."""
+def _add_products(offsets: Array, weighted: Array, count: int, scatter: Array, j: int) -> None:
+    """scatter[j] += weighted' offsets over `count` rows, in squares of CHUNK up to the diagonal."""
     width = scatter.shape[2]
-    for p in range(len(gaps)):
+    for p in range(len(offsets)):
         for q in range(p + 1):
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
             for i in range(count):
-                gap = load(gaps, (q * _BATCH + i) * CHUNK)
-                s0 = multiply_add(gap, splat(weighted[p, i, 0]), s0)
-                s1 = multiply_add(gap, splat(weighted[p, i, 1]), s1)
-                s2 = multiply_add(gap, splat(weighted[p, i, 2]), s2)
-                s3 = multiply_add(gap, splat(weighted[p, i, 3]), s3)
-                s4 = multiply_add(gap, splat(weighted[p, i, 4]), s4)
-                s5 = multiply_add(gap, splat(weighted[p, i, 5]), s5)
-                s6 = multiply_add(gap, splat(weighted[p, i, 6]), s6)
-                s7 = multiply_add(gap, splat(weighted[p, i, 7]), s7)
+                offset = load(offsets, (q * _BATCH + i) * CHUNK)
+                s0 = fused(offset, splat(weighted[p, i, 0]), s0)
+                s1 = fused(offset, splat(weighted[p, i, 1]), s1)
+                s2 = fused(offset, splat(weighted[p, i, 2]), s2)
+                s3 = fused(offset, splat(weighted[p, i, 3]), s3)
+                s4 = fused(offset, splat(weighted[p, i, 4]), s4)
+                s5 = fused(offset, splat(weighted[p, i, 5]), s5)
+                s6 = fused(offset, splat(weighted[p, i, 6]), s6)
+                s7 = fused(offset, splat(weighted[p, i, 7]), s7)
             at = (j * width + p * CHUNK) * width + q * CHUNK
             for line in (s0, s1, s2, s3, s4, s5, s6, s7):
                 store(scatter, at, load(scatter, at) + line)
@@ -142,7 +164,7 @@ def add_statistics(
     holds one matrix for all components, or none. Most rows have no share in most components, and cost nothing.
     """
     (n, d), width = x.shape, sums.shape[1]
-    gaps, weighted = np.empty((width // CHUNK, _BATCH, CHUNK)), np.empty((width // CHUNK, _BATCH, CHUNK))
+    offsets, weighted = np.empty((width // CHUNK, _BATCH, CHUNK)), np.empty((width // CHUNK, _BATCH, CHUNK))
     members, shares = np.empty(n + 1, np.int64), np.empty(_BATCH)
     for j in range(len(means)):
         found = np.uint64(0)
@@ -159,12 +181,12 @@ def add_statistics(
             for f in range(0, d, CHUNK):
                 mean, first, second = load_chunk(means, j * d + f, d - f), splat(0.0), splat(0.0)
                 for i in range(count):
-                    gap = load_chunk(x, members[lo + i] * d + f, d - f) - mean
-                    share = gap * splat(shares[i])
-                    first, second = first + share, multiply_add(share, gap, second)
-                    store(gaps, f * _BATCH + i * CHUNK, gap)
+                    offset = load_chunk(x, members[lo + i] * d + f, d - f) - mean
+                    share = offset * splat(shares[i])
+                    first, second = first + share, fused(share, offset, second)
+                    store(offsets, f * _BATCH + i * CHUNK, offset)
                     store(weighted, f * _BATCH + i * CHUNK, share)
                 store(sums, j * width + f, load(sums, j * width + f) + first)
                 store(squares, j * width + f, load(squares, j * width + f) + second)
             if len(scatter):
-                _add_products(gaps, weighted, count, scatter, j % len(scatter))
+                _add_products(offsets, weighted, count, scatter, j % len(scatter))

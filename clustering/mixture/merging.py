@@ -17,10 +17,10 @@ _NO_SHARE = 1e-300  # stands for 0 under a logarithm
 _ROUNDING = 1e-11  # of a merged variance: keeps the matrix of two far, narrow components positive definite
 
 
-def merged(rows: Rows, model: MixtureModel, count: int, chance: Array | None = None) -> MixtureModel:
+def merged(rows: Rows, model: MixtureModel, count: int) -> MixtureModel:
     """After the `count` merges of least loss, or fewer, since a component takes part in one at most.
 
-    The covariance type is any but tied. `chance` is the part of each component's likelihood that is not real.
+    The covariance type is any but tied.
     """
     pairs = _neighbours(model)
     joined = _joined(model, pairs)
@@ -28,8 +28,6 @@ def merged(rows: Rows, model: MixtureModel, count: int, chance: Array | None = N
     # A component's mean log-likelihood on its own rows is its log peak less d / 2, which cancels here.
     apart = (model.weights * model.log_peaks)[pairs].sum(axis=1)
     loss = apart + doubt / weight - joined.weights * joined.log_peaks
-    if chance is not None:
-        loss -= chance[pairs].sum(axis=1) - (model.weights * chance)[pairs].sum(axis=1) / joined.weights
     chosen, alone = [], np.ones(model.n_clusters, bool)
     for pair in np.argsort(loss, kind="stable")[:count]:
         if alone[pairs[pair]].all():
@@ -56,14 +54,14 @@ def _neighbours(model: MixtureModel) -> Array:
 def _joined(model: MixtureModel, pairs: Array) -> MixtureModel:
     """For each pair, the one Gaussian with its weight, mean and covariance."""
     a, b = pairs.T
-    weights, gaps = model.weights[a] + model.weights[b], model.means[b] - model.means[a]
+    weights, offsets = model.weights[a] + model.weights[b], model.means[b] - model.means[a]
     if model.has_matrices:
-        between = gaps[:, :, None] * gaps[:, None, :] * (1 + _ROUNDING * np.eye(gaps.shape[1]))
+        between = offsets[:, :, None] * offsets[:, None, :] * (1 + _ROUNDING * np.eye(offsets.shape[1]))
     else:
-        between = gaps**2 if model.covariance_type == "diag" else (gaps**2).mean(axis=1)
+        between = offsets**2 if model.covariance_type == "diag" else (offsets**2).mean(axis=1)
     of_a, of_b = model.weights[a] / weights, model.weights[b] / weights
     covariances = (of_a * model.covariances[a].T + of_b * model.covariances[b].T + of_a * of_b * between.T).T
-    means = model.means[a] + of_b[:, None] * gaps
+    means = model.means[a] + of_b[:, None] * offsets
     return MixtureModel(model.covariance_type, weights, means, covariances)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from clustering.blocks import concatenate, spans
 from clustering.errors import InputError
 from clustering.jit import Array
-from clustering.mixture.kernels import STEP, TILE, fill_tiles, score_diagonal, score_full, to_odds
+from clustering.mixture.kernels import as_table, as_tiles, score_diagonal, score_full, to_odds
 from clustering.model import Assignment, Model
 
 MATRIX_TYPES = ("full", "tied")
@@ -106,9 +106,8 @@ class MixtureModel(Model):
 
     def log_joint(self, x: Array) -> Array:
         """(k, at least len(x)): the log of each component's weight times its density at float64 rows."""
-        count = -(-len(x) // TILE)
-        tiles, joint = np.empty((count, x.shape[1], TILE)), np.empty((self.n_clusters, count * TILE))
-        fill_tiles(x, tiles)
+        tiles = as_tiles(x)
+        joint = np.empty((self.n_clusters, len(tiles) * tiles.shape[2]))
         if self.covariance_type == "tied":  # whitened once for all components, which are then unit spheres
             tiles = self.factors[0].T @ (tiles - self._origin[:, None])
         score = score_full if self.covariance_type == "full" else score_diagonal
@@ -141,6 +140,4 @@ class MixtureModel(Model):
             return (self.means - self._origin) @ self.factors[0], np.ones((k, d))
         if self.covariance_type != "full":
             return self.means.copy(), np.ascontiguousarray(1 / self.spreads)
-        padded = np.zeros((k, d, d + -d % STEP))
-        padded[:, :, :d] = self.factors
-        return self.means.copy(), padded.reshape(k, d, -1, STEP).transpose(0, 2, 1, 3).copy()
+        return self.means.copy(), as_table(self.factors)

@@ -11,14 +11,12 @@ from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.kmeans.breathing import search
 from clustering.kmeans.solution import Problem
-from clustering.mixture.em import EM, Run
+from clustering.mixture.em import EM, Ascent
 from clustering.mixture.floor import Floor
 from clustering.mixture.merging import merged
 from clustering.mixture.model import MATRIX_TYPES, MixtureModel
 from clustering.mixture.specs import GaussianMixtureSpec
-from clustering.mixture.strays import chance_gains, strays
-from clustering.mixture.tails import bending_gains
-from clustering.summaries.sample import Summary
+from clustering.summaries.summary import Summary
 
 WIDE = 64  # beyond this many columns, components are merged with diagonal covariances: d times cheaper
 
@@ -28,7 +26,6 @@ _TO_COMPARE = 1e-4, 30
 _TO_SETTLE = 1e-5, 100
 _CLEARLY_LIKELIER = 0.02  # nats for each row that a cold start must gain to displace a warm one
 _CHANCE_GAIN = 2.0  # nats for each parameter of a component: what splitting one Gaussian gains on its own rows
-_MOST_RESCUES = 8  # groups of far rows that are given a component after the search, each at the cost of a start
 _PLAIN, _RICH = 1, 2  # the first turn of each kind of merge
 _FEWEST_SPARES = 4  # components beyond k, or k of them if that is more, from which merging starts
 _BLOCKS, _FEWEST_BLOCK_ROWS = 4, 4_096  # a summary's passes are short, so more tasks would not pay
@@ -57,24 +54,17 @@ class Search:
                 parameters = (self.width + 1) * (self.width + 2) / 2
                 self.handicap = _CHANCE_GAIN * parameters / len(summary.x)
 
-    def best(self, k: int, n_init: int, previous: Array | None, sampled: bool) -> MixtureModel:
+    def best(self, k: int, n_init: int, previous: Array | None) -> MixtureModel:
         """A start from `previous` centres is kept if it uses them all and no other is clearly likelier."""
         runs = parallel_map(self._start, range(n_init), k)
         if previous is not None:
             start = self.em.from_centres(np.array(previous, np.float64))
             runs = [*runs, self._judged(0, self._run(self.em, start, _TO_COMPARE))]
-        if np.ptp([run.score for run in runs]) >= _CLEARLY_LIKELIER:
-            runs = self._with_tails(runs)
         best = max(runs[:n_init], key=_score)
         for warm in runs[n_init:]:
             all_used = len(np.unique(warm.model.label(self.summary.x))) == warm.model.n_clusters
             best = warm if all_used and warm.score + _CLEARLY_LIKELIER >= best.score else best
-        model = self._run(self.em, best.model, _TO_SETTLE).model
-        for _ in range(min(model.n_clusters - 1, _MOST_RESCUES)):
-            if (better := self._rescued(model, sampled)) is None:
-                break
-            model = better
-        return model
+        return self._run(self.em, best.model, _TO_SETTLE).model
 
     def sweep(self, ks: Sequence[int]) -> list[MixtureModel]:
         """A mixture for each of the ascending ks, each merged from the next.
@@ -83,7 +73,7 @@ class Search:
         """
         target = self.plain if self.em.covariance_type == "full" and self.width > WIDE else self.em
 
-        def descend(turn: int) -> list[Run]:
+        def descend(turn: int) -> list[Ascent]:
             run, runs = self._too_many(turn, ks[-1]), []
             ready = self._merging(turn).covariance_type == target.covariance_type
             for k in reversed(ks):
@@ -94,51 +84,28 @@ class Search:
         paths = parallel_map(descend, (_PLAIN, _RICH))
         return [max(runs, key=_score).model for runs in zip(*paths, strict=True)]
 
-    def _start(self, turn: int, k: int) -> Run:
+    def _start(self, turn: int, k: int) -> Ascent:
         if turn == 0:
-            found = search(Problem.of(self.summary, False), k, generator(self.seed, "mixture start"))
+            found = search(Problem.of(self.summary), k, generator(self.seed, "mixture start"))
             model = self.em.from_centres(found.centres)
         else:
             model = self._reduced(turn, self._too_many(turn, k), k).model
         return self._judged(turn, self._run(self.em, model, _TO_COMPARE))
 
-    def _rescued(self, model: MixtureModel, sampled: bool) -> MixtureModel | None:
-        """A likelier mixture, if any, in which two components are merged to free one for some far rows."""
-        x, w, _ = self.summary
-        if not (far := strays(self.summary, model)).any():
-            return None
-        labels = model.label(x)
-        rest = Summary(*(field[~far] for field in self.summary))
-        em = self.rich if model.covariance_type == "tied" else self.em
-        em = replace(em, rows=Rows.of(rest.x, rest.w))
-        fewer = self._run(em, em.from_labels(rest.x, rest.w, labels[~far]), _BETWEEN_MERGES).model
-        if fewer.n_clusters == model.n_clusters:
-            fewer = merged(em.rows, fewer, 1, chance_gains(rest, fewer) if sampled else None)
-        start = self.em.from_labels(x, w, np.where(far, -1, fewer.label(x)))
-        if start.n_clusters < model.n_clusters:
-            return None
-        runs = [self._judged(0, self._run(self.em, rival, _TO_COMPARE)) for rival in (model, start)]
-        old, new = (run.score - (chance_gains(self.summary, run.model).sum() if sampled else 0) for run in runs)
-        if new <= old:
-            return None
-        # The far rows may be the tip of a tail, for which real clusters were joined.
-        old, new = map(_score, self._with_tails(runs))
-        return runs[1].model if new + _CLEARLY_LIKELIER > old else None
-
-    def _too_many(self, turn: int, k: int) -> Run:
+    def _too_many(self, turn: int, k: int) -> Ascent:
         """From k-means. On even turns it sees z-scores, in case a column's large unit hides the clusters."""
         x, w, em = self.summary.x, self.summary.w, self._merging(turn)
         count, random = k + max(k, _FEWEST_SPARES), generator(self.seed, "mixture start", turn)
         if turn % 2:
-            model = em.from_centres(search(Problem.of(self.summary, False), count, random).centres)
+            model = em.from_centres(search(Problem.of(self.summary), count, random).centres)
         else:
             variances = np.average((x - np.average(x, axis=0, weights=w)) ** 2, axis=0, weights=w)
             scales = np.sqrt(variances + em.floor.variances)
-            problem = Problem.of(self.summary._replace(x=(x / scales).astype(x.dtype)), False)
+            problem = Problem.of(replace(self.summary, x=(x / scales).astype(x.dtype)))
             model = em.from_centres(search(problem, count, random).centres * scales, scales)
         return self._run(em, model, _BETWEEN_MERGES)
 
-    def _reduced(self, turn: int, run: Run, k: int) -> Run:
+    def _reduced(self, turn: int, run: Ascent, k: int) -> Ascent:
         while (excess := run.model.n_clusters - k) > 0:
             run = self._run(self._merging(turn), merged(self.em.rows, run.model, excess), _BETWEEN_MERGES)
         return run
@@ -146,19 +113,14 @@ class Search:
     def _merging(self, turn: int) -> EM:
         return self.plain if turn % 2 else self.rich
 
-    def _judged(self, turn: int, run: Run) -> Run:
+    def _judged(self, turn: int, run: Ascent) -> Ascent:
         """Scored as if the rows were blurred by the floor, so that fitting below it earns nothing."""
         model = run.model
         precisions = (model.factors**2).sum(axis=2) if model.has_matrices else model.factors**2
         blur = (model.weights * (precisions @ self.em.floor.variances)).sum() / 2
         return run._replace(score=run.score - blur - (self.handicap if turn and turn % 2 == 0 else 0))
 
-    def _with_tails(self, runs: list[Run]) -> list[Run]:
-        """Rivals, scored so that a component spent on a column's tail earns nothing."""
-        gains = bending_gains(self.summary, self.em, [run.model for run in runs])
-        return [run._replace(score=run.score + gain) for run, gain in zip(runs, gains, strict=True)]
-
-    def _run(self, em: EM, model: MixtureModel, effort: tuple[float, int]) -> Run:
+    def _run(self, em: EM, model: MixtureModel, effort: tuple[float, int]) -> Ascent:
         return em.run(model, effort[0] * self.width, effort[1])
 
 

@@ -9,7 +9,6 @@ distance D4) is raised, which counts a leaf's weight: scattered noise then can't
 """
 
 import functools
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +16,6 @@ import numpy as np
 from clustering.blocks import Block, Rows, spans
 from clustering.errors import InputError
 from clustering.jit import Array
-from clustering.simd.strips import STEP
-from clustering.simd.vectors import scratch
 from clustering.summaries import cf_tree
 
 _CHUNK_VALUES = 2**16  # rows are widened to float64 a cache-sized piece at a time
@@ -58,20 +55,7 @@ def cf_leaves(rows: Rows, limits: Limits) -> Features:
 class _Tree:
     def __init__(self, n_features: int, most_points: int, limits: Limits, allowance: float) -> None:
         self.limits, self.allowance = limits, allowance
-        room, most_leaves = limits.branching + 1, min(most_points, limits.max_leaves + 1)
-        count = most_leaves // (max(2, room // 4) - 1) + 2  # a geometric series of the emptiest nodes
-        shape = count, n_features + 2, -(-room // STEP) * STEP
-        self.nodes = cf_tree.Nodes(
-            features=scratch(math.prod(shape), np.float64).reshape(shape),
-            children=np.empty((count, room), np.int64),
-            counts=np.empty(count, np.int64),
-            state=np.empty(4, np.int64),
-            costs=np.empty(most_leaves),
-            path=np.empty((cf_tree.MOST_DEPTH, 2), np.int64),
-            gaps=scratch(shape[2], np.float64),
-            vacancy=np.repeat([0, np.inf], [shape[2], STEP]),
-            point=np.empty(shape[1]),
-        )
+        self.nodes = cf_tree.new_nodes(n_features, limits.branching, min(most_points, limits.max_leaves + 1))
         self._clear()
 
     def insert(self, points: Array) -> None:

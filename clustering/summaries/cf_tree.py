@@ -7,12 +7,14 @@ node has room for one entry more than the branching factor, and is split when th
 Inner entries only steer the descent, so they are updated when a leaf is made, and not when one absorbs a point.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from clustering.jit import Array, jit
 from clustering.simd.strips import STEP, TAG_BITS, least_tagged, load_step, squared_gaps, store_step
+from clustering.simd.vectors import scratch
 
 ROOT, DEPTH, NODES, LEAVES = range(4)  # the places in `state`
 MOST_DEPTH = 64  # a split leaves two entries or more on each side, so the leaves double with each level
@@ -33,7 +35,7 @@ class Nodes(NamedTuple):
     """For each leaf in order of making, the rise in squared deviations that was refused."""
     path: Array
     """Scratch (MOST_DEPTH, 2): each level's node, and the entry taken there."""
-    gaps: Array
+    squares: Array
     """Scratch: a value for each padded entry."""
     vacancy: Array
     """A zero for each padded entry, then STEP infinities: added, they rule out vacant entries."""
@@ -41,25 +43,42 @@ class Nodes(NamedTuple):
     """Scratch (d + 2,)."""
 
 
+def new_nodes(n_features: int, branching: int, most_leaves: int) -> Nodes:
+    room = branching + 1
+    count = most_leaves // (max(2, room // 4) - 1) + 2  # a geometric series of the emptiest nodes
+    shape = count, n_features + 2, -(-room // STEP) * STEP
+    return Nodes(
+        features=scratch(math.prod(shape), np.float64).reshape(shape),
+        children=np.empty((count, room), np.int64),
+        counts=np.empty(count, np.int64),
+        state=np.empty(4, np.int64),
+        costs=np.empty(most_leaves),
+        path=np.empty((MOST_DEPTH, 2), np.int64),
+        squares=scratch(shape[2], np.float64),
+        vacancy=np.repeat([0, np.inf], [shape[2], STEP]),
+        point=np.empty(shape[1]),
+    )
+
+
 @jit(inline=True, borrow=True)
 def _closest(tree: Nodes, node: int, point: Array) -> int:
-    """The node's entry nearest to the point. Leaves each entry's squared distance in `gaps`."""
+    """The node's entry nearest to the point. Leaves each entry's squared distance in `squares`."""
     _, height, room = tree.features.shape
     count, least = tree.counts[node], _NO_ENTRY
     for lo in range(0, count, STEP):
         p, q, r, s = chunks = squared_gaps(tree.features, node * height * room + lo, room, point[:-2])
-        store_step(tree.gaps, lo, chunks)
+        store_step(tree.squares, lo, chunks)
         a, b, c, d = load_step(tree.vacancy, room - count + lo)
         least = min(least, least_tagged(p + a, q + b, r + c, s + d) | lo)
     return min(least & TAG_BITS, count - 1)  # in range even if a distance has overflowed
 
 
 @jit(borrow=True)
-def _cheapest(gaps: Array, weights: Array, count: int, weight: float) -> int:
+def _cheapest(squares: Array, weights: Array, count: int, weight: float) -> int:
     """The entry whose squared deviations would rise least."""
     entry, least = 0, np.inf
     for i in range(count):
-        rise = gaps[i] * weights[i] / (weights[i] + weight)
+        rise = squares[i] * weights[i] / (weights[i] + weight)
         if rise < least:
             entry, least = i, rise
     return entry
@@ -69,14 +88,14 @@ def _cheapest(gaps: Array, weights: Array, count: int, weight: float) -> int:
 def _absorb(node: Array, entry: int, point: Array) -> None:
     """Chan, Golub and LeVeque's update, which subtracts no large sums."""
     width, at = np.uint64(len(point) - 2), np.uint64(entry)
-    weight, gap = node[width, at], 0.0
+    weight, square = node[width, at], 0.0
     share = point[width] / (weight + point[width])
     for f in range(width):
         step = point[f] - node[f, at]
         node[f, at] += share * step
-        gap += step * step
+        square += step * step
     node[width, at] += point[width]
-    node[-1, at] += point[-1] + weight * share * gap
+    node[-1, at] += point[-1] + weight * share * square
 
 
 @jit(borrow=True)
@@ -96,12 +115,12 @@ def _split(features: Array, children: Array, counts: Array, node: int, sibling: 
     for turn in range(3):  # the entry farthest from the first, the one farthest from that, and back
         farthest, most = 0, -1.0
         for i in range(count):
-            gap = 0.0
+            square = 0.0
             for f in range(width):
-                gap += (features[node, f, i] - features[node, f, seed]) ** 2
-            lean[i] = gap - lean[i] if turn == 2 else gap
-            if gap > most:
-                farthest, most = i, gap
+                square += (features[node, f, i] - features[node, f, seed]) ** 2
+            lean[i] = square - lean[i] if turn == 2 else square
+            if square > most:
+                farthest, most = i, square
         seed = farthest
     moving = 0
     for i in range(count):
@@ -139,7 +158,7 @@ def _add_leaf(tree: Nodes, point: Array, rise: float) -> None:
         node, sibling = path[level, 0], state[NODES]
         if counts[node] < children.shape[1]:
             return
-        _split(features, children, counts, node, sibling, tree.gaps)
+        _split(features, children, counts, node, sibling, tree.squares)
         state[NODES] += 1
         if level:
             parent, entry = path[level - 1, 0], path[level - 1, 1]
@@ -173,9 +192,9 @@ def insert(tree: Nodes, points: Array, radius: float, allowance: float, max_leav
         leaves, rise = tree.features[node], np.inf
         if tree.counts[node]:
             if len(point) - 2 > _NARROW:
-                entry = _cheapest(tree.gaps, leaves[-2], tree.counts[node], point[-2])
+                entry = _cheapest(tree.squares, leaves[-2], tree.counts[node], point[-2])
             weight = leaves[-2, entry] + point[-2]
-            rise = tree.gaps[entry] * leaves[-2, entry] * (point[-2] / weight)
+            rise = tree.squares[entry] * leaves[-2, entry] * (point[-2] / weight)
             if rise <= allowance or leaves[-1, entry] + point[-1] + rise <= weight * radius * radius:
                 _absorb(leaves, entry, point)
                 continue

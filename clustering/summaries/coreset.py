@@ -23,7 +23,7 @@ from clustering.neighbours.nearest import squared_gaps
 from clustering.neighbours.references import References
 from clustering.summaries import sample as old
 from clustering.summaries.poisson import sample
-from clustering.summaries.priority import Keyed, least_keys, row_keys
+from clustering.summaries.priority import Keyed, cutoff, row_keys
 from clustering.summaries.seeding import plus_plus
 from clustering.summaries.summary import Summary, rows_at
 from clustering.summaries.sums import weighted_sum
@@ -115,6 +115,6 @@ def _draw(block: Block, plan: _Plan) -> tuple[Array, float, _Drawn]:
 def _merge(parts: list[tuple[Array, float, _Drawn]], limit: int) -> tuple[Array, float, _Drawn]:
     totals, rates, samples = zip(*parts, strict=True)
     drawn = _Drawn.join(samples)
-    rate = min(*rates, least_keys(drawn.keys[drawn.keys > 0], limit)[1])
+    rate = min(*rates, cutoff(drawn.keys[drawn.keys > 0], limit))
     kept = drawn.keys < rate
     return add(totals), rate, drawn if kept.all() else drawn.take(kept)

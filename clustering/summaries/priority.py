@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from clustering.blocks import Block, uniforms
-from clustering.jit import Array
+from clustering.jit import Array, jit
 from clustering.summaries.summary import Summary
 
 
@@ -35,13 +35,27 @@ def row_keys(block: Block, stream: int, importance: Array | None) -> Array:
     return keys
 
 
+def cutoff(keys: Array, size: int) -> float:
+    """The least key that a sample of `size` leaves out."""
+    return float(np.partition(keys, size)[size]) if len(keys) > size else np.inf
+
+
 def least_keys(keys: Array, size: int) -> tuple[Array, float]:
-    """The places of the `size` least finite keys, in order, and the least key left out. Earlier ties win."""
-    threshold = float(np.partition(keys, size)[size]) if len(keys) > size else np.inf
+    """The places of the `size` least finite keys, in order, and the cutoff. Earlier ties win."""
+    threshold = cutoff(keys, size)
     places = np.flatnonzero(keys < threshold)
     if len(places) < size and threshold < np.inf:
         places = np.union1d(places, np.flatnonzero(keys == threshold)[: size - len(places)])
     return places, threshold
+
+
+def least_by_label(keys: Array, labels: Array, n_labels: int, size: int, each: int) -> Array:
+    """The places of the `size` least finite keys, and of the `each` least of every label from -1 up."""
+    least = np.full((n_labels + 1, each), np.inf)
+    if each and len(keys) > size:
+        _fill_least(keys, np.array(labels, np.int32), least)
+    limits = least.max(axis=1, initial=np.nextafter(cutoff(keys, size), 0))
+    return np.flatnonzero(keys <= np.minimum(limits, np.finfo(float).max).take(labels))
 
 
 def keep_least(parts: Sequence[K], size: int) -> K:
@@ -53,3 +67,16 @@ def keep_least(parts: Sequence[K], size: int) -> K:
 def stands_for(importance: Array, threshold: float) -> Array:
     """How many rows like it each kept row stands for."""
     return np.maximum(1, 1 / threshold / importance)
+
+
+@jit
+def _fill_least(keys: Array, labels: Array, least: Array) -> None:
+    """least (k + 1, m), which starts infinite, becomes each label's m least keys, ascending. -1 is the last."""
+    last = least.shape[1] - 1
+    for i in range(len(keys)):
+        label, at = labels[i], last
+        if keys[i] < least[label, last]:
+            while at > 0 and least[label, at - 1] > keys[i]:
+                least[label, at] = least[label, at - 1]
+                at -= 1
+            least[label, at] = keys[i]

@@ -16,9 +16,9 @@ from benchmarks.data import mixture
 from clustering import evaluation, gower_distances
 from clustering.blocks import Runtime
 from clustering.errors import InputError
-from clustering.evaluation.evaluate import evaluate
-from clustering.evaluation.inputs import Labelled
 from clustering.evaluation.scores.catalogue import INTERNAL
+from clustering.evaluation.scores.evaluate import evaluate
+from clustering.evaluation.scores.inputs import Labelled
 
 SCORES = ["silhouette", "squared_silhouette", "davies_bouldin", "calinski_harabasz", "dunn"]
 

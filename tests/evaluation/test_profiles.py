@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
 from clustering.blocks import Block
-from clustering.describe.columns import Numbers
+from clustering.describe.columns import NumberColumn
 from clustering.describe.profiles import describe_clusters
 from clustering.describe.projection import cluster_map
 from clustering.evaluation.tally import tally
@@ -123,7 +123,7 @@ def test_other_columns_name_the_clusters_of_an_embedding():
 @given(st.lists(st.tuples(st.integers(-9, 9), st.integers(0, 2), st.integers(1, 5)), min_size=1, max_size=30))
 def test_weighted_quartiles_are_those_of_repeated_rows(cells):
     values, groups, w = np.array(cells).T
-    found = Numbers("v", values.astype(float), pa.float64()).quartiles(groups, w.astype(float), 3)
+    found = NumberColumn("v", values.astype(float), pa.float64()).quartiles(groups, w.astype(float), 3)
     for j in np.unique(groups):
         assert found[j] == pytest.approx(
             np.quantile(values[groups == j].repeat(w[groups == j]), [0.25, 0.5, 0.75])

@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from clustering.blocks import Blocks, Rows, spans
 from clustering.evaluation import tally as tally_module
-from clustering.evaluation.evaluate import evaluate
+from clustering.evaluation.scores.evaluate import evaluate
 from clustering.evaluation.tally import merge_tallies, tally
 from clustering.metrics.metric import Metric
 

@@ -9,17 +9,16 @@ import numpy as np
 from clustering.blocks import Rows, generator, parallel_map
 from clustering.errors import InputError
 from clustering.evaluation.choose_k import curves
-from clustering.evaluation.evaluate import finite
 from clustering.evaluation.scores.catalogue import CHOICE_RULES
-from clustering.evaluation.stability import subset
+from clustering.evaluation.scores.evaluate import finite
 from clustering.evaluation.strata import Sample
+from clustering.evaluation.verdict.stability import subset
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.model import Algorithm, Model
 from clustering.spec import AlgorithmSpec
-from clustering.summaries.coreset import coreset
-from clustering.summaries.distinct import merge_equal
-from clustering.summaries.sample import Summary, sample
+from clustering.summaries.coreset import summarise
+from clustering.summaries.summary import Summary
 
 _ROWS, _ROWS_PER_CLUSTER = 4_000, 40
 MOST_KS, LARGEST_K = 200, 2_000  # each k is a fit; and the summary, whose pairs are all scored, grows with k
@@ -57,8 +56,8 @@ def choose_k(
 ) -> Choice:
     asked = _checked(ks, spec, by)
     metric, size = Metric.of(spec, rows), max(_ROWS, _ROWS_PER_CLUSTER * asked[-1])
-    summary, exact = _summarise(rows, metric, size, seed, asked[-1]), rows.n_rows <= size
-    distinct = len(merge_equal(summary)[0].w)
+    summary = summarise(rows, metric, size, seed, asked[-1])
+    distinct, exact = len(summary.distinct()[0]), summary.exact
     ks = [k for k in asked if k <= distinct]
     if not ks:
         raise InputError(
@@ -77,7 +76,7 @@ def choose_k(
 
     whole = subset(summary, np.arange(len(summary.w)), metric)
     models = models_of(whole, seed)
-    labelings, scored = labels_of(whole, models), _as_sample(summary, exact, seed)
+    labelings, scored = labels_of(whole, models), _as_sample(summary, seed)
     evidence = max(summary.w.sum(), len(scored)) if exact else summary.w.sum() ** 2 / np.square(summary.w).sum()
     found = curves.pair_curves(scored, labelings, metric) | curves.mean_curves(scored, labelings, metric)
     found |= curves.bic_curve(scored, models, evidence)
@@ -125,18 +124,11 @@ def _checked(ks: Sequence[int], spec: AlgorithmSpec, by: str) -> list[int]:
     return sorted({int(k) for k in ks})
 
 
-def _summarise(rows: Rows, metric: Metric, size: int, seed: int, largest: int) -> Summary:
-    """A coreset keeps rare far clusters, but only where far is meant as it is in coordinates."""
-    if metric.name in ("euclidean", "manhattan", "minkowski", "chebyshev"):
-        return coreset(rows, size, seed, largest)
-    return sample(rows, size, seed)
-
-
-def _as_sample(summary: Summary, exact: bool, seed: int) -> Sample:
+def _as_sample(summary: Summary, seed: int) -> Sample:
     """One stratum, whose keys ignore the weights: thinning it keeps what the summary took care to include."""
-    x, w, numbers = summary
-    keys = generator(seed, "choice").random(len(w))
-    return Sample(x, np.zeros(len(w), np.int32), numbers, keys, w if exact else np.ones(len(w)), w, 1)
+    n, keys = len(summary), generator(seed, "choice").random(len(summary))
+    own = summary.w if summary.exact else np.ones(n)
+    return Sample(summary.x, summary.w, summary.numbers, keys, np.zeros(n, np.int32), own, 1)
 
 
 def _rank(rule: str, ks: Array, found: dict[str, Array], n: int) -> list[int]:

@@ -4,19 +4,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from clustering.blocks import Block, generator, parallel_map
+from clustering.blocks import generator, parallel_map
 from clustering.evaluation.coordinates import coordinates, principal_axes
-from clustering.evaluation.moments import block_moments
-from clustering.evaluation.reference import kmeans_labels
 from clustering.evaluation.scores import criteria
 from clustering.evaluation.scores.catalogue import UndefinedScore
 from clustering.evaluation.scores.silhouette import sweep_pairs
-from clustering.evaluation.stability import best_jaccard, resample, subset, weighted_mean
 from clustering.evaluation.strata import Sample
+from clustering.evaluation.verdict.stability import best_jaccard, resample, subset, weighted_mean
+from clustering.evaluation.verdict.yardstick import kmeans_labels
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.model import Model
-from clustering.summaries.sample import Summary
+from clustering.summaries.moments import cluster_moments
+from clustering.summaries.priority import least_keys
 
 _PROBES = 2_000  # rows scored against the whole summary. Every k has the same ones, so their errors cancel
 _SIDE_ROWS, _SIDE_ROWS_PER_CLUSTER = 600, 20  # for gap and stability, which cluster the rows several times
@@ -24,16 +24,12 @@ _REPEATS = 3
 _GAP_AXES = 50  # of wide data: the rest add the same to every k
 
 
-def _some(rows: Sample, size: int) -> Array:
-    return np.sort(np.argsort(rows.keys)[:size])
-
-
 def mean_curves(rows: Sample, labelings: Sequence[Array], metric: Metric) -> dict[str, Array]:
     if not metric.traits.has_means:
         return {}
-    found = []
+    points, found = metric.cartesian(rows.x), []
     for labels in labelings:
-        clusters = block_moments(Block(rows.x, rows.w, 0), labels, labels.max() + 1, metric).clusters()
+        clusters = cluster_moments(points, rows.w, labels).clusters()
         try:
             ratio = criteria.calinski_harabasz(clusters)
         except UndefinedScore:
@@ -43,7 +39,7 @@ def mean_curves(rows: Sample, labelings: Sequence[Array], metric: Metric) -> dic
 
 
 def pair_curves(rows: Sample, labelings: Sequence[Array], metric: Metric) -> dict[str, Array]:
-    probes = _some(rows, _PROBES)
+    probes = least_keys(rows.keys, _PROBES)[0]
     found = sweep_pairs(rows, probes, metric, labelings)
     silhouette = [np.average(pairs.silhouette, weights=rows.w[probes]) for pairs in found]
     return {
@@ -74,8 +70,8 @@ def resampled_curves(
     `relabel(rows, seed)` clusters a resample for every k. The gap's reference is as many rows, uniform in
     the box of the main axes, and clustered by k-means.
     """
-    at = _some(rows, max(_SIDE_ROWS, _SIDE_ROWS_PER_CLUSTER * max(ks)))
-    few = Summary(rows.x[at], rows.w[at], rows.numbers[at])
+    at = least_keys(rows.keys, max(_SIDE_ROWS, _SIDE_ROWS_PER_CLUSTER * max(ks)))[0]
+    few = rows.take(at)
     points = principal_axes(coordinates(few.x, few.numbers, metric), few.w, _GAP_AXES)[0]
 
     def repeat(number: int) -> list[tuple[float, float, float]]:
@@ -108,5 +104,5 @@ def resampled_curves(
 
 def _log_sse(x: Array, labels: Array, w: Array | None = None) -> float:
     """Per unit of weight."""
-    clusters = block_moments(Block(x, w, 0), labels, labels.max() + 1, Metric())
+    clusters = cluster_moments(x, w, labels)
     return float(np.log(criteria.sse(clusters) / clusters.weights.sum() or np.nan))

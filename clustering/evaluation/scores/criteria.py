@@ -1,45 +1,45 @@
-"""Scores that rest on cluster means, and so take time linear in the rows. Each takes `Moments.clusters()`."""
+"""Scores that rest on cluster means, and so take time linear in the rows. Their moments leave out noise."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from clustering.blocks import Block, parallel_map, spans
-from clustering.evaluation.kernels import fill_least_other
-from clustering.evaluation.moments import Moments
 from clustering.evaluation.scores.catalogue import UndefinedScore
+from clustering.evaluation.scores.kernels import fill_least_other
 from clustering.evaluation.scores.silhouette import require_two, silhouettes
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.neighbours.nearest import squared_gaps
+from clustering.summaries.moments import ClusterMoments
 
 _TILE_VALUES = 2**16  # products of rows and means held at once: half a megabyte stays in cache
 
 
-def sse(clusters: Moments) -> float:
+def sse(clusters: ClusterMoments) -> float:
     return float(clusters.scatter.sum())
 
 
-def mean_squared_distance(clusters: Moments) -> float:
+def mean_squared_distance(clusters: ClusterMoments) -> float:
     """The sum of P_j times the mean squared distance between distinct rows of cluster j: 2 S / (n - 1)."""
     others = clusters.weights - np.minimum(1, clusters.weights / clusters.members)
     means = np.divide(2 * clusters.scatter, others, out=np.zeros(len(others)), where=others > 0)
     return float(np.average(means, weights=clusters.weights))
 
 
-def _squared_offsets(clusters: Moments) -> Array:
+def _squared_offsets(clusters: ClusterMoments) -> Array:
     return np.square(clusters.means - clusters.centre).sum(axis=1)
 
 
-def between(clusters: Moments) -> float:
+def between(clusters: ClusterMoments) -> float:
     return float(_squared_offsets(clusters).sum())
 
 
-def between_weighted(clusters: Moments) -> float:
+def between_weighted(clusters: ClusterMoments) -> float:
     return float(np.average(_squared_offsets(clusters), weights=clusters.weights))
 
 
-def calinski_harabasz(clusters: Moments) -> float:
+def calinski_harabasz(clusters: ClusterMoments) -> float:
     """Caliński and Harabasz (1974). Weights that average under 1 are shares, and don't lessen the row count."""
     k, weight = require_two(len(clusters.labels)), clusters.weights.sum()
     if sse(clusters) == 0:
@@ -48,7 +48,7 @@ def calinski_harabasz(clusters: Moments) -> float:
     return float(between_weighted(clusters) * weight / (k - 1) / (sse(clusters) / (n - k)))
 
 
-def davies_bouldin(clusters: Moments, radii: Array) -> float:
+def davies_bouldin(clusters: ClusterMoments, radii: Array) -> float:
     """Davies and Bouldin (1979), from each cluster's mean distance to its mean. Quadratic in the clusters."""
     k = require_two(len(clusters.labels))
     worst = np.concatenate(parallel_map(_worst_ratios, spans(k, max(2**20 // k, 64)), clusters.means, radii))
@@ -59,10 +59,10 @@ def davies_bouldin(clusters: Moments, radii: Array) -> float:
 
 def _worst_ratios(span: tuple[int, int], means: Array, radii: Array) -> Array:
     own = np.arange(*span)
-    gaps = Metric().pairwise(means[own], means)
-    gaps[np.arange(len(own)), own] = np.inf
+    distances = Metric().pairwise(means[own], means)
+    distances[np.arange(len(own)), own] = np.inf
     with np.errstate(divide="ignore", invalid="ignore"):
-        return ((radii[own, None] + radii) / gaps).max(axis=1)
+        return ((radii[own, None] + radii) / distances).max(axis=1)
 
 
 class AboutMeans(NamedTuple):
@@ -73,7 +73,9 @@ class AboutMeans(NamedTuple):
     squared_silhouette: float
 
 
-def about_means(block: Block, labels: Array, clusters: Moments, metric: Metric, silhouette: bool) -> AboutMeans:
+def about_means(
+    block: Block, labels: Array, clusters: ClusterMoments, metric: Metric, silhouette: bool
+) -> AboutMeans:
     """One block's share. The squared silhouette costs a factor of k more, and is 0 unless asked for."""
     places = np.full(max(labels.max(initial=0), clusters.labels.max()) + 2, -1, np.int32)
     places[clusters.labels] = np.arange(len(clusters.labels))
@@ -86,7 +88,7 @@ def about_means(block: Block, labels: Array, clusters: Moments, metric: Metric, 
     )
 
 
-def _squared_silhouettes(x: Array, w: Array, labels: Array, squares: Array, clusters: Moments) -> Array:
+def _squared_silhouettes(x: Array, w: Array, labels: Array, squares: Array, clusters: ClusterMoments) -> Array:
     """Silhouettes under squared distance: a row's mean of those to a cluster is |x - m|² + the variance."""
     centre, variances = clusters.centre, clusters.scatter / clusters.weights
     means = clusters.means - centre

@@ -9,7 +9,7 @@ import numpy as np
 
 from clustering.blocks import parallel_map, spans
 from clustering.evaluation.scores.catalogue import UndefinedScore
-from clustering.evaluation.scores.silhouette import distances, require_two
+from clustering.evaluation.scores.silhouette import pair_distances, require_two
 from clustering.evaluation.strata import Sample
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
@@ -35,7 +35,7 @@ def dbcv(rows: Sample, metric: Metric) -> float:
 
     def nearest_other(span: tuple[int, int]) -> Array:
         ours = slice(*span)
-        reach = np.maximum(distances(rows, nodes[ours], nodes, metric), np.maximum.outer(core[ours], core))
+        reach = np.maximum(pair_distances(rows, nodes[ours], nodes, metric), np.maximum.outer(core[ours], core))
         reach[rows.labels[nodes[ours], None] == rows.labels[nodes]] = np.inf
         return reach.min(axis=1)
 
@@ -50,34 +50,34 @@ def dbcv(rows: Sample, metric: Metric) -> float:
 
 def _describe(own: Array, rows: Sample, metric: Metric) -> tuple[Array, Array, float]:
     """A cluster's inner nodes, their core distances, and the longest edge between them in its spanning tree."""
-    gaps = distances(rows, own, own, metric)
-    np.fill_diagonal(gaps, 0)
-    core = _core_distances(gaps, rows.w[own], 2 if metric.precomputed else rows.x.shape[1])
-    parents, lengths = _spanning_tree(gaps, core)
+    distances = pair_distances(rows, own, own, metric)
+    np.fill_diagonal(distances, 0)
+    core = _core_distances(distances, rows.w[own], 2 if metric.precomputed else rows.x.shape[1])
+    parents, lengths = _spanning_tree(distances, core)
     inner = np.bincount(parents[1:], minlength=len(own)) + (np.arange(len(own)) > 0) > 1
     edges = inner & inner[parents] & (lengths > 0)
     inner |= not inner.any()
     return own[inner], core[inner], float(lengths[edges].max() if edges.any() else lengths.max())
 
 
-def _core_distances(gaps: Array, w: Array, dimension: int) -> Array:
+def _core_distances(distances: Array, w: Array, dimension: int) -> Array:
     """The power mean, of order -dimension, of each row's distances. Scaling by the least avoids overflow."""
-    gaps = np.where(gaps > 0, gaps, np.inf)
-    least = gaps.min(axis=1)
+    distances = np.where(distances > 0, distances, np.inf)
+    least = distances.min(axis=1)
     if np.isinf(least).all():
-        return np.zeros(len(gaps))
+        return np.zeros(len(distances))
     with np.errstate(invalid="ignore"):
-        means = (least[:, None] / gaps) ** dimension @ w / (np.isfinite(gaps) @ w)
+        means = (least[:, None] / distances) ** dimension @ w / (np.isfinite(distances) @ w)
         return np.where(np.isfinite(least), least * means ** (-1 / dimension), 0)
 
 
-def _spanning_tree(gaps: Array, core: Array) -> tuple[Array, Array]:
+def _spanning_tree(distances: Array, core: Array) -> tuple[Array, Array]:
     """Prim's tree under mutual reachability, rooted at row 0: each row's parent and the length of that edge."""
     parents, lengths, outside = np.zeros(len(core), int), np.zeros(len(core)), np.ones(len(core), bool)
     best, row = np.full(len(core), np.inf), 0
     for _ in range(len(core) - 1):
         outside[row], best[row] = False, np.inf
-        reach = np.maximum(np.maximum(gaps[row], core), core[row])
+        reach = np.maximum(np.maximum(distances[row], core), core[row])
         closer = outside & (reach < best)
         best[closer], parents[closer] = reach[closer], row
         row = int(best.argmin())

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.blocks import concatenate, parallel_map, spans
-from clustering.evaluation.kernels import add_distances
 from clustering.evaluation.scores.catalogue import UndefinedScore
+from clustering.evaluation.scores.kernels import add_distances
 from clustering.evaluation.strata import Sample
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
@@ -57,7 +57,7 @@ def silhouettes(within: Array, others: Array, nearest: Array) -> Array:
     return np.where((others > 0) & np.isfinite(scores), scores, 0.0)
 
 
-def distances(rows: Sample, ours: Array, theirs: Array | slice, metric: Metric) -> Array:
+def pair_distances(rows: Sample, ours: Array, theirs: Array | slice, metric: Metric) -> Array:
     """Between the rows at two sets of positions, under any metric."""
     if metric.precomputed:
         return rows.x[np.ix_(ours, rows.numbers[theirs])].astype(np.float64)
@@ -80,7 +80,7 @@ class _Tiles:
         parts = [slice(lo, hi) for lo, hi in spans(len(self.rows), _REFERENCES)]
         if self.left is None:
             for part in parts:
-                yield part, distances(self.rows, np.arange(part.start, part.stop), probes, self.metric)
+                yield part, pair_distances(self.rows, np.arange(part.start, part.stop), probes, self.metric)
             return
         # |a - b|² = (a, |a|², 1) . (-2b, 1, |b|²), and the cosine distance is half of that on the sphere.
         right = np.vstack([-2 * self.left[probes, :-2].T, np.ones(len(probes)), self.squares[probes]])
@@ -89,11 +89,11 @@ class _Tiles:
         for part in parts:
             yield part, np.matmul(self.left[part], right, out=room[: part.stop - part.start])
 
-    def inexact(self, probes: Array, gaps: Array) -> Array:
+    def inexact(self, probes: Array, distances: Array) -> Array:
         """Which probes have a distance too small for dot products to measure."""
         if self.left is None:
             return np.zeros(len(probes), bool)
-        squares = gaps**2 if self.squared else 2 * gaps
+        squares = distances**2 if self.squared else 2 * distances
         return squares < _CANCELLATION**2 * self.squares[probes]
 
 

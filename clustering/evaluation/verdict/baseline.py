@@ -2,7 +2,7 @@
 
 Each column keeps its own distribution, skew included, with any valleys filled in. Columns keep their
 correlations, through a Gaussian copula. A column of few values keeps them, and one-hot columns are shuffled as
-one: the gaps between categories are the encoding's, and are no sign of clusters.
+one: the spaces between categories are the encoding's, and are no sign of clusters.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from clustering.jit import Array
 _FEW_VALUES = 12  # months, ratings and flags are categories; anything finer is a measurement
 _REPEATS = 3  # a column whose values occur this often on average is rounded or counted
 _MODE_SHARE = 8  # the mode is where one row in this many lie closest together
-_VALLEY = 3  # a gap this many times wider than those beside it is a valley, and no step of a scale
+_VALLEY = 3  # a spacing this many times wider than those beside it is a valley, and no step of a scale
 
 
 class Baseline:
@@ -65,18 +65,21 @@ def _one_hot_groups(x: Array) -> list[list[int]]:
 
 
 def _unimodal(values: Array) -> Array:
-    """Sorted values respaced so that the gaps only widen away from the mode: Grenander's estimate."""
+    """Sorted values respaced so that the spacings only widen away from the mode: Grenander's estimate."""
     window = max(len(values) // _MODE_SHARE, 1)
     mode = int(np.argmin(values[window:] - values[:-window])) + window // 2
-    gaps = np.diff(values)
-    below, above = isotonic_regression(gaps[:mode], increasing=False).x, isotonic_regression(gaps[mode:]).x
+    spacings = np.diff(values)
+    below, above = (
+        isotonic_regression(spacings[:mode], increasing=False).x,
+        isotonic_regression(spacings[mode:]).x,
+    )
     return values[0] + np.cumsum(np.concatenate([[0], below, above]))
 
 
 def _snapped(filled: Array, values: Array) -> Array:
     """Moved to the nearest of the values that occur, except within valleys."""
-    gaps = np.diff(values)
-    beside = np.maximum(np.append(0, gaps[:-1]), np.append(gaps[1:], 0))
-    at = np.clip(np.searchsorted(values, filled) - 1, 0, len(gaps) - 1)
-    nearest = values[at + (filled - values[at] > gaps[at] / 2)]
-    return np.where(gaps[at] > _VALLEY * beside[at], filled, nearest)
+    spacings = np.diff(values)
+    beside = np.maximum(np.append(0, spacings[:-1]), np.append(spacings[1:], 0))
+    at = np.clip(np.searchsorted(values, filled) - 1, 0, len(spacings) - 1)
+    nearest = values[at + (filled - values[at] > spacings[at] / 2)]
+    return np.where(spacings[at] > _VALLEY * beside[at], filled, nearest)

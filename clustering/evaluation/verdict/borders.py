@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.blocks import concatenate, parallel_map, spans
-from clustering.evaluation.kernels import fill_margins
+from clustering.evaluation.verdict.kernels import fill_margins
 from clustering.jit import Array
 
 NEIGHBOURS = 4  # averaged: enough to steady a margin, few enough to follow a spiral

@@ -13,16 +13,16 @@ from scipy.special import pdtr
 
 from clustering.blocks import generator, parallel_map
 from clustering.evaluation.coordinates import flat_columns
-from clustering.evaluation.reference import explained_variance, kmeans_labels
 from clustering.evaluation.scores.silhouette import sweep_pairs
 from clustering.evaluation.strata import Sample
 from clustering.evaluation.tally import Tally
 from clustering.evaluation.verdict.baseline import Baseline
 from clustering.evaluation.verdict.borders import NEIGHBOURS, Borders, count_borders
+from clustering.evaluation.verdict.yardstick import explained_variance, kmeans_labels
 from clustering.jit import Array
-from clustering.neighbours.nearest import nearest
-from clustering.summaries.distinct import merge_equal
-from clustering.summaries.sample import Summary
+from clustering.metrics.metric import Metric
+from clustering.neighbours.references import References
+from clustering.summaries.summary import Summary
 
 _ROWS, _ROWS_PER_CLUSTER = 1_000, 30  # the thresholds below are set for samples of this size
 _BASELINE_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 2_000, 2, 4
@@ -42,7 +42,7 @@ _SENTENCE = (
 Grade = Literal["clear", "weak", "none"]
 
 
-class _Evidence(NamedTuple):
+class _Bar(NamedTuple):
     """One way to earn a grade: at least this tightness and apart share, and at most this ratio and chance."""
 
     grade: Grade
@@ -56,19 +56,19 @@ class _Evidence(NamedTuple):
 # independent categorical data. Algorithms seek out chance gaps, so borders alone must be far emptier than
 # chance would allow.
 _TIGHT, _SOMEWHAT_TIGHT = 1.55, 1.15
-_EVIDENCE = (
-    _Evidence("clear", border_ratio=0.12, border_chance=3e-4),
-    _Evidence("clear", border_ratio=0.33, border_chance=1e-6),
-    _Evidence("clear", _SOMEWHAT_TIGHT, border_ratio=0.35, border_chance=1e-3),
-    _Evidence("clear", _TIGHT, border_ratio=0.5, border_chance=0.1),
-    _Evidence("clear", _TIGHT, apart_share=0.3),
-    _Evidence("weak", _TIGHT),
-    _Evidence("weak", border_ratio=0.45, border_chance=1e-7),
-    _Evidence("weak", _SOMEWHAT_TIGHT, border_ratio=0.4, border_chance=0.05),
-    _Evidence("weak", _SOMEWHAT_TIGHT, border_ratio=0.72, border_chance=0.01),
+_BARS = (
+    _Bar("clear", border_ratio=0.12, border_chance=3e-4),
+    _Bar("clear", border_ratio=0.33, border_chance=1e-6),
+    _Bar("clear", _SOMEWHAT_TIGHT, border_ratio=0.35, border_chance=1e-3),
+    _Bar("clear", _TIGHT, border_ratio=0.5, border_chance=0.1),
+    _Bar("clear", _TIGHT, apart_share=0.3),
+    _Bar("weak", _TIGHT),
+    _Bar("weak", border_ratio=0.45, border_chance=1e-7),
+    _Bar("weak", _SOMEWHAT_TIGHT, border_ratio=0.4, border_chance=0.05),
+    _Bar("weak", _SOMEWHAT_TIGHT, border_ratio=0.72, border_chance=0.01),
 )
 # Combinations of a few categories have no space between them in which to look for a valley.
-_DISCRETE_EVIDENCE = (_Evidence("clear", tightness=4.0), *_EVIDENCE)
+_DISCRETE_BARS = (_Bar("clear", tightness=4.0), *_BARS)
 
 
 @dataclass
@@ -127,7 +127,7 @@ def _compare(
 ) -> tuple[dict[str, float], bool]:
     """The figures, and whether every column is discrete. `effective` is how many rows the weights leave."""
     baseline, points = Baseline(x), tally.metric.cartesian(x)
-    distinct = merge_equal(Summary(points, np.ones(len(x)), np.arange(len(x))))[0].numbers
+    distinct = Summary.whole(points).distinct()[0].numbers
     # Repeats of a measured row are no further evidence; repeats of a combination of categories are.
     independent = min(len(distinct), effective)
     count = len(x) if baseline.discrete else max(round(independent), 2)
@@ -148,7 +148,8 @@ def _tightness(
     noise, labels = labels < 0, labels.copy()
     if noise.any():
         centred = points - points.mean(axis=0)
-        labels[noise] = labels[~noise][nearest(centred[noise].astype(dtype), centred[~noise])]
+        nearest = References(Metric(), centred[~noise]).nearest(centred[noise].astype(dtype))
+        labels[noise] = labels[~noise][nearest]
     k, explained = len(np.unique(labels)), explained_variance(points, labels)
 
     def reach(job: tuple[Array, np.random.Generator]) -> float:
@@ -180,7 +181,7 @@ def _odds(share: float) -> float:
 
 
 def _grade(figures: dict[str, float], discrete: bool) -> Grade:
-    for grade, tightness, ratio, chance, apart in _DISCRETE_EVIDENCE if discrete else _EVIDENCE:
+    for grade, tightness, ratio, chance, apart in _DISCRETE_BARS if discrete else _BARS:
         enough = figures["tightness"] >= tightness and figures["apart_share"] >= apart
         if enough and figures["border_ratio"] <= ratio and figures["border_chance"] <= chance:
             return grade

@@ -1,21 +1,8 @@
-"""Loops behind the stratified sample, the silhouette and chance-adjusted mutual information."""
+"""Loops behind the silhouette and chance-adjusted mutual information."""
 
 import numpy as np
 
 from clustering.jit import Array, jit
-
-
-@jit
-def keep_least_keys(keys: Array, labels: Array, least: Array) -> None:
-    """least (k + 1, m), which starts infinite, becomes each label's m least keys, ascending. -1 is the last."""
-    last = least.shape[1] - 1
-    for i in range(len(keys)):
-        label, at = labels[i], last
-        if keys[i] < least[label, last]:
-            while at > 0 and least[label, at - 1] > keys[i]:
-                least[label, at] = least[label, at - 1]
-                at -= 1
-            least[label, at] = keys[i]
 
 
 @jit(fast=True)
@@ -30,13 +17,13 @@ def add_distances(
     for j in range(len(tile)):
         label, weight = theirs[j], w[j]
         for i in range(np.uint64(tile.shape[1])):
-            gap, near, far = tile[j, i], extremes[0, i], extremes[1, i]
+            distance, near, far = tile[j, i], extremes[0, i], extremes[1, i]
             if squared:
-                gap = tile[j, i] = np.sqrt(gap if gap > 0 else 0.0)
-            sums[label, i] += weight * gap
+                distance = tile[j, i] = np.sqrt(distance if distance > 0 else 0.0)
+            sums[label, i] += weight * distance
             same = ours[i] == label
-            extremes[0, i] = gap if (gap < near) & (not same) else near
-            extremes[1, i] = gap if (gap > far) & same else far
+            extremes[0, i] = distance if (distance < near) & (not same) else near
+            extremes[1, i] = distance if (distance > far) & same else far
 
 
 @jit
@@ -87,36 +74,3 @@ def expected_mutual_information(
         for j in range(len(columns)):
             total += row_counts[i] * column_counts[j] * expected_information(rows[i], columns[j], n)
     return total / n
-
-
-@jit
-def fill_margins(
-    squares: Array, floors: Array, ends: Array, count: int, nearest: Array, margins: Array
-) -> None:
-    """For each row of squares (p, m), its squared distances to rows sorted by cluster, which stop at `ends`:
-    the nearest cluster, and how much farther the next is.
-
-    A cluster's distance is the mean over its `count` nearest rows. Squares up to the row's floor are itself.
-    """
-    least = np.empty(count)
-    for i in range(len(squares)):
-        first, second, start = np.inf, np.inf, 0
-        for cluster in range(len(ends)):
-            found = 0
-            for j in range(start, ends[cluster]):
-                square = squares[i, j]
-                if (found < count or square < least[count - 1]) and square > floors[i]:
-                    found += found < count
-                    at = found - 1
-                    while at > 0 and least[at - 1] > square:
-                        least[at] = least[at - 1]
-                        at -= 1
-                    least[at] = square
-            start, mean = ends[cluster], 0.0
-            for at in range(found):
-                mean += np.sqrt(least[at]) / found
-            if mean < first:
-                nearest[i], first, second = cluster, mean, first
-            elif mean < second:
-                second = mean
-        margins[i] = second - first

@@ -4,14 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from clustering.blocks import Block
-from clustering.evaluation.moments import block_moments
 from clustering.evaluation.scores import criteria
 from clustering.jit import Array
 from clustering.kmeans.solution import Problem
-from clustering.metrics.metric import Metric
-from clustering.summaries.distinct import merge_equal
-from clustering.summaries.sample import Summary
+from clustering.summaries.moments import cluster_moments
+from clustering.summaries.summary import Summary
 
 _STARTS = 2
 _LOOSE = 1e-2  # of a cluster's SSE
@@ -20,17 +17,15 @@ _MANY_CLUSTERS = 100  # from here, starts differ little, and seeding would cost 
 
 def kmeans_labels(x: Array, k: int, random: np.random.Generator, dtype: Any, starts: int = _STARTS) -> Array:
     """Rows take the data's `dtype`, for which the kernels are compiled already."""
-    x = (x - x.mean(axis=0)).astype(dtype)
-    rows = Summary(x, np.ones(len(x)), np.arange(len(x)))
-    problem = Problem.of(rows, False)
+    problem = Problem.of(Summary.whole((x - x.mean(axis=0)).astype(dtype)))
     if k > _MANY_CLUSTERS:
-        centres = random.permutation(merge_equal(rows)[0].x)[:k].astype(np.float64)
+        centres = random.permutation(problem.distinct()[0].x)[:k].astype(np.float64)
         return problem.settled(problem.at(centres), tol=_LOOSE).labels
     return min((problem.settled(problem.seeded(k, random)) for _ in range(starts)), key=lambda s: s.sse).labels
 
 
 def explained_variance(x: Array, labels: Array, w: Array | None = None) -> float:
     """The share of the variance of x that lies between its clusters."""
-    clusters = block_moments(Block(x, w, 0), labels, labels.max() + 1, Metric()).clusters()
+    clusters = cluster_moments(x, w, labels).clusters()
     between = criteria.between_weighted(clusters) * clusters.weights.sum()
     return float(between / (between + criteria.sse(clusters) or 1))

@@ -12,11 +12,11 @@ import numpy as np
 
 from clustering.blocks import add
 from clustering.errors import InputError
-from clustering.evaluation.evaluate import InternalScores
-from clustering.evaluation.inputs import Labelled, agreement
 from clustering.evaluation.scores import criteria
 from clustering.evaluation.scores.catalogue import EXTERNAL
 from clustering.evaluation.scores.dbcv import dbcv, dbcv_sample
+from clustering.evaluation.scores.evaluate import InternalScores
+from clustering.evaluation.scores.inputs import Labelled, agreement
 from clustering.evaluation.scores.silhouette import Pairs, require_two, sweep_pairs
 from clustering.evaluation.strata import Sample
 from clustering.jit import Array

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from dask.base import is_dask_collection
@@ -12,14 +13,15 @@ from pydantic import Field, ValidationError
 from clustering.blocks import Block, Blocks, Rows
 from clustering.blocks.arrays import aligned, as_rows, to_dask_array
 from clustering.errors import InputError
-from clustering.evaluation.moments import Moments, block_moments, merge_moments
+from clustering.evaluation.contingency import Contingency, contingency, merge_contingencies
 from clustering.evaluation.scores.catalogue import UndefinedScore
-from clustering.evaluation.scores.external import Agreement, Contingency, contingency, merge_contingencies
+from clustering.evaluation.scores.external import Agreement
 from clustering.evaluation.tally import Tally, merge_tallies, tally
 from clustering.jit import Array
 from clustering.metrics.metric import Metric, check_dissimilarities
 from clustering.metrics.traits import AnyMetric
 from clustering.spec import AlgorithmSpec
+from clustering.summaries.moments import ClusterMoments, cluster_moments, merge_cluster_moments
 
 
 class _MetricSpec(AlgorithmSpec):
@@ -64,8 +66,8 @@ class Labelled:
             rows.blocks.map(check_dissimilarities).collect()
         return cls(rows, *_number(aligned(labels, rows, "labels"), noise), Metric.of(spec, rows))
 
-    def clusters(self) -> Moments:
-        found = self.rows.reduce(block_moments, merge_moments, self.labels, self.n_clusters, self.metric)
+    def clusters(self) -> ClusterMoments:
+        found = self.rows.reduce(_moments, merge_cluster_moments, self.labels, self.metric)
         if not len(found.clusters().labels):
             raise UndefinedScore("Every row is noise or has no weight.")
         return found.clusters()
@@ -88,6 +90,10 @@ def agreement(labels_true: Any, labels_pred: Any, sample_weight: Any) -> Agreeme
     return Agreement(rows.reduce(_contingency, merge_contingencies, labels, truth))
 
 
+def _moments(block: Block, labels: Array, metric: Metric) -> ClusterMoments:
+    return cluster_moments(metric.cartesian(block.x), block.w, labels)
+
+
 def _contingency(block: Block, labels: Array, truth: Array) -> Contingency:
     return contingency(labels, _arrow(truth), block.weights)
 
@@ -96,11 +102,7 @@ def _arrow(values: Array) -> pa.Array:
     """Objects become their text, so that every block has one type."""
     if values.dtype != object:
         return pa.array(values, from_pandas=True)
-    import pandas as pd
-
-    return pa.array(
-        [None if gap else str(v) for v, gap in zip(values, pd.isna(values), strict=True)], pa.string()
-    )
+    return pa.array(np.where(pd.isna(values), None, np.frompyfunc(str, 1, 1)(values)), pa.string())
 
 
 def _number(values: Blocks[Array], noise: Any) -> tuple[Blocks[Array], int]:

@@ -1,38 +1,19 @@
-"""The choice of k, stability and the verdict, for an estimator and its data."""
+"""Stability and the verdict, for an estimator and its data."""
 
-from collections.abc import Sequence
 from typing import Any
-
-from sklearn.base import clone
 
 from clustering.blocks.schedulers import single_threaded_blas
 from clustering.errors import InputError
 from clustering.estimator import Clusterer, label_block
-from clustering.evaluation.choose_k.choice import Choice, choose_k
-from clustering.evaluation.inputs import Labelled
-from clustering.evaluation.stability import Stability, stability
+from clustering.evaluation.scores.inputs import Labelled
+from clustering.evaluation.verdict.stability import Stability, stability
 from clustering.evaluation.verdict.verdict import Verdict, verdict
 from clustering.metrics.metric import Metric
 
 
-def choose_n_clusters(
-    estimator: Clusterer,
-    X: Any,
-    ks: Sequence[int] = range(2, 51),
-    *,
-    by: str = "silhouette",
-    sample_weight: Any = None,
-) -> Choice:
-    """The best of `ks` for an estimator's other settings, with every rule's curve. It is left unchanged."""
-    own = clone(_checked(estimator))
-    rows = own._rows(X, sample_weight, reset=True).cached()
-    with single_threaded_blas():
-        return choose_k(rows, own.entry.algorithm, own._spec(), ks, own._seed(), by)
-
-
 def cluster_stability(estimator: Clusterer, X: Any, *, sample_weight: Any = None) -> Stability:
     """How well each cluster of a fitted estimator comes back on resamples of its training rows X."""
-    rows, spec = _checked(estimator)._rows(X, sample_weight), estimator._spec()
+    rows, spec = checked(estimator)._rows(X, sample_weight), estimator._spec()
     labels = rows.blocks.map(label_block, estimator.model_)
     found = Labelled(rows, labels, estimator.n_clusters_, Metric.of(spec, rows)).tally(estimator._seed())
     return stability(found, estimator.entry.algorithm, spec, estimator._seed())
@@ -54,7 +35,7 @@ def cluster_verdict(
         return verdict(data.tally(random_state), random_state)
 
 
-def _checked(estimator: Any) -> Clusterer:
+def checked(estimator: Any) -> Clusterer:
     if not isinstance(estimator, Clusterer):
         raise InputError(f"Expected an estimator from `clustering`, not {type(estimator)}.")
     return estimator
