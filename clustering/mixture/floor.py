@@ -14,6 +14,7 @@ from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.mixture.specs import GaussianMixtureSpec
 from clustering.summaries.quantiles import places_at
+from clustering.summaries.rounding import coarse
 from clustering.summaries.summary import Summary
 from clustering.summaries.sums import weighted_sum
 
@@ -64,7 +65,7 @@ def find_floors(summary: Summary, spec: GaussianMixtureSpec, n_rows: int) -> tup
             fitting = fitting + rounding * steps**2
         # Splitting off a value of share p gains p log(spread / floor) / 2. Here that equals the entropy of p.
         neutral = spreads * (peaks * (1 - peaks) ** ((1 - peaks) / peaks)) ** 2
-        searching = np.maximum(fitting, np.where(constant, 0, neutral))
+        searching = np.maximum(fitting, np.where(constant, 0, coarse(neutral)))
         fitting = np.where(peaks > _DOMINANT, searching, fitting)
     rows = max(float(summary.w.sum()), len(summary.w) if whole else n_rows)  # weights may be shares of 1
     return Floor(fitting, rows), Floor(searching, rows if whole else len(summary.w))

@@ -11,6 +11,7 @@ import numpy as np
 from clustering.blocks import Block, Rows, add
 from clustering.jit import Array
 from clustering.mixture.model import MixtureModel
+from clustering.summaries.rounding import coarse
 
 _PARTNERS = 2  # a component is tried with this many others: those likeliest at its mean
 _NO_SHARE = 1e-300  # stands for 0 under a logarithm
@@ -29,7 +30,7 @@ def merged(rows: Rows, model: MixtureModel, count: int) -> MixtureModel:
     apart = (model.weights * model.log_peaks)[pairs].sum(axis=1)
     loss = apart + doubt / weight - joined.weights * joined.log_peaks
     chosen, alone = [], np.ones(model.n_clusters, bool)
-    for pair in np.argsort(loss, kind="stable")[:count]:
+    for pair in np.argsort(coarse(loss, 1.0), kind="stable")[:count]:
         if alone[pairs[pair]].all():
             chosen.append(pair)
             alone[pairs[pair]] = False
@@ -46,7 +47,7 @@ def _neighbours(model: MixtureModel) -> Array:
     k = model.n_clusters
     joint = model.log_joint(model.means)[:, :k]
     np.fill_diagonal(joint, -np.inf)
-    partners = np.argsort(-joint, axis=0, kind="stable")[: min(_PARTNERS, k - 1)]
+    partners = np.argsort(-coarse(joint), axis=0, kind="stable")[: min(_PARTNERS, k - 1)]
     codes = np.unique(np.minimum(partners, np.arange(k)) * k + np.maximum(partners, np.arange(k)))
     return np.column_stack(np.divmod(codes, k))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from operator import attrgetter
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from clustering.mixture.floor import Floor
 from clustering.mixture.merging import merged
 from clustering.mixture.model import MATRIX_TYPES, MixtureModel
 from clustering.mixture.specs import GaussianMixtureSpec
+from clustering.summaries.rounding import coarse
 from clustering.summaries.summary import Summary
 
 WIDE = 64  # beyond this many columns, components are merged with diagonal covariances: d times cheaper
@@ -30,7 +30,10 @@ _PLAIN, _RICH = 1, 2  # the first turn of each kind of merge
 _FEWEST_SPARES = 4  # components beyond k, or k of them if that is more, from which merging starts
 _BLOCKS, _FEWEST_BLOCK_ROWS = 4, 4_096  # a summary's passes are short, so more tasks would not pay
 
-_score = attrgetter("score")
+
+def _score(run: Ascent) -> float:
+    """Starts that reach one mixture tie, whatever the order of its components, and the earliest wins."""
+    return float(coarse(np.array(run.score), 1.0))
 
 
 class Search:
@@ -100,7 +103,7 @@ class Search:
             model = em.from_centres(search(Problem.of(self.summary), count, random).centres)
         else:
             variances = np.average((x - np.average(x, axis=0, weights=w)) ** 2, axis=0, weights=w)
-            scales = np.sqrt(variances + em.floor.variances)
+            scales = coarse(np.sqrt(variances + em.floor.variances))
             problem = Problem.of(replace(self.summary, x=(x / scales).astype(x.dtype)))
             model = em.from_centres(search(problem, count, random).centres * scales, scales)
         return self._run(em, model, _BETWEEN_MERGES)

@@ -8,7 +8,7 @@ from clustering.metrics.metric import Metric
 from clustering.summaries.coreset import summarise
 from clustering.summaries.moments import Moments, cluster_moments, merge_cluster_moments, merge_moments
 from clustering.summaries.poisson import sample
-from clustering.summaries.priority import Keyed, keep_least, least_keys, stands_for
+from clustering.summaries.priority import Keyed, keep_least, least_by_label, least_keys, stands_for
 from clustering.summaries.quantiles import group_quantiles, places_at, quantiles
 from clustering.summaries.summary import Summary
 
@@ -116,3 +116,12 @@ def test_a_cosine_summary_keeps_a_rare_direction_however_short_its_rows():
     x[:5] = [90, 0] * np.array([-1e-3, 1]) + x[:5] * 1e-5
     assert summarise(Rows.of(x), Metric("cosine"), 300, 0).numbers[:5].tolist() == [0, 1, 2, 3, 4]
     assert sample(Rows.of(x), 300, 0).numbers[0] >= 5
+
+
+@given(seeds, st.integers(1, 40), st.integers(0, 4))
+def test_every_label_keeps_its_least_keys(seed, size, each):
+    random = np.random.default_rng(seed)
+    keys, labels = np.where(random.random(30) < 0.2, np.inf, random.random(30)), random.integers(-1, 4, 30)
+    order = [i for i in np.argsort(keys) if keys[i] < np.inf]
+    expected = set(order[:size]).union(*([i for i in order if labels[i] == j][:each] for j in range(-1, 4)))
+    assert least_by_label(keys, labels, 4, size, each).tolist() == sorted(expected)

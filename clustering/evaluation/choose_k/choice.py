@@ -18,6 +18,7 @@ from clustering.metrics.metric import Metric
 from clustering.model import Algorithm, Model
 from clustering.spec import AlgorithmSpec
 from clustering.summaries.coreset import summarise
+from clustering.summaries.rounding import coarse
 from clustering.summaries.summary import Summary
 
 _ROWS, _ROWS_PER_CLUSTER = 4_000, 40
@@ -141,6 +142,7 @@ def _rank(rule: str, ks: Array, found: dict[str, Array], n: int) -> list[int]:
         values = _bend(ks, values) - _ELBOW_NOISE * np.sqrt(ks / n)
     elif rule == "bic":
         values = -values
+    values = coarse(values)  # so that equal scores tie on any processor, and the least k wins
     order = np.argsort(-values, kind="stable")[: np.isfinite(values).sum()]
     if rule == "gap" and len(order):
         # The least k within a standard error of the highest gap.
@@ -154,7 +156,7 @@ def _settle_tie(best: int, ks: list[int], found: dict[str, Array]) -> int:
     scores, judge = found["silhouette"], found.get("calinski_harabasz", found["silhouette"])
     at = ks.index(best)
     tied = [i for i in range(at, len(ks)) if ks[i] <= _TIE_REACH * best and scores[i] >= scores[at] - _TIE]
-    return ks[max(tied, key=lambda i: judge[i], default=at)]
+    return ks[max(tied, key=lambda i: coarse(judge[i]).item(), default=at)]
 
 
 def _bend(ks: Array, values: Array) -> Array:
