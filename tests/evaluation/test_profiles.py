@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
 from clustering.blocks import Block
+from clustering.blocks.table import Table
 from clustering.describe.columns import NumberColumn
 from clustering.describe.profiles import describe_clusters
 from clustering.describe.projection import cluster_map
 from clustering.evaluation.tally import tally
+from clustering.features.profile.columns import profile_table
 from clustering.metrics.metric import Metric
 
 N = 600
@@ -128,6 +130,16 @@ def test_weighted_quartiles_are_those_of_repeated_rows(cells):
         assert found[j] == pytest.approx(
             np.quantile(values[groups == j].repeat(w[groups == j]), [0.25, 0.5, 0.75])
         )
+
+
+@pytest.mark.parametrize("scale", [1e-6, 0.1, 1, 10])
+def test_a_card_and_the_preparation_agree_on_a_weighted_median(scale):
+    values, w = np.array([20.0, 1, 10, 2]), scale * np.array([2.6, 0.5, 1.2, 1.5])
+    table = pa.table({"v": values, "w": w})
+    quartiles = profile_table(Table.of(table), ["v"], "w").columns["v"].statistics.quartiles
+    found = tally(Block(values[:, None], w, 0), np.zeros(4, np.int32), 1, 0, Metric(), table)
+    card = describe_clusters(found, ["v"]).clusters[0]["numbers"]["v"]
+    assert (card["q1"], card["median"], card["q3"]) == quartiles == (2, 10, 20)
 
 
 def test_the_map_shows_two_features_as_they_are():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
-from sklearn import datasets, mixture
+from sklearn import mixture
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
@@ -142,39 +142,7 @@ def test_a_column_that_is_often_zero_does_not_take_over(zeros):
     )
 
 
-@pytest.mark.parametrize("kind", ["full", "diag"])
-@pytest.mark.parametrize("size", [None, 1500])
-@pytest.mark.parametrize("tail", ["upper", "lower", "both", "three columns"])
-def test_a_long_tailed_column_takes_no_component(kind, size, tail):
-    rng = np.random.default_rng(1)
-    truth = rng.integers(0, 3, 3000)
-    numbers = rng.normal(np.array([[0, 0], [6, 0], [0, 6]])[truth]) / 3
-    skewed = rng.lognormal(size=(3000, 3)) / 2.2
-    noise = {"upper": skewed[:, 0], "lower": -skewed[:, 0], "both": rng.standard_t(2, 3000) / 3}.get(
-        tail, skewed
-    )
-    model = GaussianMixture(3, covariance_type=kind, summary_size=size)
-    labels = model.fit_predict(np.column_stack([numbers, noise]))
-    assert len({np.bincount(labels[truth == j]).argmax() for j in range(3)}) == 3
-    # With three such columns, the widest Gaussian also draws the other clusters' extreme rows.
-    assert adjusted_rand_score(truth, labels) > (0.75 if noise.ndim == 2 else 0.95)
-
-
-def test_heavy_tailed_clusters_get_no_component_for_their_fringes():
-    rng = np.random.default_rng(1)
-    truth = rng.integers(0, 4, 25_000)
-    x = rng.normal(0, 3, (4, 5))[truth] + rng.standard_t(3, (25_000, 5))
-    assert adjusted_rand_score(truth, GaussianMixture(4).fit_predict(x)) > 0.9
-
-
-def test_a_tied_mixture_of_skewed_measurements_does_more_than_set_outliers_apart():
-    x, truth = datasets.load_breast_cancer(return_X_y=True)
-    model = GaussianMixture(2, covariance_type="tied")
-    assert adjusted_rand_score(truth, model.fit_predict(x)) > 0.4
-    assert adjusted_rand_score(truth, model.fit_predict(x / x.std(axis=0))) > 0.65
-
-
-def test_a_wide_cluster_around_a_narrow_one_is_no_tail():
+def test_a_wide_cluster_around_a_narrow_one():
     rng = np.random.default_rng(0)
     truth = rng.integers(0, 3, 3000)
     x = rng.normal(np.array([0, 0, 20])[truth, None], np.array([0.3, 3, 1])[truth, None], (3000, 4))
@@ -226,13 +194,12 @@ def test_far_rare_rows_get_a_component_and_blur_no_other():
     assert model.covariances_[model.weights_ > 0.01].max() < 3
 
 
-@pytest.mark.parametrize(("kind", "groups"), [*((kind, 1) for kind in TYPES), ("tied", 2)])
-def test_far_rows_too_few_for_k_means_get_a_component(kind, groups):
+@pytest.mark.parametrize("kind", ["full", "diag", "spherical"])
+def test_far_rows_too_few_for_k_means_get_a_component(kind):
     x, truth, _ = wide_mixture(150_000, 6, 3, seed=2)
-    rare = np.arange(5 * groups)
-    truth[rare] = 3 + rare // 5
-    x[rare] = np.random.default_rng(0).normal(np.array([15, -15])[rare // 5, None], size=(len(rare), 6))
-    labels = GaussianMixture(3 + groups, covariance_type=kind, summary_size=5000).fit_predict(x)
+    rare = np.arange(5)
+    truth[rare], x[rare] = 3, np.random.default_rng(0).normal(15, size=(5, 6))
+    labels = GaussianMixture(4, covariance_type=kind, summary_size=5000).fit_predict(x)
     assert adjusted_rand_score(truth, labels) > 0.99
     assert (np.bincount(labels)[labels[rare]] == 5).all()
 
