@@ -89,8 +89,8 @@ class Rows:
 
     @cached_property
     def total_weight(self) -> float:
-        """Costs a pass, once, if the rows are weighted."""
-        return self.reduce(_weight, add) if self.weighted else float(self.n_rows)
+        """Costs a pass, once, if the rows are weighted. Rounded, as its last digits follow the blocks."""
+        return float(f"{self.reduce(_weight, add):.12g}") if self.weighted else float(self.n_rows)
 
     def reduce(self, function: Callable[..., R], combine: Callable[[list[R]], R], *args: Any) -> R:
         return self.blocks.reduce(function, combine, *args)
