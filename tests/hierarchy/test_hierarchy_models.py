@@ -216,7 +216,9 @@ def test_pruned_labelling_equals_a_full_search(name, seed, holes):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(anchors, "_FEWEST_PAIRS", 1)
         labels = References(metric, x[:400]).labeller(truth[:400], np.arange(0, 400, 16))(x)
-    np.testing.assert_array_equal(labels, truth[metric.nearest_two(x, x[:400])[0]])
+    np.testing.assert_array_equal(
+        labels, truth[References(metric, x[:400]).nearest_two(x, as_pairwise=True)[0]]
+    )
 
 
 @pytest.mark.parametrize("method", ["single", "average", "divisive"])
