@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from clustering.evaluation.choose_k.choice import choose_k
-from clustering.evaluation.evaluate import evaluate
 from clustering.evaluation.scores.catalogue import EXTERNAL, INTERNAL
+from clustering.evaluation.scores.evaluate import evaluate
 from clustering.metrics.metric import Metric
 from clustering.model import Fit, TreeModel
 from clustering.spec import AlgorithmSpec

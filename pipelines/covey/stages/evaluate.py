@@ -9,10 +9,10 @@ import numpy as np
 from clustering.describe.columns import plain
 from clustering.describe.profiles import Description, describe_clusters
 from clustering.describe.projection import cluster_map
-from clustering.evaluation.evaluate import Evaluation
-from clustering.evaluation.evaluate import evaluate as score
-from clustering.evaluation.stability import stability
+from clustering.evaluation.scores.evaluate import Evaluation
+from clustering.evaluation.scores.evaluate import evaluate as score
 from clustering.evaluation.tally import Tally
+from clustering.evaluation.verdict.stability import stability
 from clustering.evaluation.verdict.verdict import verdict
 from clustering.registry import ALGORITHMS
 from covey.job.cluster import MODELS
