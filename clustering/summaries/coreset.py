@@ -21,9 +21,9 @@ from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.neighbours.nearest import squared_gaps
 from clustering.neighbours.references import References
-from clustering.summaries import sample as old
 from clustering.summaries.poisson import sample
 from clustering.summaries.priority import Keyed, cutoff, row_keys
+from clustering.summaries.rounding import coarse
 from clustering.summaries.seeding import plus_plus
 from clustering.summaries.summary import Summary, rows_at
 from clustering.summaries.sums import weighted_sum
@@ -72,13 +72,8 @@ def summarise(rows: Rows, metric: Metric, size: int, seed: int, n_clusters: int 
     # Rows that were certain to be drawn keep their weight. The others share what is left of their cell's.
     scaled = is_seed | (chances < 1)
     certain, estimated = (np.bincount(drawn.cells, w * part, len(totals)) for part in (~scaled, scaled))
-    factors = ((totals - certain) / estimated)[drawn.cells]
+    factors = (coarse(totals - certain) / estimated)[drawn.cells]
     return Summary(drawn.x, np.where(scaled, np.maximum(w * factors, drawn.w), w), drawn.numbers, exact=False)
-
-
-def coreset(rows: Rows, size: int, seed: int, n_clusters: int = 32) -> old.Summary:
-    found = summarise(rows, Metric(), size, seed, n_clusters)
-    return old.Summary(found.x, found.w, found.numbers)
 
 
 def _plan(rows: Rows, metric: Metric, size: int, seed: int, n_clusters: int) -> _Plan:

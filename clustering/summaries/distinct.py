@@ -1,4 +1,4 @@
-"""Equal rows, merged."""
+"""Counting distinct rows."""
 
 import functools
 
@@ -7,13 +7,6 @@ import numpy as np
 from clustering.blocks import Block, Rows
 from clustering.jit import Array
 from clustering.summaries.equal_rows import group_equal
-from clustering.summaries.sample import Summary
-
-
-def merge_equal(summary: Summary) -> tuple[Summary, Array]:
-    """The distinct rows, in order of first appearance and with summed weights, and each row's place there."""
-    first, place, _ = group_equal(summary.x)
-    return Summary(summary.x[first], np.bincount(place, summary.w), summary.numbers[first]), place
 
 
 def count_distinct(rows: Rows, limit: int) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from clustering.blocks import Block, Rows, stream
 from clustering.summaries.priority import row_keys
+from clustering.summaries.rounding import coarse
 from clustering.summaries.summary import Summary, rows_at
 
 
@@ -13,7 +14,8 @@ def sample(rows: Rows, size: int, seed: int, step: str = "sample") -> Summary:
     """Every row of positive weight if there are at most `size`; else about `size`, in proportion to weight."""
     if rows.n_rows <= size:
         return every_row(rows)
-    return rows.reduce(_draw, Summary.join, size / rows.total_weight, stream(seed, step))
+    rate = size / float(coarse(np.array(rows.total_weight)))
+    return rows.reduce(_draw, Summary.join, rate, stream(seed, step))
 
 
 def every_row(rows: Rows) -> Summary:

@@ -99,12 +99,13 @@ def test_equal_rows_merge_in_order_of_first_appearance():
 @pytest.mark.parametrize("name", ["euclidean", "cosine", "haversine", "hamming"])
 def test_a_summary_is_real_rows_whatever_the_blocks_and_is_all_of_them_if_they_fit(name):
     random = np.random.default_rng(0)
-    x, w = random.random((5000, 2)), random.integers(0, 4, 5000).astype(float)
+    x, w = random.random((5000, 2)), random.integers(0, 4, 5000) * 0.3
     whole = summarise(Rows.of(x, w), Metric(name), 5000, 0)
     assert whole.exact
     assert (whole.numbers.tolist(), whole.w.tolist()) == (np.flatnonzero(w).tolist(), w[w > 0].tolist())
     first, second = (summarise(Rows.of(x, w, block_rows), Metric(name), 500, 0) for block_rows in (5000, 333))
     assert not first.exact
+    assert first.w.tolist() == second.w.tolist()
     assert first.numbers.tolist() == second.numbers.tolist()
     assert (first.x == x[first.numbers]).all()
     assert w[first.numbers].all()
