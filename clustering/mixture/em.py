@@ -131,7 +131,7 @@ def _log_likelihood(block: Block, model: MixtureModel) -> tuple[float, float]:
 def _statistics(block: Block, model: MixtureModel, covariance_type: str, hard: bool) -> Statistics:
     """With `hard`, each row belongs wholly to its likeliest component."""
     k, means, w, total = model.n_clusters, model.means.copy(), block.weights, 0.0
-    sums = no_sums(*means.shape, {"full": k, "tied": 1}.get(covariance_type, 0))
+    sums = no_sums(k, means.shape[1], {"full": k, "tied": 1}.get(covariance_type, 0))
     for part in model.expect(block.x):
         total += (w[part.rows] * part.log_density).sum()
         odds, totals = ((part.labels == np.arange(k)[:, None]) * 1.0, 1.0) if hard else (part.odds, part.totals)

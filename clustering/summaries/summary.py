@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Summary:
         """The parts' rows, one after another."""
         if len(parts) == 1:
             return parts[0]
-        joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in cls.PER_ROW}
+        joined: dict[str, Any] = {f: np.concatenate([getattr(p, f) for p in parts]) for f in cls.PER_ROW}
         return replace(parts[0], **joined)
 
     def __len__(self) -> int:

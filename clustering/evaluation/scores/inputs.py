@@ -102,7 +102,7 @@ def _arrow(values: Array) -> pa.Array:
     """Objects become their text, so that every block has one type."""
     if values.dtype != object:
         return pa.array(values, from_pandas=True)
-    return pa.array(np.where(pd.isna(values), None, np.frompyfunc(str, 1, 1)(values)), pa.string())
+    return pa.array([str(value) for value in values], pa.string(), mask=pd.isna(values))
 
 
 def _number(values: Blocks[Array], noise: Any) -> tuple[Blocks[Array], int]:
