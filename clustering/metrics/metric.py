@@ -97,16 +97,6 @@ class Metric:
         distance.fill_pairwise(self.measure(a.shape[1]), a, columns, out)
         return out
 
-    def nearest_two(self, x: Array, references: Array) -> tuple[Array, Array, Array]:
-        """Each row's nearest reference, the distance to it, and the distance to the second nearest."""
-        if self.precomputed:
-            found = np.column_stack([self.pairwise(x, references), np.full(len(x), np.inf)])
-            return found.argmin(axis=1).astype(np.int32), found.min(axis=1), np.partition(found, 1)[:, 1]
-        x = self.embed(x)
-        out = np.empty(len(x), np.int32), np.empty(len(x)), np.empty(len(x))
-        distance.fill_nearest_two(self.measure(x.shape[1]), x, self.embed(references), *out)
-        return out
-
 
 def check_dissimilarities(block: Block) -> None:
     """Refuse rows of a square matrix that can't be distances, as those of a similarity matrix can't."""
