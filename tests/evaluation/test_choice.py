@@ -132,3 +132,14 @@ def test_stability_says_why_it_has_no_figures():
     found = cluster_stability(DBSCAN(0.006).fit(x), x)
     assert found.clusters is None
     assert "sample" in found.reason
+
+
+@pytest.mark.parametrize("estimator", [KMeans(), GaussianMixture()], ids=["kmeans", "mixture"])
+def test_other_blocks_give_the_same_choice_on_tied_rows(estimator):
+    random = np.random.default_rng(0)
+    x, w = random.integers(1, 6, (5000, 3)).astype(float), random.choice([0.3, 0.7, 1.1], 5000)
+    whole, split = (
+        choose_n_clusters(estimator, da.from_array(x, (size, 3)), range(2, 6), sample_weight=w)
+        for size in (5000, 700)
+    )
+    assert (whole.picks, whole.curves) == (split.picks, split.curves)
