@@ -179,7 +179,7 @@ def _sampled(values: Array, w: Array) -> Counts:
 
 def _distribution(counted: Counts, w: Array) -> Distribution | None:
     """`w` holds sampled weights, whose spread says how much a row is worth (Kish, 1965)."""
-    counted = counted.take(counted.weights > 0)
+    counted = counted if counted.weights.all() else counted.take(counted.weights > 0)
     if len(counted.values) == 0:
         return None
     rows, points = float(counted.rows.sum()), thin(counted, FEW_VALUES)

@@ -45,8 +45,7 @@ def thin(counts: Counts, size: int) -> Counts:
     """At most `size` of the sorted values, evenly spaced in weight, each also counting for those skipped."""
     if len(counts.values) <= size:
         return counts
-    rows, weights = np.cumsum(counts.rows), np.cumsum(counts.weights)
-    picked = places_at(counts.weights, np.arange(1, size) / size)
-    picked = np.unique(np.append(picked, len(weights) - 1))
-    rows, weights = (np.diff(cumulative[picked], prepend=0) for cumulative in (rows, weights))
+    picked = np.append(places_at(counts.weights, np.arange(1, size) / size), len(counts.values) - 1)
+    picked = picked[np.append(picked[:-1] < picked[1:], True)]
+    rows, weights = (np.add.reduceat(field, np.append(0, picked[:-1] + 1)) for field in counts[1:3])
     return Counts(counts.values[picked], rows, weights, complete=False)

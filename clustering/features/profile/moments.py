@@ -76,14 +76,23 @@ def _total(sums: tuple[Any, Any], start: Any) -> Pair:
 def fill_moments(tile: Array, w: Array, low: Array, high: Array, moments: Array, missing: Array) -> None:
     """From a tile (columns, rows) whose weighted values lie from low to high. `moments` starts as zeros."""
     n, zero, one = len(w), splat(0.0), splat(1.0)
-    ceiling = 4 * w.sum()
+    weighted_rows = 0
+    for i in range(n):
+        weighted_rows += w[i] != 1
+    ceiling, plain = (4 * w.sum(), 0) if weighted_rows else (4.0 * n, n // CHUNK * CHUNK)
     for f in range(len(tile)):
         # Where an offset would cancel, subtracting it is exact (Sterbenz, 1974).
         origin = low[f] if 2 * (high[f] - low[f]) < abs(low[f]) else 0.0
         reach = max(abs(low[f] - origin), abs(high[f] - origin))
         starts = splat(ceiling), splat(ceiling * reach), splat(ceiling * reach * reach)
-        weights, firsts, seconds, absent = (starts[0], zero), (starts[1], zero), (starts[2], zero), zero
-        for i in range(0, n, CHUNK):
+        firsts, seconds, absent = (starts[1], zero), (starts[2], zero), zero
+        for i in range(0, plain, CHUNK):  # the next loop, at half the cost where every weight is 1
+            values = load_chunk(tile, f * n + i, CHUNK) - splat(origin)
+            absent = if_above(absolute(values), zero - one, absent, absent + one)
+            values = if_above(absolute(values), zero - one, values, zero)
+            firsts, seconds = _add_product(firsts, one, values), _add_product(seconds, values, values)
+        weights = starts[0], splat(plain / CHUNK) - absent
+        for i in range(plain, n, CHUNK):
             values = load_chunk(tile, f * n + i, n - i) - splat(origin)
             present = if_above(absolute(values), zero - one, one, zero)
             values, share = if_above(present, zero, values, zero), load_chunk(w, i, n - i)
