@@ -157,9 +157,10 @@ def merge_sizes(sizes: Array, a: int, b: int) -> float:
     """Move sizes[b] into sizes[a]. Returns the change in the sum of |size - size| over all pairs of slots."""
     first, second = sizes[a], sizes[b]
     sizes[a] = sizes[b] = 0.0
-    change, one, other = splat(0.0), splat(first), splat(second)
+    even, odd, one, other = splat(0.0), splat(0.0), splat(first), splat(second)
     for i in range(0, len(sizes), CHUNK):
         size = load_chunk(sizes, i, len(sizes) - i)
-        change = change + (absolute(size - one - other) - absolute(size - one) - absolute(size - other) + size)
+        change = absolute(size - one - other) - absolute(size - one) - absolute(size - other) + size
+        even, odd = odd, even + change  # two sums, so that neither waits for its last addition
     sizes[a] = first + second
-    return total(change) + first + second - abs(first - second)
+    return total(even + odd) + first + second - abs(first - second)
