@@ -6,7 +6,7 @@ from clustering.jit import Array, jit
 from clustering.neighbours.nearest import squared_gap
 from clustering.simd.functions import absolute
 from clustering.simd.strips import STEP, any_negative, load_step, squared_gaps, store_step
-from clustering.simd.vectors import CHUNK, load_chunk, scratch, splat, total
+from clustering.simd.vectors import CHUNK, load, load_chunk, scratch, splat, total
 
 COMPLETE, AVERAGE, CENTROID = range(3)
 _TIES = 1 + 1e-12  # widens a bound enough to let an equal cost through
@@ -157,10 +157,10 @@ def merge_sizes(sizes: Array, a: int, b: int) -> float:
     """Move sizes[b] into sizes[a]. Returns the change in the sum of |size - size| over all pairs of slots."""
     first, second = sizes[a], sizes[b]
     sizes[a] = sizes[b] = 0.0
-    even, odd, one, other = splat(0.0), splat(0.0), splat(first), splat(second)
+    change, one, other = splat(0.0), splat(first), splat(second)
     for i in range(0, len(sizes), CHUNK):
-        size = load_chunk(sizes, i, len(sizes) - i)
-        change = absolute(size - one - other) - absolute(size - one) - absolute(size - other) + size
-        even, odd = odd, even + change  # two sums, so that neither waits for its last addition
+        size = load(sizes, i) if i + CHUNK <= len(sizes) else load_chunk(sizes, i, len(sizes) - i)
+        terms = absolute(size - (one + other)) + size - (absolute(size - one) + absolute(size - other))
+        change = change + terms
     sizes[a] = first + second
-    return total(even + odd) + first + second - abs(first - second)
+    return total(change) + first + second - abs(first - second)
