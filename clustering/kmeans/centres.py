@@ -9,7 +9,7 @@ from clustering.blocks import Block, Rows
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.model import Assignment, Model, margin
-from clustering.neighbours.nearest import nearest, nearest_two, squared_gaps
+from clustering.neighbours.nearest import nearest, nearest_two, squared_distances
 from clustering.summaries.sums import Sums
 
 _SHORTER = 1 - 2.0**-44  # by far more than a length's rounding, and far less than any use of a centre can tell
@@ -46,7 +46,7 @@ class CentreModel(Model):
 
 def unit_rows(x: Array) -> Array:
     """Rows scaled to length 1, in their own type. Zeros stay zeros."""
-    lengths = np.sqrt(squared_gaps(x, np.zeros((1, x.shape[1])), np.zeros(len(x), np.int32)))
+    lengths = np.sqrt(squared_distances(x, np.zeros((1, x.shape[1])), np.zeros(len(x), np.int32)))
     extreme = ~((lengths > 1e-150) & (lengths < 1e150))  # their squares underflow or overflow
     lengths[extreme] = np.hypot.reduce(x[extreme], axis=1, initial=0, dtype=np.float64)
     return np.divide(x, np.where(lengths > 0, lengths, 1)[:, None], out=np.empty(x.shape, x.dtype))

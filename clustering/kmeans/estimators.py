@@ -15,7 +15,7 @@ from clustering.kmeans import minibatch_kmeans
 from clustering.kmeans.centres import CentreModel
 from clustering.metrics.metric import Metric
 from clustering.model import Fit
-from clustering.neighbours.nearest import squared_gaps
+from clustering.neighbours.nearest import squared_distances
 from clustering.summaries.sums import weighted_sum
 
 
@@ -92,7 +92,7 @@ def _distances(block: Block, model: CentreModel, metric: Metric) -> Array:
 
 def _sse_and_labels(block: Block, labels: Array | None, model: CentreModel) -> tuple[float, Array]:
     labels = model.label(block.x) if labels is None else labels
-    squares = squared_gaps(model.embed(block.x), model.centres, labels)
+    squares = squared_distances(model.embed(block.x), model.centres, labels)
     return float(squares.sum()) if block.w is None else weighted_sum(block.w, squares), labels
 
 

@@ -16,7 +16,7 @@ from clustering.kmeans.kernels.bounds import Bounds
 from clustering.kmeans.kernels.hamerly import Moves
 from clustering.kmeans.kernels.yinyang import GroupMoves
 from clustering.kmeans.solution import Problem
-from clustering.neighbours.nearest import nearest, squared_gaps
+from clustering.neighbours.nearest import nearest, squared_distances
 from clustering.summaries.summary import Summary
 from clustering.summaries.sums import Sums, cluster_sums
 
@@ -41,7 +41,7 @@ class Kernels(NamedTuple):
     """(x, positions): those rows, dense."""
 
 
-DENSE = Kernels(nearest, cluster_sums, squared_gaps, functools.partial(np.take, axis=0))
+DENSE = Kernels(nearest, cluster_sums, squared_distances, functools.partial(np.take, axis=0))
 
 
 class Far(NamedTuple):

@@ -9,7 +9,7 @@ from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.kmeans.centres import resolution
 from clustering.kmeans.kernels.settle import settle
-from clustering.neighbours.nearest import frozen, nearest, squared_gaps
+from clustering.neighbours.nearest import frozen, nearest, squared_distances
 from clustering.summaries.seeding import plus_plus
 from clustering.summaries.summary import Summary
 from clustering.summaries.sums import weighted_sum
@@ -41,7 +41,7 @@ class Problem(Summary):
 
     def at(self, centres: Array) -> Solution:
         labels = nearest(self.x, centres)
-        return self._solution(centres, labels, squared_gaps(self.x, centres, labels))
+        return self._solution(centres, labels, squared_distances(self.x, centres, labels))
 
     def seeded(self, k: int, random: np.random.Generator) -> Solution:
         """Greedy k-means++. Fewer than k centres if fewer rows differ."""
@@ -79,7 +79,7 @@ class Problem(Summary):
         labels, squares = (np.cumsum(kept, dtype=np.int32) - 1)[solution.labels], solution.squares.copy()
         x = self.x[orphans]
         labels[orphans] = nearest(x, centres)
-        squares[orphans] = squared_gaps(x, centres, labels[orphans])
+        squares[orphans] = squared_distances(x, centres, labels[orphans])
         return self._solution(centres, labels, squares)
 
     def _solution(self, centres: Array, labels: Array, squares: Array) -> Solution:

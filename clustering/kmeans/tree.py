@@ -11,7 +11,7 @@ from clustering.jit import Array
 from clustering.kmeans.centres import CentreModel, moved_centres
 from clustering.kmeans.kernels.halves import descend
 from clustering.model import Assignment, TreeModel
-from clustering.neighbours.nearest import as_centres, frozen, nearest, nearest_two, squared_gaps
+from clustering.neighbours.nearest import as_centres, frozen, nearest, nearest_two, squared_distances
 from clustering.summaries.sums import cluster_sums
 
 
@@ -90,7 +90,7 @@ class BisectingModel(CentreModel, TreeModel):
         """The margin is 0 for a row whose own centre isn't its nearest."""
         labels, embedded = self.label(x), self.embed(x)
         closest, first, second = nearest_two(embedded, self.centres)
-        own = np.sqrt(squared_gaps(embedded, self.centres, labels))
+        own = np.sqrt(squared_distances(embedded, self.centres, labels))
         return self._assignment(x, labels, own, np.where(closest == labels, second, first))
 
 

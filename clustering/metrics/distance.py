@@ -35,28 +35,28 @@ def distances_from(measure: Measure, point: Array, columns: Array, lo: int, hi: 
         a = b = c = d = zero
         if (code == EUCLIDEAN) | (code == COSINE) | (code == HAVERSINE):
             for f in range(len(point)):
-                p, q, r, s = _gaps(columns, f * stride + at, hi - at, point[f])
+                p, q, r, s = _offsets(columns, f * stride + at, hi - at, point[f])
                 a, b, c, d = a + p * p, b + q * q, c + r * r, d + s * s
             if code != COSINE:
                 a, b, c, d = root(a), root(b), root(c), root(d)
         elif code == MANHATTAN:
             for f in range(len(point)):
-                p, q, r, s = _gaps(columns, f * stride + at, hi - at, point[f])
+                p, q, r, s = _offsets(columns, f * stride + at, hi - at, point[f])
                 a, b, c, d = a + p, b + q, c + r, d + s
         elif code == CHEBYSHEV:
             for f in range(len(point)):
-                p, q, r, s = _gaps(columns, f * stride + at, hi - at, point[f])
+                p, q, r, s = _offsets(columns, f * stride + at, hi - at, point[f])
                 a, b = if_above(p, a, p, a), if_above(q, b, q, b)
                 c, d = if_above(r, c, r, c), if_above(s, d, s, d)
         elif code == MINKOWSKI:
             for f in range(len(point)):
-                p, q, r, s = _gaps(columns, f * stride + at, hi - at, point[f])
+                p, q, r, s = _offsets(columns, f * stride + at, hi - at, point[f])
                 a, b = a + _power(p, parameter, out, at - lo), b + _power(q, parameter, out, at - lo)
                 c, d = c + _power(r, parameter, out, at - lo), d + _power(s, parameter, out, at - lo)
         else:
             wa = wb = wc = wd = zero
             for f in range(len(point)):
-                p, q, r, s = _gaps(columns, f * stride + at, hi - at, point[f])
+                p, q, r, s = _offsets(columns, f * stride + at, hi - at, point[f])
                 cap = splat(1.0 if kinds[f] == NUMERIC else 0.0)
                 rule = (
                     splat(weights[f]),
@@ -84,7 +84,7 @@ def distances_from(measure: Measure, point: Array, columns: Array, lo: int, hi: 
 
 
 @jit(inline=True, borrow=True)
-def _gaps(columns: Array, at: int, available: int, value: float) -> tuple[Any, Any, Any, Any]:
+def _offsets(columns: Array, at: int, available: int, value: float) -> tuple[Any, Any, Any, Any]:
     """How far a group of rows lies from `value`, in one column."""
     values = splat(value)
     return (
@@ -96,11 +96,11 @@ def _gaps(columns: Array, at: int, available: int, value: float) -> tuple[Any, A
 
 
 @jit(inline=True)
-def _compared(total: Any, compared: Any, gap: Any, rule: tuple[Any, Any, Any]) -> tuple[Any, Any]:
-    """Add a column to Gower's sums. A gap above `cap` is a full mismatch. Only one above `least` counts."""
+def _compared(total: Any, compared: Any, offset: Any, rule: tuple[Any, Any, Any]) -> tuple[Any, Any]:
+    """Add a column to Gower's sums. An offset above `cap` is a full mismatch. Only one above `least` counts."""
     weight, cap, least = rule
-    term = if_above(gap, cap, weight, weight * gap)
-    return if_above(gap, least, total + term, total), if_above(gap, least, compared + weight, compared)
+    term = if_above(offset, cap, weight, weight * offset)
+    return if_above(offset, least, total + term, total), if_above(offset, least, compared + weight, compared)
 
 
 @jit(borrow=True)
@@ -157,8 +157,8 @@ def fill_nearest_two(
         for j in range(len(references)):
             distances_from(measure, references[j], tile, origin, m, found)
             for i in range(np.uint64(m)):
-                gap, best, runner_up, nearest = found[0, i], first[at + i], second[at + i], index[at + i]
-                loser = best if gap < best else gap
+                distance, best, runner_up, nearest = found[0, i], first[at + i], second[at + i], index[at + i]
+                loser = best if distance < best else distance
                 second[at + i] = loser if loser < runner_up else runner_up
-                index[at + i] = j if gap < best else nearest
-                first[at + i] = gap if gap < best else best
+                index[at + i] = j if distance < best else nearest
+                first[at + i] = distance if distance < best else best

@@ -1,8 +1,8 @@
 """The nearest centre by Euclidean distance, at the speed of a float32 matrix product and exactly.
 
-The answer is defined by `squared_gap`: float64, from uncentred differences, the earliest centre on a tie. So it
-depends on the row alone. It is found by ranking the centres in float32, and only a row whose ranking is within
-the rounding error is measured in float64.
+The answer is defined by `squared_distance`: float64, from uncentred differences, the earliest centre on
+a tie. So it depends on the row alone. It is found by ranking the centres in float32, and only a row whose
+ranking is within the rounding error is measured in float64.
 """
 
 import numpy as np
@@ -66,28 +66,28 @@ def nearest_two(x: Array, centres: Array) -> tuple[Array, Array, Array]:
     """Each row's nearest centre, the distance to it, and the distance to the next (infinite if none)."""
     labels, runners_up = np.empty((2, len(x)), np.int32)
     search(frozen(x), ALL_ROWS, as_centres(centres, x), labels, runners_up, NO_VALUES)
-    first, second = squared_gaps(x, centres, labels), squared_gaps(x, centres, runners_up)
+    first, second = squared_distances(x, centres, labels), squared_distances(x, centres, runners_up)
     if len(centres) == 1:
         second[:] = np.inf
     return labels, np.sqrt(first, out=first), np.sqrt(second, out=second)
 
 
-def squared_gaps(x: Array, centres: Array, labels: Array) -> Array:
+def squared_distances(x: Array, centres: Array, labels: Array) -> Array:
     """Each row's squared distance to centres[label]."""
     out = np.empty(len(x))
-    _fill_gaps(frozen(x), as_centres(centres, x), frozen(labels, np.int32), out)
+    _fill_squares(frozen(x), as_centres(centres, x), frozen(labels, np.int32), out)
     return out
 
 
 @jit(inline=True)
-def squared_gap(x: Array, i: int, centres: Array, j: int) -> float:
+def squared_distance(x: Array, i: int, centres: Array, j: int) -> float:
     """Between x[i] and centres[j]."""
     d = x.shape[1]
     squares = splat(0.0)
     for f in range(0, d, CHUNK):
         prefetch(x, i * d + f + AHEAD)
-        gap = load_chunk(x, i * d + f, d - f) - load_chunk(centres, j * d + f, d - f)
-        squares = squares + gap * gap
+        offset = load_chunk(x, i * d + f, d - f) - load_chunk(centres, j * d + f, d - f)
+        squares = squares + offset * offset
     return total(squares)
 
 
@@ -100,23 +100,23 @@ def prefetch_row(x: Array, i: int) -> None:
 
 
 @jit
-def _fill_gaps(x: Array, centres: Array, labels: Array, out: Array) -> None:
+def _fill_squares(x: Array, centres: Array, labels: Array, out: Array) -> None:
     for i in range(len(x)):
-        out[i] = squared_gap(x, i, centres, np.intp(labels[i]))
+        out[i] = squared_distance(x, i, centres, np.intp(labels[i]))
 
 
 @jit
 def _measure(x: Array, row: int, centres: Array, one: int, other: int) -> tuple[int, int, float, float]:
     """The nearest two centres and their squared distances: of `one` and `other`, or of all if equal."""
-    best, next_best, gap, next_gap = 0, 0, np.inf, np.inf
+    best, next_best, square, next_square = 0, 0, np.inf, np.inf
     lo, hi = (one, other) if one < other else (other, one)
     for j in range(len(centres)) if lo == hi else range(lo, hi + 1, hi - lo):
-        this = squared_gap(x, row, centres, j)
-        if this < gap:
-            best, next_best, gap, next_gap = j, best, this, gap
-        elif this < next_gap:
-            next_best, next_gap = j, this
-    return best, next_best, gap, next_gap
+        this = squared_distance(x, row, centres, j)
+        if this < square:
+            best, next_best, square, next_square = j, best, this, square
+        elif this < next_square:
+            next_best, next_square = j, this
+    return best, next_best, square, next_square
 
 
 @jit
@@ -162,9 +162,9 @@ def search(x: Array, rows: Array, centres: Array, labels: Array, runners_up: Arr
                 if not (ranked[SECOND_DOUBT, i] < 0 and ranked[SECOND, i] < LARGEST):
                     other = one
                 row = rows[lo + i] if len(rows) else lo + i
-                best, next_best, gap, next_gap = _measure(x, row, centres, one, other)
+                best, next_best, square, next_square = _measure(x, row, centres, one, other)
                 labels[lo + i] = best
                 if len(runners_up):
                     runners_up[lo + i] = next_best
                 if len(limits):
-                    limits[2 * (lo + i)], limits[2 * (lo + i) + 1] = gap, next_gap
+                    limits[2 * (lo + i)], limits[2 * (lo + i) + 1] = square, next_square

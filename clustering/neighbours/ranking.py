@@ -56,8 +56,8 @@ def tabulate(centres: Array) -> tuple[Array, float, Array, int]:
         for j in range(k):
             chunk = splat(0.0)
             for f in range(0, d, CHUNK):
-                gap = load_chunk(centres, j * d + f, d - f) - load(middle, f)
-                chunk = chunk + gap * gap
+                offset = load_chunk(centres, j * d + f, d - f) - load(middle, f)
+                chunk = chunk + offset * offset
             offsets[j] = np.sqrt(total(chunk))
             limit += _TRIM_FROM * offsets[j] / k
             unit = offsets[j] if offsets[j] > unit else unit

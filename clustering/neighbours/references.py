@@ -51,7 +51,7 @@ class References:
         if not self.metric.traits.straight:
             return self._scan(x)[:2]
         found = ranked.nearest(x, self.x)
-        return found, np.sqrt(ranked.squared_gaps(x, self.x, found))
+        return found, np.sqrt(ranked.squared_distances(x, self.x, found))
 
     def nearest_two(self, x: Array, as_pairwise: bool = False) -> tuple[Array, Array, Array]:
         """Each row's nearest reference, the distance to it, and that to the next (infinite if none).

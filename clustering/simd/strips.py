@@ -53,7 +53,7 @@ def any_negative(_: Any, p: Any, q: Any, r: Any, s: Any) -> Any:
 
 
 @jit(inline=True, borrow=True)
-def squared_gaps(columns: Array, at: int, room: int, point: Array) -> tuple[Any, Any, Any, Any]:
+def squared_distances(columns: Array, at: int, room: int, point: Array) -> tuple[Any, Any, Any, Any]:
     """From point (d,) to STEP slots, as four chunks. Their first column starts `at`, and the next `room` on."""
     p = q = r = s = splat(0.0)
     for f in range(np.uint64(len(point))):

@@ -139,7 +139,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, fused where the processor can."""
+    """a * b + c, fused where the processor can. So it may only screen: `fused` rounds alike everywhere."""
     return a(a, a, a), lambda _, builder, __, args: _call(builder, f"llvm.fmuladd.{a.suffix}", a.llvm, args)
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.jit import Array, jit
-from clustering.simd.strips import STEP, TAG_BITS, least_tagged, load_step, squared_gaps, store_step
+from clustering.simd.strips import STEP, TAG_BITS, least_tagged, load_step, squared_distances, store_step
 from clustering.simd.vectors import scratch
 
 ROOT, DEPTH, NODES, LEAVES = range(4)  # the places in `state`
@@ -66,7 +66,7 @@ def _closest(tree: Nodes, node: int, point: Array) -> int:
     _, height, room = tree.features.shape
     count, least = tree.counts[node], _NO_ENTRY
     for lo in range(0, count, STEP):
-        p, q, r, s = chunks = squared_gaps(tree.features, node * height * room + lo, room, point[:-2])
+        p, q, r, s = chunks = squared_distances(tree.features, node * height * room + lo, room, point[:-2])
         store_step(tree.squares, lo, chunks)
         a, b, c, d = load_step(tree.vacancy, room - count + lo)
         least = min(least, least_tagged(p + a, q + b, r + c, s + d) | lo)

@@ -19,7 +19,7 @@ from clustering.blocks import Block, Rows, add, generator, stream
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.neighbours.nearest import squared_gaps
+from clustering.neighbours.nearest import squared_distances
 from clustering.neighbours.references import References
 from clustering.summaries.poisson import sample
 from clustering.summaries.priority import Keyed, cutoff, row_keys
@@ -95,7 +95,7 @@ def _draw(block: Block, plan: _Plan) -> tuple[Array, float, _Drawn]:
     """Each cell's weight, the far rate and the rows drawn at it."""
     points = plan.metric.cartesian(block.x)
     cells = References(Metric(), plan.seeds.x).nearest(points)
-    squares = squared_gaps(points, plan.seeds.x, cells)
+    squares = squared_distances(points, plan.seeds.x, cells)
     keys = row_keys(block, plan.key, block.w)
     with np.errstate(all="ignore"):  # a distance of zero needs an infinite rate
         keys -= plan.cell_rates[cells]

@@ -8,7 +8,7 @@ Departure: the candidates are compared on a systematic sample drawn in the same 
 import numpy as np
 
 from clustering.jit import Array, jit
-from clustering.neighbours.nearest import frozen, squared_gap
+from clustering.neighbours.nearest import frozen, squared_distance
 
 _PROBES_PER_CENTRE, _FEWEST_PROBES = 4, 768  # a cluster that lacks a centre is hit dozens of times
 
@@ -20,14 +20,14 @@ def plus_plus(
 
     Rows within the squared distance `resolution` count as equal.
     """
-    chosen, labels, gaps = np.empty(k, np.int64), np.zeros(len(x), np.int32), np.ones(len(x))
+    chosen, labels, squares = np.empty(k, np.int64), np.zeros(len(x), np.int32), np.ones(len(x))
     draws = random.random((k, 2 + int(np.log(k))))
-    return chosen[: _choose(frozen(x), frozen(w), resolution, draws, chosen, labels, gaps)], labels, gaps
+    return chosen[: _choose(frozen(x), frozen(w), resolution, draws, chosen, labels, squares)], labels, squares
 
 
 @jit
 def _choose(
-    x: Array, w: Array, resolution: float, draws: Array, chosen: Array, labels: Array, gaps: Array
+    x: Array, w: Array, resolution: float, draws: Array, chosen: Array, labels: Array, squares: Array
 ) -> int:
     n, (k, trials) = len(x), draws.shape
     cumulative, gains, candidates = np.empty(n), np.empty(trials), np.empty(trials, np.int64)
@@ -35,7 +35,7 @@ def _choose(
     for count in range(k):
         mass = 0.0
         for i in range(n):
-            mass += w[i] * gaps[i] if gaps[i] > resolution else 0.0
+            mass += w[i] * squares[i] if squares[i] > resolution else 0.0
             cumulative[i] = mass
         if mass == 0:
             return count
@@ -52,17 +52,17 @@ def _choose(
                 hits = np.ceil((cumulative[i] - probe) / step)
                 probe += hits * step
                 for t in range(trials):
-                    saved = 1 - squared_gap(x, i, x, candidates[t]) / gaps[i]
+                    saved = 1 - squared_distance(x, i, x, candidates[t]) / squares[i]
                     gains[t] += hits * (saved if saved > 0 else 0.0)
         best = 0
         for t in range(trials):
             best = t if gains[t] > gains[best] else best
         chosen[count] = candidates[best]
         for j in range(count):
-            safe[j] = squared_gap(x, chosen[j], x, candidates[best]) / 4
+            safe[j] = squared_distance(x, chosen[j], x, candidates[best]) / 4
         for i in range(n):
-            if count == 0 or gaps[i] > safe[np.uint32(labels[i])]:
-                gap = squared_gap(x, i, x, candidates[best])
-                if count == 0 or gap < gaps[i]:
-                    labels[i], gaps[i] = count, gap
+            if count == 0 or squares[i] > safe[np.uint32(labels[i])]:
+                square = squared_distance(x, i, x, candidates[best])
+                if count == 0 or square < squares[i]:
+                    labels[i], squares[i] = count, square
     return k

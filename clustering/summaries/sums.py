@@ -62,10 +62,10 @@ def fill_sums(
         square = load(running, at + width)
         for f in range(0, d, CHUNK):
             prefetch(x, i * d + f + AHEAD)
-            gap = load_chunk(x, i * d + f, d - f) - load_chunk(anchors, j * d + f, d - f)
-            weighted = splat(weight) * gap
+            offset = load_chunk(x, i * d + f, d - f) - load_chunk(anchors, j * d + f, d - f)
+            weighted = splat(weight) * offset
             store(running, at + f, load(running, at + f) + weighted)
-            square = square + weighted * gap
+            square = square + weighted * offset
         store(running, at + width, square)
         running[np.uint64(at + width + CHUNK)] += weight
     for j in range(k):

@@ -10,7 +10,7 @@ from clustering.evaluation.scores.kernels import fill_least_other
 from clustering.evaluation.scores.silhouette import require_two, silhouettes
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.neighbours.nearest import squared_gaps
+from clustering.neighbours.nearest import squared_distances
 from clustering.summaries.moments import ClusterMoments
 
 _TILE_VALUES = 2**16  # products of rows and means held at once: half a megabyte stays in cache
@@ -81,7 +81,7 @@ def about_means(
     places[clusters.labels] = np.arange(len(clusters.labels))
     x, labels = metric.cartesian(block.x), places.take(labels)
     w, labels = block.weights * (labels >= 0), np.maximum(labels, 0)
-    squares = squared_gaps(x, clusters.means, labels)
+    squares = squared_distances(x, clusters.means, labels)
     radii = np.bincount(labels, w * np.sqrt(squares), len(clusters.labels))
     return AboutMeans(
         radii, float(w @ _squared_silhouettes(x, w, labels, squares, clusters)) if silhouette else 0.0

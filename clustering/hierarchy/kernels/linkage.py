@@ -3,9 +3,9 @@
 import numpy as np
 
 from clustering.jit import Array, jit
-from clustering.neighbours.nearest import squared_gap
+from clustering.neighbours.nearest import squared_distance
 from clustering.simd.functions import absolute
-from clustering.simd.strips import STEP, any_negative, load_step, squared_gaps, store_step
+from clustering.simd.strips import STEP, any_negative, load_step, squared_distances, store_step
 from clustering.simd.vectors import CHUNK, load, load_chunk, scratch, splat, total
 
 COMPLETE, AVERAGE, CENTROID = range(3)
@@ -49,7 +49,7 @@ def _improve(
     a, b, c, d = load_step(others, 0)
     for signed in queries:
         query = np.uint64(signed)
-        p, q, r, s = chunks = squared_gaps(tile, 0, STEP, means[query])
+        p, q, r, s = chunks = squared_distances(tile, 0, STEP, means[query])
         own, bound = splat(divisors[query]), splat(costs[query] * _TIES)
         if any_negative(
             p - bound * (a + own), q - bound * (b + own), r - bound * (c + own), s - bound * (d + own)
@@ -79,7 +79,7 @@ def nearest_earlier(columns: Array, lo: int, hi: int, squares: Array) -> tuple[i
     nearest, lowest = -1, np.inf
     for start in range(0, lo, STEP):
         for slot in range(lo, hi):
-            p, q, r, s = chunks = squared_gaps(columns, start, columns.shape[1], columns[:, slot])
+            p, q, r, s = chunks = squared_distances(columns, start, columns.shape[1], columns[:, slot])
             bound = splat(lowest)
             if any_negative(p - bound, q - bound, r - bound, s - bound):
                 store_step(squares, 0, chunks)
@@ -112,7 +112,7 @@ def write_scattered(
     for slot in range(lo, hi):
         farthest = 0
         for j in range(len(members)):
-            square = squared_gap(x, members[j], points, latest)
+            square = squared_distance(x, members[j], points, latest)
             squares[j] = square if slot <= lo + 1 else min(square, squares[j])  # the mean picks only the first
             if squares[j] > squares[farthest]:
                 farthest = j

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clustering.jit import Array, jit
-from clustering.neighbours.nearest import squared_gap
+from clustering.neighbours.nearest import squared_distance
 
 
 @jit
@@ -11,7 +11,7 @@ def fill_halves(x: Array, labels: Array, pairs: Array, halves: Array) -> None:
     """For a row of label j: 2j or 2j + 1, whichever of those rows of pairs (2k, d) is nearer."""
     for i in range(len(x)):
         j = 2 * np.intp(labels[i])
-        halves[i] = j + (squared_gap(x, i, pairs, j + 1) < squared_gap(x, i, pairs, j))
+        halves[i] = j + (squared_distance(x, i, pairs, j + 1) < squared_distance(x, i, pairs, j))
 
 
 @jit
@@ -40,7 +40,7 @@ def descend(x: Array, pairs: Array, splits: Array, nodes: Array) -> None:
             for p in range(size):
                 i = active[p]
                 j = 2 * splits[nodes[i]]
-                node = j + 1 + (squared_gap(x, i, pairs, j + 1) < squared_gap(x, i, pairs, j))
+                node = j + 1 + (squared_distance(x, i, pairs, j + 1) < squared_distance(x, i, pairs, j))
                 nodes[i], active[left] = node, i
                 left += splits[node] >= 0
             size = left

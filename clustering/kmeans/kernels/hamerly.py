@@ -13,7 +13,7 @@ import numpy as np
 
 from clustering.jit import Array, jit
 from clustering.kmeans.kernels.bounds import BELOW, TINY, Bounds, floor_of
-from clustering.neighbours.nearest import ALL_ROWS, NO_LABELS, as_centres, frozen, search, squared_gap
+from clustering.neighbours.nearest import ALL_ROWS, NO_LABELS, as_centres, frozen, search, squared_distance
 
 # A size is the leading bits of a float32: 16 to a doubling, for 8 doublings from the nearest other centre.
 _DROPPED_BITS, _SIZES = 19, 128
@@ -59,7 +59,7 @@ def _tabulate(centres: Array, apart: Array, drifts: Array, smallest: Array, loss
     for own in range(len(centres)):
         closest = np.inf
         for j in range(len(centres)):
-            apart[j] = np.sqrt(squared_gap(centres, own, centres, j)) * BELOW if j != own else np.inf
+            apart[j] = np.sqrt(squared_distance(centres, own, centres, j)) * BELOW if j != own else np.inf
             closest = apart[j] if apart[j] < closest else closest
         smallest[own] = _size(closest)
         for j in range(len(centres)):

@@ -7,7 +7,7 @@ moved, and a row within half the distance from its centre to any such rival stay
 import numpy as np
 
 from clustering.jit import Array, jit
-from clustering.neighbours.nearest import search, squared_gap
+from clustering.neighbours.nearest import search, squared_distance
 from clustering.summaries.sums import fill_sums
 
 
@@ -23,14 +23,14 @@ def _list_doubtful(
     for mover in movers:
         for j in range(k):
             if j != mover and (j > mover or not moved[j]):
-                half = squared_gap(centres, mover, centres, j) / 4
+                half = squared_distance(centres, mover, centres, j) / 4
                 safe[j] = half if half < safe[j] else safe[j]
                 safe[mover] = half if half < safe[mover] else safe[mover]
     everywhere = nearby = 0
     for i in range(len(x)):
         own = np.uint32(labels[i])
         if moved[own]:
-            squares[i] = squared_gap(x, i, centres, np.intp(own))
+            squares[i] = squared_distance(x, i, centres, np.intp(own))
         doubtful = squares[i] >= safe[own]
         rows[0, everywhere] = rows[1, nearby] = i
         everywhere += doubtful & moved[own]
@@ -102,7 +102,7 @@ def settle(
             for p in range(size):
                 i, j = np.intp(listed[p]), names[found[p]]
                 if j != labels[i]:
-                    square = squared_gap(x, i, centres, j)
+                    square = squared_distance(x, i, centres, j)
                     if square < squares[i] or (square == squares[i] and j < labels[i]):
                         changed[j] = changed[labels[i]] = True
                         labels[i], squares[i] = j, square

@@ -17,8 +17,8 @@ from clustering.neighbours.nearest import (
     frozen,
     prefetch_row,
     search,
-    squared_gap,
-    squared_gaps,
+    squared_distance,
+    squared_distances,
 )
 
 _SOON = 8  # rows ahead to fetch
@@ -47,7 +47,7 @@ class GroupMoves(NamedTuple):
             search(x, ALL_ROWS, centres, labels, NO_LABELS, limits)
             _fill_floors(limits, floors)
             return Bounds(labels, floors)
-        labels[:], squares = old.labels, squared_gaps(x, centres, old.labels)
+        labels[:], squares = old.labels, squared_distances(x, centres, old.labels)
         _lower(frozen(old.limits), frozen(self.drifts), floors)
         for group, bounds in enumerate(floors):
             if size := _list_doubtful(bounds, squares, rows):
@@ -101,7 +101,7 @@ def _adopt(
         if p + _SOON < len(rows) and members[found[p + _SOON]] != labels[rows[p + _SOON]]:
             prefetch_row(x, rows[p + _SOON])
         if j != own:
-            square = squared_gap(x, i, centres, j)
+            square = squared_distance(x, i, centres, j)
             if square < squares[i] or (square == squares[i] and j < own):
                 left = floor_of(squares[i])
                 floors[groups[own], i] = left if left < floors[groups[own], i] else floors[groups[own], i]
