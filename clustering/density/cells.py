@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from clustering.density.models import lookup
+from clustering.density.models import DensityModel, lookup
 from clustering.density.points import Points, renumbered
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.model import NOISE, Assignment, Model
+from clustering.model import NOISE, Assignment
 from clustering.neighbours.kdtree import KDTree
 from clustering.neighbours.references import References
 from clustering.summaries.equal_rows import group_equal
@@ -74,7 +74,7 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class GridModel(Model):
+class GridModel(DensityModel):
     """A row takes its label from the nearest layer, and among equals from the first."""
 
     grid: Grid
@@ -91,6 +91,15 @@ class GridModel(Model):
             nearer = (distances < least) & (found != NOISE)
             labels, least = np.where(nearer, found, labels), np.where(nearer, distances, least)
         return Assignment(labels)
+
+    @cached_property
+    def _unbounded(self) -> Self:
+        parts = ((layer, layer.labels != NOISE) for layer in self.layers)
+        layers = [Layer(of.columns, of.cells.subset(kept), of.labels[kept], np.inf) for of, kept in parts]
+        return replace(self, layers=[layer for layer in layers if len(layer.labels)])
+
+    def nearest_cluster(self, x: Array) -> Array:
+        return self._unbounded.label(x)
 
     def keeping(self, weights: Array, least: float) -> Self:
         """Without the clusters that weigh less, and with the heaviest first."""

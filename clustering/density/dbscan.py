@@ -15,6 +15,7 @@ import numpy as np
 from clustering.blocks import Rows, add
 from clustering.density import automatic
 from clustering.density.models import CoreModel, lookup
+from clustering.density.noise import assigning_noise
 from clustering.density.points import Points, all_points, cluster_weights, renumbered, sampled_points
 from clustering.density.sampled import find_cores
 from clustering.density.specs import DBSCANSpec
@@ -102,4 +103,4 @@ def _by_first_row(groups: Array) -> Array:
     return numbers[groups]
 
 
-ALGORITHM = Algorithm(fit)
+ALGORITHM = Algorithm(assigning_noise(fit))

@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from clustering.blocks import Block, Blocks, Rows
 from clustering.blocks.arrays import answer
+from clustering.density.noise import NoiseAssigned
 from clustering.density.optics import Cutter
 from clustering.errors import InputError
 from clustering.estimator import Clusterer, label_block
@@ -44,7 +45,9 @@ class OPTICS(Clusterer, algorithm="optics"):
         if not 0 < eps <= (self.max_eps or np.inf):
             raise InputError(f"eps is {eps}. Use a value above 0 and up to max_eps, {self.max_eps or np.inf}.")
         rows = self._rows(X)
-        return answer(rows.blocks.map(label_block, self.cutter_.model(eps)), rows, X, np.int32)
+        cut = self.cutter_.model(eps)
+        model = NoiseAssigned(cut) if isinstance(self.model_, NoiseAssigned) else cut
+        return answer(rows.blocks.map(label_block, model), rows, X, np.int32)
 
 
 class HDBSCAN(Clusterer, algorithm="hdbscan"):

@@ -13,6 +13,7 @@ import numpy as np
 from clustering.blocks import Block, Rows, add, concatenate
 from clustering.density import automatic
 from clustering.density.cells import NEXT_DOOR, Grid, GridModel, Layer, adjoining
+from clustering.density.noise import assigning_noise
 from clustering.density.points import Points, cluster_weights, sampled_points
 from clustering.density.specs import GRID_SAMPLE_ROWS, GridClusteringSpec
 from clustering.density.subspaces import search
@@ -117,4 +118,4 @@ def _merge(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
     return cells[firsts], np.bincount(places, counts)
 
 
-ALGORITHM = Algorithm(fit)
+ALGORITHM = Algorithm(assigning_noise(fit))

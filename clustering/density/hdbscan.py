@@ -9,6 +9,7 @@ from clustering.blocks import Rows
 from clustering.density.automatic import automatic_sizes, typical_weight
 from clustering.density.condensed import condense, select
 from clustering.density.models import ReachModel, greatest_by_cluster
+from clustering.density.noise import assigning_noise
 from clustering.density.points import CLUSTER_GRAINS, all_points, bubbles
 from clustering.density.specs import HDBSCANSpec
 from clustering.metrics.metric import Metric
@@ -57,4 +58,4 @@ def fit(rows: Rows, spec: HDBSCANSpec, seed: int) -> Fit:
     return Fit(model, exact, rows.n_rows if exact else len(labels), row_labels, attributes, details, resolved)
 
 
-ALGORITHM = Algorithm(fit)
+ALGORITHM = Algorithm(assigning_noise(fit))

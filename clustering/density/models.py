@@ -1,5 +1,6 @@
 """The models that label a row by its nearest stored row."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +13,16 @@ from clustering.neighbours.references import References
 _ROLES = np.array(["noise", "border", "core"])
 
 
+class DensityModel(Model):
+    """A model that calls sparse rows noise."""
+
+    @abstractmethod
+    def nearest_cluster(self, x: Array) -> Array:
+        """The cluster nearest to each row, however far. There must be one."""
+
+
 @dataclass(frozen=True, eq=False)
-class _NearestModel(Model):
+class _NearestModel(DensityModel):
     references: References
     labels: Array
     """Each stored row's cluster, or NOISE."""
@@ -21,6 +30,15 @@ class _NearestModel(Model):
     @cached_property
     def n_clusters(self) -> int:
         return int(self.labels.max(initial=NOISE)) + 1
+
+    @cached_property
+    def _members(self) -> tuple[References, Array]:
+        inside = self.labels != NOISE
+        return self.references if inside.all() else self.references.subset(inside), self.labels[inside]
+
+    def nearest_cluster(self, x: Array) -> Array:
+        references, labels = self._members
+        return labels[references.within(x)[0]]
 
 
 def lookup(values: Array, found: Array, otherwise: float) -> Array:

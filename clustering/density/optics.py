@@ -13,6 +13,7 @@ import numpy as np
 from clustering.blocks import Rows
 from clustering.density.automatic import automatic_sizes, probes, shrinkage
 from clustering.density.models import ReachModel, greatest_by_cluster
+from clustering.density.noise import assigning_noise
 from clustering.density.ordering import OUTLINE_STEPS, Ordering
 from clustering.density.points import CLUSTER_GRAINS, Points, all_points, bubbles, renumbered
 from clustering.density.specs import OPTICSSpec
@@ -139,4 +140,4 @@ def _picture(plot: Ordering, labels: Array) -> Reachability:
     return Reachability(np.maximum.reduceat(reach, starts), labels[plot.order][starts])
 
 
-ALGORITHM = Algorithm(fit)
+ALGORITHM = Algorithm(assigning_noise(fit))

@@ -68,6 +68,8 @@ class DBSCANSpec(NeighbourSpec):
     """`auto` is exact up to `summary_size` rows, and sampled beyond."""
     summary_size: SummarySize | None = None
     """The most rows, or sampled core rows, to hold: by default 4 million of two columns, fewer of more."""
+    assign_noise: bool = False
+    """Whether noise joins its nearest cluster, so that every row has one."""
 
     @classmethod
     def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -125,6 +127,8 @@ class OPTICSSpec(NeighbourSpec):
     """Levels of eps whose cluster counts and noise shares are reported; five typical ones if omitted."""
     summary_size: SummarySize | None = None
     """The most rows that are ordered exactly, and the number of data bubbles beyond that."""
+    assign_noise: bool = False
+    """Whether noise joins its nearest cluster, so that every row has one."""
 
     @classmethod
     def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -181,6 +185,8 @@ class HDBSCANSpec(NeighbourSpec):
     """Whether all the data may be one cluster."""
     summary_size: SummarySize | None = None
     """The most rows that are solved exactly, and the number of data bubbles beyond that."""
+    assign_noise: bool = False
+    """Whether noise joins its nearest cluster, so that every row has one."""
 
     @classmethod
     def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -217,6 +223,8 @@ class GridClusteringSpec(AlgorithmSpec):
     """For subspaces: the most columns of a cluster; 6 if omitted."""
     metric: StraightMetric = "euclidean"
     """The grid lies along the columns, and so honours no other metric."""
+    assign_noise: bool = False
+    """Whether noise joins its nearest cluster, so that every row has one."""
 
     def searches_subspaces(self, n_features: int) -> bool:
         if self.subspaces == "auto":

@@ -46,6 +46,20 @@ def test_the_same_labels_from_workers_without_a_cache_and_from_a_stored_model(es
     assert model.label(np.array([[1e3, 1e3]])) == -1
 
 
+@each([*NEIGHBOURS, *SUMMARISED[:2], *EXACT[-2:]])
+def test_assigned_noise_joins_the_nearest_cluster_and_no_other_row_moves(estimator):
+    x = np.vstack([make_blobs(1800, centers=[[0, 0], [30, 30]], random_state=0)[0], [[-60, -60], [99, 80]]])
+    plain, filled = (clone(estimator).set_params(assign_noise=flag).fit(x) for flag in (False, True))
+    kept = plain.labels_ >= 0
+    assert not kept.all()
+    np.testing.assert_array_equal(filled.labels_[kept], plain.labels_[kept])
+    for side in (x[:, 0] < 15, x[:, 0] > 15):
+        assert set(filled.labels_[side]) == set(plain.labels_[side & kept])
+    arrays = {}
+    model = restore(json.loads(json.dumps(flatten(filled.model_, arrays))), arrays)
+    np.testing.assert_array_equal(model.assign(x).labels, filled.labels_)
+
+
 @each(EXACT)
 @pytest.mark.parametrize("x", [[[1.0, 2.0]], [[1.0], [2.0]], [[3.0, 3.0]] * 40], ids=["one", "two", "equal"])
 def test_degenerate_rows(estimator, x):
