@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from clustering.describe.spelling import figure, plain
+from clustering.describe.totals import Cells
 from clustering.evaluation.contingency import encode, sum_cells
 from clustering.features import arrow
+from clustering.features.profile.infer import name_words
 from clustering.jit import Array
 from clustering.summaries.quantiles import group_quantiles
 
 _EPOCH = datetime.datetime(1970, 1, 1)
-
-
-def plain(value: Any) -> Any:
-    """A cell as a JSON value."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value if value is None or isinstance(value, bool | int | float | str) else str(value)
+_FIRST_MONDAY = 4  # in days since the epoch
+_DAYS_WITHOUT_TIMES = 60  # across more than this, the time of day says nothing about a date
+_LATITUDES, _LONGITUDES = {"lat", "latitude"}, {"lon", "lng", "longitude"}
 
 
 def explained_share(values: Array, groups: Array, w: Array) -> float:
@@ -52,8 +51,19 @@ class NumberColumn:
     def temporal(self) -> bool:
         return pa.types.is_temporal(self.type)
 
-    def shown(self, value: float) -> float | str | None:
-        """A value for people and for JSON."""
+    @cached_property
+    def span(self) -> float:
+        return (
+            float(self.values[self.order[-1]]) - float(self.values[self.order[0]]) if len(self.order) else 0.0
+        )
+
+    @cached_property
+    def whole(self) -> bool:
+        """Whether every value is a whole number, or a date without a time."""
+        return not (self.values[self.order] % 1).any()
+
+    def shown(self, value: float, exact: bool = False) -> float | str | None:
+        """A value for people and for JSON. Unless `exact`, a moment among many days is given as its day."""
         if not math.isfinite(value) or not self.temporal:
             return plain(float(value))
         duration = pa.types.is_duration(self.type)
@@ -64,7 +74,18 @@ class NumberColumn:
             moment = _EPOCH + elapsed
         except OverflowError:  # beyond the year 9999
             return None
-        return str(moment.date() if pa.types.is_date(self.type) else moment)
+        far = self.span > _DAYS_WITHOUT_TIMES and not (exact and value % 1)
+        return str(moment.date() if self.whole or far else moment)
+
+    def spelt(self, value: float, digits: int) -> str:
+        return str(self.shown(value, digits > 4)) if self.temporal else figure(value, digits)
+
+    def positions(self, quartiles: Array) -> Array:
+        """Quartiles (groups, 3) as places from 0 to 1 along one bar; NaN where they can't be drawn."""
+        known = quartiles[np.isfinite(quartiles)] / 2
+        if not len(known) or known.min() == known.max():
+            return np.full_like(quartiles, np.nan)
+        return (quartiles / 2 - known.min()) / np.ptp(known)
 
     def quartiles(self, groups: Array, w: Array, count: int) -> Array:
         """(count, 3): NaN for a group without values."""
@@ -93,6 +114,70 @@ class NumberColumn:
 
 
 @dataclass(frozen=True, eq=False)
+class CircleColumn(NumberColumn):
+    """Hours, days of the week or longitudes: the values lie from `origin` up to one period after it."""
+
+    period: float
+    origin: float
+
+    @classmethod
+    def of(cls, column: NumberColumn, period: float) -> "CircleColumn":
+        known = column.values[column.order]
+        low, high = (known[0], known[-1]) if len(known) else (0, 0)
+        if column.temporal:
+            origin = _FIRST_MONDAY * (period == 7)
+        else:  # months from 1 to 12, and angles about zero, stay as they are written
+            origin = -period / 2 if low < 0 else low if period <= high < low + period else 0
+        return cls(column.name, _turned(column.values, origin, period), column.type, period, float(origin))
+
+    def wrapped(self, values: Array) -> Array:
+        return _turned(values, self.origin, self.period)
+
+    def unrolled(self, groups: Array, w: Array, count: int) -> NumberColumn:
+        """On a line, with each group's circle cut opposite its own mean direction."""
+        x, y = (np.bincount(groups[self.order], w[self.order] * part, count) for part in self._points.T)
+        seams = np.arctan2(y, x) * self.period / (2 * np.pi) - self.period / 2
+        seams = self.wrapped(seams + self.period / 2) - self.period / 2
+        return NumberColumn(self.name, _turned(self.values, seams[groups], self.period), self.type)
+
+    def quartiles(self, groups: Array, w: Array, count: int) -> Array:
+        """Where the middle half passes the origin, its end is below its start."""
+        return self.wrapped(self.unrolled(groups, w, count).quartiles(groups, w, count))
+
+    def strength(self, groups: Array, w: Array) -> float:
+        return explained_share(self._points, groups[self.order], w[self.order])
+
+    def shown(self, value: float, exact: bool = False) -> float | str | None:
+        if not math.isfinite(value) or not self.temporal:
+            return plain(float(value))
+        moment = _EPOCH + datetime.timedelta(minutes=round(value * 24 * 60))
+        if self.period > 7:
+            return f"{moment.day} {moment:%b}"
+        return moment.strftime("%H:%M" if self.period < 7 else "%a" if self.whole else "%a %H:%M")
+
+    def positions(self, quartiles: Array) -> Array:
+        """Along the shortest stretch that holds every middle half; failing that, once round from the origin."""
+        known = quartiles[np.isfinite(quartiles).all(axis=1)]
+        turns = (known - known[:, :1, None]) % self.period  # (seam, group, 3), with a seam at each start
+        lengths = np.where(
+            (turns[..., 0] <= turns[..., 2]).all(axis=1), turns.max(axis=(1, 2), initial=0), np.inf
+        )
+        if not np.isfinite(lengths).any():
+            return (quartiles - self.origin) / self.period
+        return super().positions((quartiles - known[lengths.argmin(), 0]) % self.period)
+
+    @cached_property
+    def _points(self) -> Array:
+        angles = self.values[self.order] * (2 * np.pi / self.period)
+        return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _turned(values: Array, start: Any, period: float) -> Array:
+    """Moved by whole periods to lie from `start` up to one period after it. Those already there are exact."""
+    return values - period * np.floor((values - start) / period)
+
+
+@dataclass(frozen=True, eq=False)
 class CategoryColumn:
     name: str
     codes: Array
@@ -100,13 +185,12 @@ class CategoryColumn:
     values: list[Any]
     """None stands for missing."""
 
-    def cells(self, groups: Array, w: Array) -> tuple[Array, Array, Array]:
-        """The (group, code) pairs that occur, and their weights."""
-        return sum_cells(groups, self.codes, w)
+    def cells(self, groups: Array, w: Array) -> Cells:
+        return Cells(*sum_cells(groups, self.codes, w), self.values)
 
     def strength(self, groups: Array, w: Array) -> float:
         """Goodman and Kruskal's tau: the explained share of the variance of the one-hot columns."""
-        group, _, weights = self.cells(groups, w)
+        group, _, weights, _ = self.cells(groups, w)
         chance = np.square(np.bincount(self.codes, w) / w.sum()).sum()
         within = (weights**2 / np.bincount(groups, w)[group]).sum() / w.sum()
         share = (within - chance) / (1 - chance) if chance < 1 - 1e-12 else 0.0
@@ -124,8 +208,16 @@ class VectorColumn:
         return explained_share(self.values, groups[self.known], w[self.known])
 
 
+def coordinate(name: str) -> str | None:
+    """latitude or longitude, for a column that is named as one."""
+    words = name_words(name)
+    if _LONGITUDES & set(words) or words[-1:] == ["long"]:
+        return "longitude"
+    return "latitude" if _LATITUDES & set(words) else None
+
+
 def read_column(
-    table: pa.Table, name: str, categorical: bool = False
+    table: pa.Table, name: str, categorical: bool = False, period: float | None = None
 ) -> NumberColumn | CategoryColumn | VectorColumn:
     column = table[name]
     kind = arrow.kind_of(column.type)
@@ -135,7 +227,13 @@ def read_column(
         return VectorColumn(name, values[known], known)
     if kind in ("number", "time") and not categorical:
         values = arrow.local_days(column)
-        return NumberColumn(name, np.where(np.isfinite(values), values, np.nan), column.type)
+        numbers = NumberColumn(name, np.where(np.isfinite(values), values, np.nan), column.type)
+        if period is None and coordinate(name) == "longitude" and not numbers.temporal:
+            period = 360 if numbers.span <= 360 else None
+        # On less than half of a circle, the shortest way between two values never passes the seam.
+        if period and (numbers.temporal or numbers.span > period / 2):
+            return CircleColumn.of(numbers, period)
+        return numbers
     codes, distinct = encode(column)
     present, first, codes = np.unique(codes, return_index=True, return_inverse=True)
     cells = column.take(first).to_pylist()

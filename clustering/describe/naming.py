@@ -1,127 +1,94 @@
-"""Names such as "high flipper_length_mm, Biscoe", from what sets each cluster apart."""
+"""Names such as "high flipper_length_mm, Biscoe": distinct, and from the traits that set each cluster apart."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import islice
-from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from clustering.describe.columns import CategoryColumn, NumberColumn
-from clustering.describe.rules import spell
-from clustering.evaluation.strata import Sample
+from clustering.describe.traits import Traits
 from clustering.jit import Array
 
-_USUAL_DISTINCTIONS, _MOST_DISTINCTIONS = 2, 4  # more than the usual only to tell clusters apart
-_NOTABLE = 0.25  # a distinction's least strength: a mean rank of 62%, where the middle is 50%
-_EXTREME = 0.9  # "very high": a mean rank of 95%
-_MIDDLING = 0.5  # discounts being bunched in the middle, which says less than being high or low
-_LONGEST_VALUE = 30
+_USUAL_TRAITS, _MOST_TRAITS = 2, 3  # more than the usual only to tell clusters apart
+_MOST_VALUES = 3  # that are then spelt out, where words fail
+_NOTABLE, _NOTABLE_SCORE = 0.25, 0.15  # a trait's least strength, and its least score
 _SAME_IDEA = 0.8  # the rank correlation from which a second column adds nothing to a name
-_CONSIDERED = 20  # of a cluster's strongest distinctions
+_CONSIDERED = 10  # of a cluster's best traits
+_APART = 0.02  # the least spread of namesakes' mean ranks, for a column to tell them apart
 
 
-class Distinction(NamedTuple):
-    strength: float
-    """From 0, where a cluster is like the whole, to 1."""
-    text: str
-    column: str
-
-
-def number_distinctions(column: NumberColumn, ranks: Array, rows: Sample) -> list[Distinction]:
-    """For each cluster, from the ranks of its values, which no skew or outlier distorts."""
-    ranks, totals = 2 * ranks - 1, rows.sums(rows.w)
-    shares = totals / totals.sum()
-    totals = np.where(totals > 0, totals, np.inf)
-    shifts, squares = (rows.sums(rows.w * values) / totals for values in (ranks, ranks**2))
-    bunching = _MIDDLING * (1 - np.sqrt(squares / (shares @ squares or 1))) * (squares > 0)
-    # A large cluster makes up much of the whole, so it is compared with the other rows.
-    strengths = np.abs(shifts) / np.maximum(1 - shares, 1e-9)
-    dated = column.temporal and not pa.types.is_duration(column.type)
-    words = ("early", "late") if dated else ("low", "high")
-    return [
-        Distinction(
-            strength, f"{'very ' * (abs(shift) > _EXTREME)}{words[shift > 0]} {column.name}", column.name
-        )
-        if strength >= middling
-        else Distinction(middling, f"mid {column.name}", column.name)
-        for shift, strength, middling in zip(
-            shifts.tolist(), strengths.tolist(), bunching.tolist(), strict=True
-        )
-    ]
-
-
-def category_distinctions(column: CategoryColumn, commonest: list[list[dict[str, Any]]]) -> list[Distinction]:
-    """For each cluster, from its commonest category, if that holds most of it."""
-
-    def distinction(entries: list[dict[str, Any]]) -> Distinction:
-        if not entries:
-            return Distinction(0.0, "", column.name)
-        value, share, overall = (entries[0][key] for key in ("value", "share", "overall"))
-        strength = (share - overall) / (1 - overall) if overall < 1 - 1e-9 else 0.0
-        return Distinction(
-            strength if share >= 0.5 else min(strength, _NOTABLE / 2), _word(column.name, value), column.name
-        )
-
-    return [distinction(entries) for entries in commonest]
-
-
-def _word(column: str, value: Any) -> str:
-    """A value speaks for itself if it is a word; a flag, a code or a number needs its column."""
-    if isinstance(value, bool):
-        return column if value else f"not {column}"
-    text = spell(value)
-    text = text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
-    vague = text.lower() in (
-        "yes",
-        "true",
-        "false",
-        "low",
-        "medium",
-        "high",
-        "other",
-        "none",
-        "unknown",
-        "missing",
+def trait_scores(traits: Sequence[Traits], drivers: Mapping[str, float]) -> Array:
+    """(columns, groups). A faint trait counts less in a column that has little to do with the split."""
+    strengths, explained = (
+        np.array([t.strengths for t in traits]),
+        np.array([drivers[t.column] for t in traits]),
     )
-    return (
-        text
-        if isinstance(value, str) and len(text) > 2 and text[0].isalpha() and not vague
-        else f"{column} {text}"
-    )
+    relevance = np.sqrt(explained / (explained.max() or 1))[:, None]
+    return strengths * (0.9 * np.maximum(strengths, relevance) + 0.1 * relevance)
 
 
-def distinct_names(ranked: list[list[Distinction]], ranks: dict[str, Array]) -> list[str]:
-    """From each cluster's distinctions, strongest first. Namesakes get more of them, and then their number."""
+def distinct_names(traits: Sequence[Traits], scores: Array, ids: Sequence[int]) -> list[str]:
+    """For the clusters with these published ids. Namesakes get another trait, and then their own values."""
 
     @cache
-    def alike(first: str, second: str) -> bool:
-        if first not in ranks or second not in ranks:
+    def alike(first: int, second: int) -> bool:
+        a, b = traits[first].ranks, traits[second].ranks
+        if a is None or b is None:
             return False
-        a, b = (ranks[name] - ranks[name].mean() for name in (first, second))
+        a, b = a - a.mean(), b - b.mean()
         return bool((a @ b) ** 2 > _SAME_IDEA**2 * (a @ a) * (b @ b))
 
-    def ideas(distinctions: list[Distinction]) -> Iterator[str]:
-        named: list[str] = []
-        for distinction in distinctions[:_CONSIDERED]:
-            if distinction.strength >= _NOTABLE and not any(
-                alike(distinction.column, column) for column in named
-            ):
-                named.append(distinction.column)
-                yield distinction.text
+    def notable(j: int, ranked: list[int]) -> list[int]:
+        chosen: list[int] = []
+        for c in ranked:
+            if scores[c, j] < _NOTABLE_SCORE or len(chosen) == _MOST_TRAITS:
+                break
+            if traits[c].strengths[j] >= _NOTABLE and not any(alike(c, other) for other in chosen):
+                chosen.append(c)
+        return chosen
 
-    notable = [list(islice(ideas(distinctions), _MOST_DISTINCTIONS)) for distinctions in ranked]
-    names = [", ".join(texts[:_USUAL_DISTINCTIONS]) for texts in notable]
-    for count in range(_USUAL_DISTINCTIONS + 1, _MOST_DISTINCTIONS + 1):
-        uses = Counter(names)
-        names = [
-            name if uses[name] == 1 else ", ".join(texts[:count])
-            for name, texts in zip(names, notable, strict=True)
-        ]
-    uses = Counter(names)
+    ranked = np.argsort(-scores, axis=0, kind="stable")[:_CONSIDERED].T.tolist()
+    columns = [notable(j, ranked[j]) for j in range(len(ids))]
+    parts = [{c: traits[c].word(j) for c in own[:_USUAL_TRAITS]} for j, own in enumerate(columns)]
+    for group in _namesakes(parts):
+        fuller = [{c: traits[c].word(j) for c in columns[j]} for j in group]
+        if len({frozenset(part.values()) for part in fuller}) > 1:
+            for j, part in zip(group, fuller, strict=True):
+                parts[j] = part
+    for _ in range(_MOST_VALUES):
+        for group in _namesakes(parts):
+            _add_values(traits, scores, group, parts)
+    alike_still = {j for group in _namesakes(parts) for j in group}
+    names = [", ".join(part.values()) for part in parts]
     return [
-        f"cluster {j}" if not name else name if uses[name] == 1 else f"{name} ({j})"
-        for j, name in enumerate(names)
+        f"cluster {id_}" if not name else f"{name} (cluster {id_})" if j in alike_still else name
+        for j, (id_, name) in enumerate(zip(ids, names, strict=True))
     ]
+
+
+def _namesakes(parts: list[dict[int, str]]) -> list[list[int]]:
+    """The same words in another order are the same name."""
+    groups = defaultdict(list)
+    for j, part in enumerate(parts):
+        groups[frozenset(part.values())].append(j)
+    return [group for words, group in groups.items() if words and len(group) > 1]
+
+
+def _add_values(traits: Sequence[Traits], scores: Array, group: list[int], parts: list[dict[int, str]]) -> None:
+    """Spell out the column in which these namesakes differ most, and for choice one that they already name."""
+
+    def spread(c: int) -> float:
+        levels = traits[c].levels[group]
+        apart = float(levels.std()) if levels.dtype.kind == "f" else 0.25 * (len(set(levels.tolist())) > 1)
+        return apart * (0.25 + scores[c, group].max()) * (2 if c in parts[group[0]] else 1)
+
+    named = list(parts[group[0]])
+    others = np.argsort(-scores[:, group].max(axis=1), kind="stable")[:_CONSIDERED].tolist()
+    for c in sorted(dict.fromkeys([*named, *others]), key=spread, reverse=True):
+        if c not in named and spread(c) < _APART:
+            continue
+        values = [traits[c].value(j) for j in group]
+        if len(set(values)) > 1:
+            for j, value in zip(group, values, strict=True):
+                parts[j] |= {c: value} if value else {}
+            return

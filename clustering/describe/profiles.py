@@ -1,38 +1,53 @@
 """What each cluster is, in the data's own units: the numbers behind the report's cards."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from clustering.blocks import parallel_map
-from clustering.describe.columns import CategoryColumn, NumberColumn, VectorColumn, plain, read_column
-from clustering.describe.naming import Distinction, category_distinctions, distinct_names, number_distinctions
+from clustering.describe.columns import (
+    CategoryColumn,
+    CircleColumn,
+    NumberColumn,
+    VectorColumn,
+    coordinate,
+    read_column,
+)
+from clustering.describe.examples import typical_rows
+from clustering.describe.naming import distinct_names, trait_scores
 from clustering.describe.rules import find_rule
-from clustering.evaluation.coordinates import coordinates
+from clustering.describe.spelling import digits_needed
+from clustering.describe.totals import Cells, Totals, exact_cells, figures
+from clustering.describe.traits import Traits, category_traits, number_traits
 from clustering.evaluation.strata import Sample
 from clustering.evaluation.tally import Tally
 from clustering.jit import Array
-from clustering.summaries.moments import cluster_moments
 
-_TYPICAL_ROWS, _CATEGORIES_LISTED = 3, 5
+_CATEGORIES_LISTED = 5
 # Over-represented: half as common again as overall, or 20 points more, and three standard errors above it.
 _LIFT, _EXCESS, _LEAST_SHARE, _STANDARD_ERRORS = 1.5, 0.2, 0.05, 3
-# Rules are for the clusters that a reader will reach, from the columns most telling for each.
-_RULED_CLUSTERS, _RULE_COLUMNS, _RULE_ROWS, _RULE_ROWS_PER_CLUSTER = 100, 10, 3_000, 40
+# Rules, bars and contrasts are for the largest clusters, which a reader will reach.
+_DRAWN_CLUSTERS = 100
+_RULE_COLUMNS, _RULE_ROWS, _RULE_ROWS_PER_CLUSTER = 10, 3_000, 40
 
 
 @dataclass
 class Description:
     clusters: list[dict[str, Any]]
-    """By label: cluster, name, rule, numbers, categories, over_represented and typical."""
+    """By label: cluster, name, rule, numbers, categories, over_represented, figures, typical and estimated.
+    The largest also have `traits`: by column, a score, a contrast, and where to draw the quartiles."""
+    noise: dict[str, Any]
+    """The same for the rows in no cluster, without a name or typical rows."""
     overall: dict[str, Any]
-    """numbers and categories of all rows, noise included."""
+    """numbers, categories and figures of all rows, noise included."""
     drivers: list[dict[str, Any]]
     """column, role (feature or describe) and strength: the share of its variance between clusters."""
+    columns: dict[str, dict[str, Any]]
+    """How to show each: its kind (number, time, circle or category), digits, bar, and whether it is exact."""
     estimated: bool
-    """Whether these figures come from a sample."""
+    """Whether quartiles and rules come from a sample. Figures never do."""
 
 
 def describe_clusters(
@@ -41,84 +56,127 @@ def describe_clusters(
     describe: Sequence[str] = (),
     ids: Sequence[str] = (),
     categorical: Collection[str] = (),
+    *,
+    periods: Mapping[str, float] = {},
+    positives: Mapping[str, Any] = {},
+    totals: Totals | None = None,
+    published: Sequence[int] | None = None,
 ) -> Description:
-    """Columns are named in the tally's table. `categorical` names those to count although they hold numbers."""
-    rows, k = tally.sample, tally.n_clusters
-    names = list(dict.fromkeys([*features, *describe]))
+    """Columns are named in the tally's table. `categorical` names those to count although they hold numbers.
+
+    `periods` are the cyclic columns', `positives` the values that mean yes, and `published` the clusters' ids.
+    """
+    rows, k, table = tally.sample, tally.n_clusters, tally.sample.table
+    assert table is not None
+    partial = (tally.drawn.sums() < tally.by_label(tally.moments.members)).tolist()
     cards: list[dict[str, Any]] = [
         {"cluster": j, "name": "", "rule": None, "numbers": {}, "categories": {}, "over_represented": []}
-        for j in range(k)
+        | {"figures": {}, "typical": [], "estimated": partial[j]}
+        for j in range(k + 1)
     ]
-    overall: dict[str, Any] = {"numbers": {}, "categories": {}}
-    columns = [read_column(rows.table, name, name in categorical) for name in names]
+    overall: dict[str, Any] = {"numbers": {}, "categories": {}, "figures": {}}
+    names = dict.fromkeys([*features, *describe])
+    columns = [read_column(table, name, name in categorical, periods.get(name)) for name in names]
     listed = [column for column in columns if not isinstance(column, VectorColumn)]
-    distinctions: dict[str, list[Distinction]] = {}
-    ranks: dict[str, Array] = {}
+    drivers, weights = _drivers(columns, rows, features), rows.sums(rows.w)
+    drawn = [*np.argsort(-weights[:-1], kind="stable")[:_DRAWN_CLUSTERS].tolist(), *[k] * bool(weights[k])]
+    traits: list[Traits] = []
+    shown: dict[str, dict[str, Any]] = {}
+    bars: dict[str, list[list[float] | None]] = {}
     for column in listed:
+        name = column.name
         if isinstance(column, NumberColumn):
-            _add_numbers(column, rows, cards, overall)
-            ranks[column.name] = column.ranks(rows.w)
-            distinctions[column.name] = number_distinctions(column, ranks[column.name], rows)
+            quartiles = _add_numbers(column, rows, cards, overall)
+            digits = digits_needed(quartiles[[*drawn, -1]])
+            traits.append(number_traits(column, rows, quartiles[:, 1], digits))
+            bars[name] = _bars(column, quartiles[[*drawn, -1]], [cards[j]["numbers"][name] for j in drawn])
+            kind = "circle" if isinstance(column, CircleColumn) else "time" if column.temporal else "number"
+            shown[name] = {"kind": kind, "digits": digits, "bar": bars[name][-1], "exact": tally.complete}
         else:
-            _add_categories(column, rows, cards, overall)
-            distinctions[column.name] = category_distinctions(
-                column, [card["categories"][column.name] for card in cards]
-            )
+            exact = exact_cells(totals, name, table.schema.field(name).type) if totals else None
+            cells = exact or column.cells(rows.strata, rows.w)
+            _add_categories(name, cells, rows, cards, overall)
+            traits.append(category_traits(name, cells, k + 1, positives.get(name)))
+            shown[name] = {"kind": "category", "exact": bool(exact) or tally.complete}
+    for name, entries in figures(totals, table.schema, positives).items() if totals else ():
+        if name in shown and name not in periods and not coordinate(name):  # these have no sums
+            for card, entry in zip([*cards, overall], entries, strict=True):
+                card["figures"][name] = entry
+                if name in card["numbers"] and entry["missing"] is not None:
+                    card["numbers"][name]["missing"] = entry["missing"]
+
+    strengths = {driver["column"]: driver["strength"] for driver in drivers}
+    scores = trait_scores(traits, strengths) if traits else np.empty((0, k + 1))
+    for i, j in enumerate(drawn):
+        cards[j]["traits"] = {
+            t.column: {"score": round(float(scores[c, j]), 3), "contrast": round(float(t.contrasts[j]), 3)}
+            | ({"bar": bars[t.column][i]} if t.column in bars else {})
+            for c, t in enumerate(traits)
+        }
     # Features say why rows are together. Other columns stand in only where no feature can be put into words.
-    telling = [column for column in listed if column.name in features] or listed
-    ranked = [sorted((distinctions[c.name][j] for c in telling), reverse=True) for j in range(k)]
-    typical = _typical_rows(tally, ids, [column.name for column in listed])
-    for card, name, examples in zip(cards, distinct_names(ranked, ranks), typical, strict=True):
+    telling = [c for c, column in enumerate(listed) if column.name in features] or list(range(len(listed)))
+    named = distinct_names([traits[c] for c in telling], scores[telling], published or range(k))
+    typical = typical_rows(tally, ids, [name for name in strengths if name in shown])
+    for card, name, examples in zip(cards, named, typical, strict=False):
         card.update(name=name, typical=examples)
+    for card in cards:
         card["over_represented"].sort(key=lambda entry: entry["overall"] - entry["share"])
-    _add_rules(rows, telling, ranked, cards)
-    return Description(cards, overall, _drivers(columns, rows, features), not tally.complete)
+    _add_rules(rows, [listed[c] for c in telling], scores[telling], cards, drawn)
+    return Description(cards[:k], cards[k], overall, drivers, shown, not tally.complete)
 
 
 def _add_numbers(
     column: NumberColumn, rows: Sample, cards: list[dict[str, Any]], overall: dict[str, Any]
-) -> None:
-    def entries(groups: Array, count: int) -> list[dict[str, Any]]:
-        absent, totals = (np.bincount(groups, w, count) for w in (rows.w * np.isnan(column.values), rows.w))
-        quartiles = column.quartiles(groups, rows.w, count).tolist()
-        return [
-            dict(zip(("q1", "median", "q3"), map(column.shown, values), strict=True), missing=missing)
-            for values, missing in zip(
-                quartiles, (absent / np.where(totals > 0, totals, 1)).tolist(), strict=True
-            )
-        ]
+) -> Array:
+    """Returns the quartiles of each card, and last those of all rows."""
+    everyone = np.zeros(len(rows), np.int16)
+    quartiles = np.vstack(
+        [column.quartiles(rows.strata, rows.w, len(cards)), column.quartiles(everyone, rows.w, 1)]
+    )
+    absent, totals = (np.append(rows.sums(w), w.sum()) for w in (rows.w * np.isnan(column.values), rows.w))
+    missing, shown = (absent / np.where(totals > 0, totals, 1)).tolist(), column.shown
+    for card, (q1, median, q3), share in zip([*cards, overall], quartiles.tolist(), missing, strict=True):
+        card["numbers"][column.name] = {
+            "q1": shown(q1),
+            "median": shown(median),
+            "q3": shown(q3),
+            "missing": share,
+        }
+    return quartiles
 
-    overall["numbers"][column.name] = entries(np.zeros(len(rows), np.int16), 1)[0]
-    for card, entry in zip(cards, entries(rows.strata, len(cards) + 1), strict=False):
-        card["numbers"][column.name] = entry
+
+def _bars(column: NumberColumn, quartiles: Array, entries: list[dict[str, Any]]) -> list[list[float] | None]:
+    """A cluster that mostly lacks the column gets no bar, and doesn't stretch the others'."""
+    quartiles[[i for i, entry in enumerate(entries) if entry["missing"] > 0.5]] = np.nan
+    return [bar if np.isfinite(bar).all() else None for bar in column.positions(quartiles).round(3).tolist()]
 
 
 def _add_categories(
-    column: CategoryColumn, rows: Sample, cards: list[dict[str, Any]], overall: dict[str, Any]
+    name: str, cells: Cells, rows: Sample, cards: list[dict[str, Any]], overall: dict[str, Any]
 ) -> None:
-    whole = np.bincount(column.codes, rows.w) / rows.w.sum()
+    groups, codes, weights, values = cells
+    whole = np.bincount(codes, weights) / weights.sum()
     commonest = np.argsort(-whole, kind="stable")[: min(_CATEGORIES_LISTED, np.count_nonzero(whole))]
-    overall["categories"][column.name] = [
-        {"value": column.values[c], "share": float(whole[c])} for c in commonest
-    ]
-    groups, codes, weights = column.cells(rows.strata, rows.w)
-    shares, usual = weights / rows.sums(rows.w)[groups], whole[codes]
-    error = np.sqrt(usual * np.maximum(1 - usual, 0) / rows.sums(np.maximum(rows.own, 1))[groups])
+    overall["categories"][name] = [{"value": values[c], "share": float(whole[c])} for c in commonest]
+    shares, usual = weights / np.bincount(groups, weights)[groups], whole[codes]
+    error = np.sqrt(
+        usual * np.maximum(1 - usual, 0) / np.maximum(rows.sums(np.maximum(rows.own, 1)), 1)[groups]
+    )
     marked = (shares >= _LEAST_SHARE) & (shares - usual >= np.minimum((_LIFT - 1) * usual, _EXCESS))
     marked &= (shares - usual > _STANDARD_ERRORS * error) | (shares - usual >= 0.5)
     for card in cards:
-        card["categories"][column.name] = []
-    for cell in np.lexsort((-shares, groups))[: np.count_nonzero(groups < len(cards))].tolist():
+        card["categories"][name] = []
+    order = np.lexsort((-shares, groups))
+    listed = np.arange(len(order)) - np.searchsorted(groups[order], groups[order]) < _CATEGORIES_LISTED
+    for cell, is_listed in zip(
+        order[listed | marked[order]].tolist(), listed[listed | marked[order]], strict=True
+    ):
         card = cards[groups[cell]]
-        entry = {
-            "value": column.values[codes[cell]],
-            "share": float(shares[cell]),
-            "overall": float(usual[cell]),
-        }
-        if len(card["categories"][column.name]) < _CATEGORIES_LISTED:
-            card["categories"][column.name].append(entry)
+        entry = {"value": values[codes[cell]], "share": float(shares[cell]), "overall": float(usual[cell])}
+        if is_listed:
+            card["categories"][name].append(entry)
         if marked[cell]:
-            card["over_represented"].append({"column": column.name, **entry})
+            card["over_represented"].append({"column": name, **entry})
 
 
 def _drivers(
@@ -136,37 +194,19 @@ def _drivers(
     return sorted(drivers, key=lambda driver: -driver["strength"])
 
 
-def _typical_rows(tally: Tally, ids: Sequence[str], names: list[str]) -> list[list[dict[str, Any]]]:
-    """The sampled rows nearest to each cluster's mean."""
-    rows, k = tally.sample, tally.n_clusters
-    points = coordinates(rows.x, rows.numbers, tally.metric)
-    moments = cluster_moments(points, rows.w, rows.labels)
-    squares = np.square(points - moments.spread(moments.means, k)[rows.labels]).sum(axis=1)
-    order = np.lexsort((squares, rows.strata))
-    strata = rows.strata[order]
-    chosen = order[(np.arange(len(order)) - np.searchsorted(strata, strata) < _TYPICAL_ROWS) & (strata < k)]
-    picked = rows.take(np.sort(chosen))
-    cells = {name: [plain(cell) for cell in picked.table[name].to_pylist()] for name in {*ids, *names}}  # type: ignore[index]
-    typical: list[list[dict[str, Any]]] = [[] for _ in range(k)]
-    for i in np.searchsorted(picked.numbers, rows.numbers[chosen]):
-        id_, values = ({name: cells[name][i] for name in some} for some in (ids, names))
-        typical[picked.labels[i]].append({"row": int(picked.numbers[i]), "id": id_, "values": values})
-    return typical
-
-
 def _add_rules(
     rows: Sample,
     columns: list[NumberColumn | CategoryColumn],
-    ranked: list[list[Distinction]],
+    scores: Array,
     cards: list[dict[str, Any]],
+    groups: list[int],
 ) -> None:
-    few = rows.without_table().thin(_RULE_ROWS, min(_RULE_ROWS // (len(cards) + 1) + 2, _RULE_ROWS_PER_CLUSTER))
-    searched = np.zeros(len(rows))
+    few = rows.without_table().thin(_RULE_ROWS, min(_RULE_ROWS // len(cards) + 2, _RULE_ROWS_PER_CLUSTER))
+    searched, strata = np.zeros(len(rows)), rows.strata
     searched[np.searchsorted(rows.numbers, few.numbers)] = few.w
-    by_name = {column.name: column for column in columns}
 
     def add(j: int) -> None:
-        candidates = [by_name[distinction.column] for distinction in ranked[j][:_RULE_COLUMNS]]
-        cards[j]["rule"] = find_rule(rows.labels == j, rows.w, candidates, searched)
+        candidates = [columns[c] for c in np.argsort(-scores[:, j], kind="stable")[:_RULE_COLUMNS]]
+        cards[j]["rule"] = find_rule(strata == j, rows.w, candidates, searched)
 
-    parallel_map(add, np.argsort(-rows.sums(rows.w)[:-1], kind="stable")[:_RULED_CLUSTERS])
+    parallel_map(add, groups)

@@ -1,4 +1,4 @@
-"""A short rule for each cluster: up to three conditions, added greedily while they raise the F1 score.
+"""A short rule for each cluster: a few conditions, added greedily while they raise the F1 score.
 
 A conjunction reads better than a tree's many paths, and needs no library that takes a second to import.
 """
@@ -8,13 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clustering.describe.columns import CategoryColumn, NumberColumn
+from clustering.describe.columns import CategoryColumn, CircleColumn, NumberColumn
+from clustering.describe.spelling import figure, spell
 from clustering.jit import Array
 
-_CONDITIONS = 3
+_CONDITIONS = 4
 _LEAST_GAIN = 0.01  # of F1: less isn't worth the reader's time
 _ROUNDING_LOSS = 0.002  # of F1, given up for a rounder threshold
 _MOST_VALUES = 3  # categories named in one condition
+# A rule is given if it finds this much of its cluster, is right this often, and avoids this share of the
+# mistakes of taking every row.
+_RECALL, _PRECISION, _AVOIDED = 0.6, 0.6, 0.5
+_ARC_STEPS = 6  # Dinkelbach's iteration converges in three or four
 
 
 class Condition(NamedTuple):
@@ -22,52 +27,63 @@ class Condition(NamedTuple):
     column: NumberColumn | CategoryColumn
     relation: str
     value: Any
-    """A threshold, or a list of category codes."""
+    """A threshold, the two ends of an arc, or a list of category codes."""
 
     def holds(self) -> Array:
         if isinstance(self.column, CategoryColumn):
             return np.isin(self.column.codes, self.value) == (self.relation == "is")
-        return self.column.values > self.value if self.relation == ">" else self.column.values <= self.value
+        values = self.column.values
+        if self.relation == "from":
+            after, before = values >= self.value[0], values <= self.value[1]
+            return after & before if self.value[0] <= self.value[1] else after | before
+        if self.relation == "is missing":
+            return np.isnan(values)
+        return values > self.value if self.relation == ">" else values <= self.value
 
     def text(self) -> str:
         column = self.column
         if isinstance(column, CategoryColumn):
             names = " or ".join(spell(column.values[code]) for code in self.value)
             return f"{column.name} {self.relation} {names}"
-        grouping = "," if abs(self.value) >= 10_000 else ""  # which leaves years alone
-        value = column.shown(self.value) if column.temporal else f"{self.value:{grouping}.15g}"
+        if self.relation == "from":
+            return f"{column.name} from {' to '.join(column.spelt(end, 12) for end in self.value)}"
+        if self.relation == "is missing":
+            return f"{column.name} is missing"
+        value = column.shown(self.value, exact=True) if column.temporal else figure(self.value, 15)
         return f"{column.name} {self.relation} {value}"
-
-
-def spell(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "missing" if value is None else str(value)
 
 
 def find_rule(
     inside: Array, w: Array, columns: list[NumberColumn | CategoryColumn], searched: Array
 ) -> dict[str, Any] | None:
-    """The rule for the rows `inside`, sought with the weights `searched` (mostly zero) and scored with `w`."""
-    conditions: list[Condition] = []
+    """The rule for the rows `inside`, sought with the weights `searched` (mostly zero) and scored with `w`.
+
+    None where no short rule is good.
+    """
+    conditions: dict[tuple[str, str], Condition] = {}  # a tighter bound replaces the one before it
     covered, hits, total = np.ones(len(w), bool), searched * inside, float(searched @ inside)
     score = 2 * total / (total + searched.sum())
-    while len(conditions) < _CONDITIONS and total > 0:
+    for step in range(_CONDITIONS if total > 0 else 0):
         rows = np.flatnonzero(covered & (searched > 0))
         found = [_best_condition(column, rows, hits[rows], searched[rows], total) for column in columns]
         best = max(filter(None, found), key=lambda condition: condition.score, default=None)
         if best is None or best.score <= score + (_LEAST_GAIN if conditions else 1e-9):
             break
-        conditions.append(best)
+        conditions[best.column.name, best.relation if best.relation in (">", "<=") else str(step)] = best
         covered &= best.holds()
         score = best.score
     right = w @ (covered & inside)
     if not conditions or right == 0:
         return None
+    precision, recall = float(right / (w @ covered)), float(right / (w @ inside))
+    if recall < _RECALL or precision < max(_PRECISION, 1 - (1 - _AVOIDED) * (w @ ~inside) / w.sum()):
+        return None
+    names = [name for name, _ in conditions]
+    ordered = sorted(conditions.values(), key=lambda c: (names.index(c.column.name), c.relation != ">"))
     return {
-        "text": " and ".join(condition.text() for condition in conditions),
-        "precision": float(right / (w @ covered)),
-        "recall": float(right / (w @ inside)),
+        "text": " and ".join(condition.text() for condition in ordered),
+        "precision": precision,
+        "recall": recall,
         "accuracy": float(w @ (covered == inside) / w.sum()),
     }
 
@@ -78,8 +94,18 @@ def _best_condition(
     if isinstance(column, CategoryColumn):
         return _best_categories(column, column.codes[rows], hits, w, total)
     values = column.values[rows]
-    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    values, hits, w = values[order], np.cumsum(hits[order]), np.cumsum(w[order])
+    order, absent = np.split(np.argsort(values), [np.count_nonzero(~np.isnan(values))])
+    search = _best_arc if isinstance(column, CircleColumn) else _best_threshold
+    best = search(column, values[order], hits[order], w[order], total) if len(order) else None
+    if (score := 2 * hits[absent].sum() / (w[absent].sum() + total)) > (best.score if best else 0):
+        return Condition(score, column, "is missing", None)
+    return best
+
+
+def _best_threshold(
+    column: NumberColumn, values: Array, hits: Array, w: Array, total: float
+) -> Condition | None:
+    hits, w = np.cumsum(hits), np.cumsum(w)
     cuts = np.flatnonzero(values[1:] > values[:-1])
     if not len(cuts):
         return None
@@ -88,10 +114,41 @@ def _best_condition(
     worse = np.flatnonzero(scores[above] < scores[above, at] - _ROUNDING_LOSS)
     first, last = worse[worse < at].max(initial=-1) + 1, worse[worse > at].min(initial=len(cuts)) - 1
     low, high = float(values[cuts[first]]), float(values[cuts[last] + 1])
-    threshold = (
-        values[cuts[at]] if column.temporal else _roundest(low, high, values[cuts[at] : cuts[at] + 2].mean())
-    )
+    if column.temporal:
+        day = math.floor(values[cuts[at] + 1])
+        threshold = day if low <= day < high and not column.whole else values[cuts[at]]
+    else:
+        threshold = _roundest(low, high, values[cuts[at] : cuts[at] + 2].mean())
     return Condition(scores[above, at], column, ">" if above else "<=", threshold)
+
+
+def _best_arc(column: NumberColumn, values: Array, hits: Array, w: Array, total: float) -> Condition | None:
+    """F1 is a ratio, so Dinkelbach's method (1967) makes it a few searches for the stretch of greatest sum."""
+    firsts = np.flatnonzero(np.diff(values, prepend=-np.inf))
+    values, hits, w, n = values[firsts], np.add.reduceat(hits, firsts), np.add.reduceat(w, firsts), len(firsts)
+    score, arc = 2 * hits.sum() / (w.sum() + total), None
+    for _ in range(_ARC_STEPS):
+        sums = np.append(0, np.cumsum(2 * hits - score * w))
+        start, stop, gain = _greatest_rise(sums)
+        gap_start, gap_stop, loss = _greatest_rise(-sums)  # an arc over the seam is all but a stretch
+        wraps = sums[-1] + loss > gain
+        taken = np.r_[gap_stop:n, :gap_start] if wraps else np.arange(start, stop)
+        if (reached := 2 * hits[taken].sum() / (w[taken].sum() + total)) <= score + 1e-12:
+            break
+        score, arc = reached, (taken[0], taken[-1])
+    if arc is None:
+        return None
+    first, last = float(values[arc[0]]), float(values[arc[1]])
+    if not column.temporal and not column.whole:
+        first = -_roundest(-first, -values[arc[0] - 1], -first) if arc[0] else math.floor(first)
+        last = _roundest(last, values[arc[1] + 1], last) if arc[1] + 1 < n else math.ceil(last)
+    return Condition(score, column, "from", (first, last))
+
+
+def _greatest_rise(sums: Array) -> tuple[int, int, float]:
+    stop = int((sums - np.minimum.accumulate(sums)).argmax())
+    start = int(sums[: stop + 1].argmin())
+    return start, stop, sums[stop] - sums[start]
 
 
 def _best_categories(

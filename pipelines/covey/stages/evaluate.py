@@ -6,23 +6,25 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from clustering.describe.columns import plain
-from clustering.describe.profiles import Description, describe_clusters
+from clustering.describe.alternatives import other_settings
+from clustering.describe.profiles import Description
 from clustering.describe.projection import cluster_map
 from clustering.evaluation.scores.evaluate import Evaluation
 from clustering.evaluation.scores.evaluate import evaluate as score
-from clustering.evaluation.tally import Tally
 from clustering.evaluation.verdict.stability import stability
 from clustering.evaluation.verdict.verdict import verdict
+from clustering.model import Algorithm
 from clustering.registry import ALGORITHMS
+from clustering.spec import AlgorithmSpec
 from covey.job.cluster import MODELS
 from covey.job.schema import Job
 from covey.notes import log, note
 from covey.runs.labels import require_parts
 from covey.runs.models import INHERITED, RunModel
 from covey.sources.files import require_unchanged
+from covey.stages.describing import cluster_entries, describe, feature_columns, noise_entry, profile_entry
 from covey.stages.drift import measure_drift
-from covey.stages.labelling import ROW, Gathered, label_rows
+from covey.stages.labelling import Gathered, label_rows
 from covey.stages.stage import stage
 from covey.stages.values import Evaluated, Fitted
 
@@ -37,19 +39,21 @@ def evaluate(fitted: Fitted) -> Evaluated:
     gathered, labels = label_rows(prepared, outcome.model, outcome.metric, outcome, folder)
     require_parts(folder, len(prepared.rows.sizes))
     tally, wants_dbcv = gathered.tally, any(name.endswith("dbcv") for name in job.checks.bounds)
-    scores = score(prepared.rows, labels, tally, ALGORITHMS[outcome.algorithm].spec.leaves_noise or wants_dbcv)
+    by_density = ALGORITHMS[outcome.algorithm].spec.leaves_noise
+    scores = score(prepared.rows, labels, tally, by_density or wants_dbcv)
     require_unchanged(prepared.ingested.files, job.input)
 
     judged = verdict(tally, job.seed)
-    features = [] if prepared.ingested.matrix else list(prepared.preparation.columns)
-    ids, categorical = [*job.input.id, ROW], prepared.preparation.categorical
-    described = _optional(
-        "The clusters' profiles", lambda: describe_clusters(tally, features, job.describe, ids, categorical)
-    )
-    points = _optional("The map", lambda: cluster_map(tally, features))
-    steady = None if job.model else _optional("Stability", lambda: _stability(fitted, tally))
+    features, categorical = feature_columns(prepared), prepared.preparation.categorical
+    described = _optional("The clusters' profiles", lambda: describe(fitted, gathered))
+    points = _optional("The map", lambda: cluster_map(tally, features, categorical))
+    steady = others = None
+    if not job.model:
+        steady = _optional("Stability", lambda: asdict(stability(tally, *_refitting(fitted))))
+        if by_density:
+            others = _optional("Other settings", lambda: other_settings(tally, *_refitting(fitted)))
     model = _model(fitted, gathered, scores, described)
-    clusters = _clusters(model, gathered, scores, described, steady)
+    clusters = cluster_entries(prepared, model, gathered, scores, described, steady and steady["clusters"])
     sizes, shares = ([cluster[key] for cluster in clusters] or [0] for key in ("rows", "share"))
     metrics = {
         "n_rows": prepared.profile.n_rows,
@@ -64,11 +68,13 @@ def evaluate(fitted: Fitted) -> Evaluated:
         "algorithm": outcome.details or {"name": outcome.algorithm},
         "stability": steady and {name: value for name, value in steady.items() if name != "clusters"},
         "choice_of_k": outcome.choice,
+        "choice_of_algorithm": getattr(outcome, "selection", None),
+        "other_settings": others,
         "comparison": outcome.comparison,
         "identity": outcome.identity,
         "drift": measure_drift(fitted, *_footprint(gathered, scores)),
-        "profile": described
-        and {"overall": described.overall, "drivers": described.drivers, "estimated": described.estimated},
+        "profile": described and profile_entry(described),
+        "noise": noise_entry(gathered, scores, described),
         "clusters": clusters,
     }
     metrics["checks"] = [*_default_checks(job, metrics), *job.checks.results(metrics)]
@@ -87,10 +93,11 @@ def _optional(what: str, work: Callable[[], T]) -> T | None:
         return None
 
 
-def _stability(fitted: Fitted, tally: Tally) -> dict[str, Any]:
+def _refitting(fitted: Fitted) -> tuple[Algorithm, AlgorithmSpec, int]:
+    """What it takes to fit other rows as these were."""
     outcome = fitted.outcome
     chosen = MODELS[outcome.algorithm].model_validate(outcome.settings[outcome.chosen])
-    return asdict(stability(tally, chosen.entry.algorithm, chosen.spec, fitted.job.seed))
+    return chosen.entry.algorithm, chosen.spec, fitted.job.seed
 
 
 def _footprint(gathered: Gathered, scores: Evaluation) -> tuple[np.ndarray, np.ndarray | None]:
@@ -130,27 +137,6 @@ def _model(fitted: Fitted, gathered: Gathered, scores: Evaluation, described: De
         stored.items if stored else prepared.ingested.items,
         *footprint,
     )
-
-
-def _clusters(
-    model: RunModel,
-    gathered: Gathered,
-    scores: Evaluation,
-    described: Description | None,
-    steady: dict[str, Any] | None,
-) -> list[dict[str, Any]]:
-    """Everything about each cluster, under its published id and in that order."""
-    medoids, clusters = dict(gathered.exemplars), []
-    for j, figures in enumerate(scores.clusters):
-        card = described.clusters[j] if described else {}
-        for typical in card.get("typical", ()):
-            typical["row"] = int(typical["id"].pop(ROW))
-        cluster = {**figures, **card, "cluster": int(model.ids[j]), "name": model.names[j]}
-        cluster["stability"] = steady["clusters"][j] if steady and steady["clusters"] else None
-        if j in medoids:
-            cluster["medoid"] = {"row": medoids[j].pop(ROW), "id": {k: plain(v) for k, v in medoids[j].items()}}
-        clusters.append(cluster)
-    return sorted(clusters, key=lambda cluster: cluster["cluster"])
 
 
 def _default_checks(job: Job, metrics: dict[str, Any]) -> list[dict[str, Any]]:

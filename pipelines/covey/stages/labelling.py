@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from clustering.blocks import Block, Blocks, Rows, add, runtime
+from clustering.describe.totals import Totals, gather_totals, merge_totals
 from clustering.evaluation.tally import Tally, merge_tallies, tally
 from clustering.features.arrow import row_weights
 from clustering.features.encode.preparation import Preparation
@@ -18,10 +19,13 @@ from covey.runs.labels import label_columns, write_labels
 from covey.stages.values import Outcome, Prepared
 
 ROW = "\0row"  # the input row's number among a sample's columns; no file has this name
+# Features get exact totals, as `describe` columns do: at most this many, and this many times the clusters.
+_TOTALLED_FEATURES, _TOTALLED_CELLS = 100, 2**18
 
 
 class Gathered(NamedTuple):
     tally: Tally
+    totals: Totals
     distances: Array | None
     """The weighted sum of distances in each cluster."""
     exemplars: list[tuple[int, dict[str, object]]]
@@ -37,6 +41,7 @@ class _Pass:
     ids: list[str]
     weight: str | None
     truth: str | None
+    totalled: list[str]
     keep_labels: bool
     folder: str
     outcome: Outcome | None
@@ -55,11 +60,21 @@ def label_rows(
     table = prepared.ingested.table(
         *source.id, *preparation.columns, *job.describe, source.weight, source.truth
     )
-    plan = _Pass(
-        preparation, model, metric, job.seed, source.id, source.weight, source.truth, keep, folder, outcome
-    )
+    roles = source.id, source.weight, source.truth, _totalled(prepared, model.n_clusters) if outcome else []
+    plan = _Pass(preparation, model, metric, job.seed, *roles, keep, folder, outcome)
     gathered, labels = table.blocks.scan(_label, _merge, table.starts, kept_starts(rows), plan)
     return gathered, labels if keep else rows.blocks.map(_label_again, model)
+
+
+def _totalled(prepared: Prepared, n_clusters: int) -> list[str]:
+    """Counting a feature's categories again would cost as much as preparing it, so only flags are counted."""
+    preparation = prepared.preparation
+    counted = set(preparation.categorical)
+    features = [
+        name for name, spec in preparation.columns.items() if name not in counted or "binary" in spec.type
+    ]
+    few = len(features) <= min(_TOTALLED_FEATURES, _TOTALLED_CELLS // (n_clusters + 1))
+    return list(dict.fromkeys([*features * (few and not prepared.ingested.matrix), *prepared.job.describe]))
 
 
 def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gathered, Array | None]:
@@ -73,6 +88,7 @@ def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gat
     raw = raw if kept is None else raw.filter(kept)
     block, k = Block(x, row_weights(raw, plan.weight, start), kept_start), plan.model.n_clusters
     part = tally(block, labels, k, plan.seed, plan.metric, raw, raw[plan.truth] if plan.truth else None)
+    totals = gather_totals(raw, labels, block.weights, k, plan.totalled, plan.preparation.categorical)
     distances = columns.get("distance")
     if distances is not None:
         distances = np.bincount(labels + 1, distances if block.w is None else distances * block.w, k + 1)[1:]
@@ -84,11 +100,12 @@ def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gat
         for j, i in enumerate(numbers)
         if 0 <= i < len(raw)
     ]
-    return Gathered(part, distances, exemplars), labels if plan.keep_labels else None
+    return Gathered(part, totals, distances, exemplars), labels if plan.keep_labels else None
 
 
 def _merge(parts: list[Gathered]) -> Gathered:
-    return Gathered(merge_tallies([part.tally for part in parts]), *add([part[1:] for part in parts]))
+    tallies, totals = [part.tally for part in parts], [part.totals for part in parts]
+    return Gathered(merge_tallies(tallies), merge_totals(totals), *add([part[2:] for part in parts]))
 
 
 def _label_again(block: Block, model: Model) -> Array:

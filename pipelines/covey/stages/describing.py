@@ -1,0 +1,102 @@
+"""What metrics.json says about each cluster: its figures and its card, under its published id."""
+
+from typing import Any
+
+import numpy as np
+
+from clustering.describe.profiles import Description, describe_clusters
+from clustering.describe.spelling import plain
+from clustering.evaluation.scores.evaluate import Evaluation
+from clustering.evaluation.tally import Tally
+from clustering.features.encode.encoders import Cyclic
+from covey.runs.models import RunModel
+from covey.stages.labelling import ROW, Gathered
+from covey.stages.values import Fitted, Prepared
+
+_PLACED_CLUSTERS = 60  # the largest, whose typical rows are looked up in the input's files
+_ALL_CLASSES, _COMMONEST_CLASSES = 20, 3  # a cluster lists every known class if they are few
+
+
+def feature_columns(prepared: Prepared) -> list[str]:
+    return [] if prepared.ingested.matrix else list(prepared.preparation.columns)
+
+
+def describe(fitted: Fitted, gathered: Gathered) -> Description:
+    job, preparation = fitted.job, fitted.prepared.preparation
+    return describe_clusters(
+        gathered.tally,
+        feature_columns(fitted.prepared),
+        job.describe,
+        [*job.input.id, ROW],
+        preparation.categorical,
+        periods={e.name: e.period for e in preparation.encoders if isinstance(e, Cyclic)},
+        positives={name: spec.positive for name, spec in preparation.columns.items()},
+        totals=gathered.totals,
+        published=fitted.outcome.ids.tolist(),
+    )
+
+
+def profile_entry(described: Description) -> dict[str, Any]:
+    return {name: getattr(described, name) for name in ("overall", "drivers", "columns", "estimated")}
+
+
+def cluster_entries(
+    prepared: Prepared,
+    model: RunModel,
+    gathered: Gathered,
+    scores: Evaluation,
+    described: Description | None,
+    stabilities: list[float | None] | None,
+) -> list[dict[str, Any]]:
+    """Everything about each cluster, in the order of their ids."""
+    medoids, classes, clusters = dict(gathered.exemplars), _classes(gathered.tally), []
+    for j, figures in enumerate(scores.clusters):
+        card = described.clusters[j] if described else {}
+        for typical in card.get("typical", ()):
+            typical["row"] = int(typical["id"].pop(ROW))
+        cluster = {**figures, **card, "cluster": int(model.ids[j]), "name": model.names[j]}
+        cluster |= {"description": card.get("name"), "stability": stabilities[j] if stabilities else None}
+        if j in medoids:
+            cluster["medoid"] = {"row": medoids[j].pop(ROW), "id": {k: plain(v) for k, v in medoids[j].items()}}
+        clusters.append(cluster | ({"classes": classes[j]} if classes else {}))
+    _add_places(prepared, sorted(clusters, key=lambda cluster: -cluster["share"])[:_PLACED_CLUSTERS])
+    return sorted(clusters, key=lambda cluster: cluster["cluster"])
+
+
+def noise_entry(gathered: Gathered, scores: Evaluation, described: Description | None) -> dict[str, Any] | None:
+    if not scores.noise_rows:
+        return None
+    tally, classes = gathered.tally, _classes(gathered.tally)
+    size = {"rows": scores.noise_rows, "weight": float(tally.by_label(tally.moments.weights)[-1])}
+    entry = {**(described.noise if described else {}), **size, "share": scores.noise_share}
+    entry |= {"cluster": -1, "name": "noise", "silhouette": None, "stability": None}
+    return entry | ({"classes": classes[-1]} if classes else {})
+
+
+def _classes(tally: Tally) -> list[list[dict[str, Any]]]:
+    """For each cluster, with noise last: the known classes in it, commonest first."""
+    if (table := tally.contingency) is None:
+        return []
+    groups, values = table.clusters % (tally.n_clusters + 1), table.classes.to_pylist()
+    totals, order = np.bincount(groups, table.weights), np.lexsort((-table.weights, groups))
+    places = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    found: list[list[dict[str, Any]]] = [[] for _ in range(tally.n_clusters + 1)]
+    for cell in order[places < (_ALL_CLASSES if len(values) <= _ALL_CLASSES else _COMMONEST_CLASSES)]:
+        weight, group = float(table.weights[cell]), groups[cell]
+        entry = {
+            "value": plain(values[table.codes[cell]]),
+            "weight": weight,
+            "share": weight / float(totals[group]),
+        }
+        found[group].append(entry)
+    return found
+
+
+def _add_places(prepared: Prepared, clusters: list[dict[str, Any]]) -> None:
+    """A row without an id is known by its file and line."""
+    rows = [row for c in clusters for row in (*c.get("typical", ()), c.get("medoid")) if row and not row["id"]]
+    if rows and hasattr(prepared.ingested.dataset, "places"):
+        for row, place in zip(
+            rows, prepared.ingested.dataset.places([row["row"] for row in rows]), strict=True
+        ):
+            row["place"] = place
