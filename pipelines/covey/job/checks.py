@@ -19,6 +19,7 @@ FIGURES: dict[str, str | tuple[str, str]] = {
     "n_clusters": "n_clusters",
     "noise_share": "noise_share",
     "dropped_share": "dropped_share",
+    "repeated_ids": "repeated_ids.rows",
     "cluster_size": ("cluster_size.min", "cluster_size.max"),
     "cluster_share": ("cluster_share.min", "cluster_share.max"),
     "stability": "stability.mean",
@@ -28,13 +29,31 @@ FIGURES: dict[str, str | tuple[str, str]] = {
     **{name: f"drift.{name}" for name in ("psi", "null_rate", "unseen_share", "share_psi", "distance_ratio")},
     "moved_share": "identity.moved_share",
 }
+_SUBJECTS = {
+    "n_rows": "The number of rows",
+    "n_clusters": "The number of clusters",
+    "noise_share": "The share of noise",
+    "dropped_share": "The share of dropped rows",
+    "repeated_ids.rows": "The number of rows that repeat an id",
+    "cluster_size.min": "The smallest cluster's size",
+    "cluster_size.max": "The largest cluster's size",
+    "cluster_share.min": "The smallest cluster's share",
+    "cluster_share.max": "The largest cluster's share",
+    "stability.mean": "The clusters' stability",
+    "drift.psi": "The largest shift in a column",
+    "drift.null_rate": "The largest share of missing values in a column",
+    "drift.unseen_share": "The largest share of unseen categories in a column",
+    "drift.share_psi": "The shift in the clusters' shares",
+    "drift.distance_ratio": "The rows' distance from their clusters",
+    "identity.moved_share": "The share of rows that changed cluster",
+}
 
 
 class BaseChecks(Spec):
     attempts: int = Field(1, ge=1, le=20)
     """How many fits, each from new starts, may try to meet the checks."""
     allow_drift: bool = False
-    """Let a `model:` job publish although its input has drifted grossly from the training data."""
+    """Publish although the input has drifted grossly. A refit then gives new ids where it must."""
 
     @property
     def bounds(self) -> dict[str, float]:
@@ -52,10 +71,24 @@ class BaseChecks(Spec):
                 continue
             value = (metrics.get(section) or {} if section else metrics).get(key)
             passed = value is not None and (value >= bound if least else value <= bound)
-            found = "undefined" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
-            text = f"{path} is {found}, and checks.{name} is {bound:,.10g}."
+            text = _in_words(name, bound, value, passed)
             results.append({"check": name, "bound": bound, "value": value, "passed": passed, "text": text})
         return results
+
+
+def _in_words(check: str, bound: float, value: float | None, passed: bool) -> str:
+    path, least = location(check), check.startswith("min_")
+    subject = _SUBJECTS.get(path, f"The score {path.rpartition('.')[2].replace('_', ' ')}")
+    state = (
+        "can't be measured"
+        if value is None
+        else "is fine"
+        if passed
+        else f"is too {'low' if least else 'high'}"
+    )
+    found = "undefined" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+    asked = f"checks.{check} asks for at {'least' if least else 'most'} {bound:,.10g}"
+    return f"{subject} {state}: {path} is {found}, and {asked}."
 
 
 def location(check: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from covey.errors import InputError
 from covey.runs.models import pack, unpack
-from covey.stores.filesystem import filesystem, remove, write_whole
+from covey.stores.filesystem import read_bytes, remove, write_whole
 
 
 class Checkpoint:
@@ -21,9 +21,9 @@ class Checkpoint:
     def load(self) -> Any:
         """None unless this very job, on these very inputs, left it."""
         try:
-            mark, header, archive = filesystem(self.url).cat_file(self.url).split(b"\n", 2)
+            mark, header, archive = (read_bytes(self.url) or b"").split(b"\n", 2)
             return unpack(json.loads(header), archive, self.url) if mark + b"\n" == self.mark else None
-        except (FileNotFoundError, InputError, ValueError):
+        except (InputError, ValueError):
             return None
 
     def discard(self) -> None:

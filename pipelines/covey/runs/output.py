@@ -1,21 +1,15 @@
 """An output folder: its runs, and the pointer to the current one."""
 
-import fcntl
-import itertools
 import json
-import os
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
-from covey.errors import InputError, StorageError
-from covey.job.loading import RUN_ID
+from covey.errors import InputError
 from covey.runs.migrations import require_format
-from covey.stores.filesystem import explained, filesystem, is_local, is_s3, probe, remove, write_whole
-
-_SWAP_ATTEMPTS = 50  # each lost one means that another run published
+from covey.stores.filesystem import explained, filesystem, probe, read_bytes, write_whole
+from covey.stores.swap import swap
 
 
 def new_run_id(run_date: date, started: datetime) -> str:
@@ -23,13 +17,14 @@ def new_run_id(run_date: date, started: datetime) -> str:
     return f"{run_date:%Y%m%d}-{started.astimezone(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(2)}"
 
 
+def replaces(run_id: str, current: str | None) -> bool:
+    return current is None or run_id >= current
+
+
 def read_json(url: str) -> dict[str, Any] | None:
-    """None if there is no such file. An unreachable store is an error, and never taken for that."""
-    with explained(url, "read"):
-        try:
-            data = filesystem(url).cat_file(url)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+    """None if there is no such file."""
+    if (data := read_bytes(url)) is None:
+        return None
     try:
         return dict(json.loads(data))
     except (ValueError, TypeError):
@@ -88,39 +83,18 @@ class Output:
             write_whole(trial, b"covey")
             filesystem(trial).rm_file(trial)
 
-    def publish(self, run_id: str, job: str, kind: str) -> str:
-        """Point at this run unless a later one is current. Returns the id that is current afterwards."""
+    def publish(self, run_id: str, job: str, kind: str, over_later: bool = False) -> str | None:
+        """Point at this run, unless a later one is current. Returns the id that was current before."""
 
-        def choose() -> tuple[str, bytes | None]:
+        def decide() -> tuple[str | None, bytes | None]:
             current = self.current()
             self._require_owner(current, job, kind)
-            if current and current["run_id"] >= run_id:
-                return current["run_id"], None
-            return run_id, json_bytes({"run_id": run_id, "path": f"runs/{run_id}", "job": job, "kind": kind})
+            before = current["run_id"] if current else None
+            if not (over_later or replaces(run_id, before)):
+                return before, None
+            return before, json_bytes({"run_id": run_id, "path": f"runs/{run_id}", "job": job, "kind": kind})
 
-        with explained(self.pointer, "write", StorageError):
-            return self._swap_on_s3(choose) if is_s3(self.url) else self._swap_under_lock(choose)
-
-    def prune(self, keep: int, spare: str) -> list[str]:
-        """Delete the finished runs that are older than the latest `keep` good ones, and never `spare`."""
-        store, current = filesystem(self.url), self.current()
-        manifests = store.glob(f"{self.url}/runs/*/manifest.json") if is_s3(self.url) else None
-        if manifests is None:  # a local path may hold a glob's special characters
-            manifests = filter(
-                store.exists, (f"{r}/manifest.json" for r in store.ls(f"{self.url}/runs", False))
-            )
-        finished = sorted(filter(RUN_ID.fullmatch, (path.split("/")[-2] for path in manifests)))
-        passed = (
-            run
-            for run in reversed(finished)
-            if (read_json(f"{self.run(run)}/manifest.json") or {}).get("checks_passed")
-        )
-        oldest_kept = min([*itertools.islice(passed, keep), current["run_id"] if current else ""])
-        old = [run for run in finished if run < oldest_kept and run != spare]
-        for run in old:
-            remove(f"{self.run(run)}/labels")  # the bulk first: while its manifest stands, the next run goes on
-            remove(self.run(run))
-        return old
+        return swap(self.pointer, decide)
 
     def _require_owner(self, current: dict[str, Any] | None, job: str, kind: str) -> None:
         owner = (current or {}).get("job", job), (current or {}).get("kind", kind)
@@ -129,36 +103,3 @@ class Output:
                 f'{self.url} holds the {owner[1]} runs of the job "{owner[0]}", and this is a {kind} run of '
                 f'"{job}". Use another output{"" if owner[1] != kind else ", or that name"}.'
             )
-
-    def _swap_under_lock(self, choose: Callable[[], tuple[str, bytes | None]]) -> str:
-        folder = os.open(self.url, os.O_RDONLY) if is_local(self.url) else None
-        try:
-            if folder is not None:
-                fcntl.flock(folder, fcntl.LOCK_EX)
-            winner, pointer = choose()
-            if pointer:
-                write_whole(self.pointer, pointer)
-            return winner
-        finally:
-            if folder is not None:
-                os.close(folder)
-
-    def _swap_on_s3(self, choose: Callable[[], tuple[str, bytes | None]]) -> str:
-        store = filesystem(self.url)
-        bucket, key, _ = store.split_path(self.pointer)
-        for _ in range(_SWAP_ATTEMPTS):
-            try:  # the version first: if it moves on before `choose` reads, the write is refused
-                condition = {"IfMatch": store.call_s3("head_object", Bucket=bucket, Key=key)["ETag"]}
-            except FileNotFoundError:
-                condition = {"IfNoneMatch": "*"}
-            winner, pointer = choose()
-            try:
-                if pointer:
-                    store.call_s3("put_object", Bucket=bucket, Key=key, Body=pointer, **condition)
-                return winner
-            except OSError as error:
-                if not any(
-                    word in str(error.__cause__) for word in ("PreconditionFailed", "ConditionalRequest")
-                ):
-                    raise
-        raise StorageError(f"Other runs kept replacing {self.pointer}. This run is whole, but not published.")

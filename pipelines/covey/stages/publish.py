@@ -2,6 +2,7 @@
 
 import platform
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -9,14 +10,14 @@ from typing import Any
 import pyarrow as pa
 
 from covey.errors import StorageError
-from covey.notes import log
 from covey.report.clusters_csv import clusters_csv
 from covey.report.page import Exhibits, render_report
-from covey.runs.checkpoint import Checkpoint
-from covey.runs.labels import label_files, read_labels
+from covey.runs.history import summary_of
+from covey.runs.labels import label_files, read_labels, require_parts
 from covey.runs.migrations import format_version
 from covey.runs.models import save_model
-from covey.runs.output import json_bytes
+from covey.runs.output import json_bytes, replaces
+from covey.runs.pruning import prune
 from covey.stages.resolved import resolved_job
 from covey.stages.values import Evaluated, Fitted, Published
 from covey.stores.filesystem import explained, write_whole
@@ -28,20 +29,26 @@ _LISTED_LOADINGS = 8
 def publish(evaluated: Evaluated) -> Published:
     begun, job, folder, metrics = time.perf_counter(), evaluated.job, evaluated.folder, evaluated.metrics
     workspace, manifest = evaluated.run.workspace, _manifest(evaluated)
-    exhibits = Exhibits(evaluated.model, evaluated.map, evaluated.fitted.outcome.pictures)
     with workspace.active(), explained(folder, "write", StorageError):
-        files = {
-            "clusters.csv": clusters_csv(metrics),
-            "job.resolved.yaml": resolved_job(evaluated),
-            "report.html": render_report(metrics, manifest, exhibits),
-        }
+        before = (workspace.output.current() or {}).get("run_id")
+        manifest |= _standing(evaluated, before)
+        files = {"clusters.csv": clusters_csv(metrics), "job.resolved.yaml": resolved_job(evaluated)}
         save_model(evaluated.model, folder)
         write_whole(f"{folder}/metrics.json", json_bytes(metrics))
         for name, text in files.items():
             write_whole(f"{folder}/{name}", text.encode())
-        manifest["stages"]["publish"] = {"seconds": time.perf_counter() - begun, "passes": 0, "tasks": 0}
-        write_whole(f"{folder}/manifest.json", json_bytes(manifest))  # the mark of a finished run
-        current = _make_current(evaluated)
+        files["report.html"] = _finish(evaluated, manifest, begun)
+        if job.publish and not evaluated.failed_checks:
+            replaced = workspace.output.publish(evaluated.run_id, job.name, job.kind)
+            if replaced not in (before, evaluated.run_id):  # another run came between
+                manifest |= _standing(evaluated, replaced)
+                files["report.html"] = _finish(evaluated, manifest, begun)
+        if not job.model:
+            with suppress(StorageError):  # it only saves time, and fits no other job or input
+                workspace.checkpoint("").discard()
+        if manifest["status"] == "published":
+            _after_publishing(evaluated)
+    current = evaluated.run_id if manifest["status"] == "published" else manifest["current_before"]
     labels = None if job.output else pa.concat_tables(map(read_labels, label_files(f"{folder}/labels")))
     in_pandas = hasattr(workspace.frame, "iloc") and not hasattr(workspace.frame, "dask")
     index = workspace.frame.index if in_pandas else None
@@ -49,15 +56,28 @@ def publish(evaluated: Evaluated) -> Published:
     return Published(place, labels, evaluated.model, metrics, manifest, files, evaluated.map, index, current)
 
 
-def _make_current(evaluated: Evaluated) -> str | None:
-    job, output, passed = evaluated.job, evaluated.run.workspace.output, not evaluated.failed_checks
-    current = output.publish(evaluated.run_id, job.name, job.kind) if passed else None
-    if not job.model:
-        Checkpoint(output.url, "").discard()
-    if job.keep_runs and passed:
-        for old in output.prune(job.keep_runs, spare=evaluated.run_id):
-            log.info("Deleted run %s, as keep_runs is %s.", old, job.keep_runs)
-    return current
+def _standing(evaluated: Evaluated, current: str | None) -> dict[str, Any]:
+    status = "published" if replaces(evaluated.run_id, current) else "backfill"
+    status = "failed" if evaluated.failed_checks else status if evaluated.job.publish else "trial"
+    return {"status": status, "current_before": current}
+
+
+def _finish(evaluated: Evaluated, manifest: dict[str, Any], begun: float) -> str:
+    """Write the report, and then the manifest, which is the mark of a finished run."""
+    folder, fitted = evaluated.folder, evaluated.fitted
+    exhibits = Exhibits(evaluated.model, evaluated.map, fitted.outcome.pictures)
+    report = render_report(evaluated.metrics, manifest, exhibits)
+    write_whole(f"{folder}/report.html", report.encode())
+    require_parts(f"{folder}/labels", len(fitted.prepared.rows.sizes))  # in case it was taken for killed
+    manifest["stages"]["publish"] = {"seconds": time.perf_counter() - begun, "passes": 0, "tasks": 0}
+    write_whole(f"{folder}/manifest.json", json_bytes(manifest))
+    return report
+
+
+def _after_publishing(evaluated: Evaluated) -> None:
+    """This run has become current."""
+    if keep := evaluated.job.keep_runs:
+        prune(evaluated.run.workspace.output.url, keep)
 
 
 def _manifest(evaluated: Evaluated) -> dict[str, Any]:
@@ -73,6 +93,8 @@ def _manifest(evaluated: Evaluated) -> dict[str, Any]:
         "started": run.workspace.started.astimezone(UTC).isoformat(),
         "finished": datetime.now(UTC).isoformat(),
         "checks_passed": not evaluated.failed_checks,
+        "summary": summary_of(metrics),
+        "names_from": job.names_from,
         "attempts": fitted.attempt + 1,
         "reused_fit": fitted.reused,
         "model" if job.model else "previous": prepared.ingested.earlier_run,

@@ -4,18 +4,21 @@ import itertools
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 from clustering.blocks import Runtime
 from clustering.blocks.schedulers import single_threaded_blas
 from covey.errors import InputError, StorageError
+from covey.job.loading import RUN_ID
 from covey.job.schema import Job
+from covey.runs.checkpoint import Checkpoint
 from covey.runs.output import Output, new_run_id
 from covey.stages.compute import scheduler
 from covey.stages.memory import Budget
-from covey.stores.filesystem import explained, filesystem, remove
+from covey.stores.filesystem import children, explained, remove, write_whole
 from covey.stores.scratch import scratch_folder
 
 
@@ -33,7 +36,7 @@ class Workspace:
         self.frame, self.started = frame, datetime.now(UTC)
         self._job, self._client, self._opened = job, client, list[_Opened]()
         self._held, self._lock, self._drafts = ExitStack(), threading.Lock(), itertools.count()
-        self._cache_room = 0
+        self._cache_room, self._marks = 0, ""
         self.close = weakref.finalize(self, self._held.close)
 
     @property
@@ -70,8 +73,22 @@ class Workspace:
     def draft(self, run_date: date) -> str:
         """A new run's id, later than this workspace's others. Its folder goes unless it gets a manifest."""
         run_id = new_run_id(run_date, self.started + timedelta(microseconds=next(self._drafts)))
-        self._held.callback(_remove_unfinished, self.output.run(run_id))
+        with self._lock:
+            if self._job.output and not self._marks:
+                self._marks = self._held.enter_context(self._scratch_in_output())
+        if self._marks:
+            with explained(self._marks, "write to", StorageError):
+                write_whole(f"{self._marks}/{run_id}", b"")
         return run_id
+
+    def checkpoint(self, fingerprint: str) -> Checkpoint:
+        """A trial's is its own, so that it displaces none of an interrupted run."""
+        return Checkpoint(self.output.url if self._job.publish else self.scratch, fingerprint)
+
+    def _scratch_in_output(self) -> AbstractContextManager[str]:
+        """Each draft leaves its id there, so that a later run can remove those of a killed one."""
+        output = Output(str(self._job.output))
+        return scratch_folder(f"{output.url}/.scratch", partial(_remove_drafts, output))
 
     def _open(self) -> _Opened:
         with self._lock:
@@ -85,9 +102,10 @@ class Workspace:
                     )
                 remote = compute.remote or (self._client and "://" in (output or ""))
                 with ExitStack() as stack:
-                    scratch = stack.enter_context(
-                        scratch_folder(compute.scratch or (f"{output}/.scratch" if remote else None))
-                    )
+                    if remote and not compute.scratch:
+                        scratch = self._marks = stack.enter_context(self._scratch_in_output())
+                    else:
+                        scratch = stack.enter_context(scratch_folder(compute.scratch))
                     self._opened.append(
                         _Opened(scratch, *stack.enter_context(scheduler(compute, scratch, self._client)))
                     )
@@ -95,7 +113,7 @@ class Workspace:
             return self._opened[0]
 
 
-def _remove_unfinished(folder: str) -> None:
-    with suppress(StorageError), explained(folder, "remove", StorageError):
-        if "manifest.json" not in {name.rpartition("/")[2] for name in filesystem(folder).ls(folder, False)}:
-            remove(folder)
+def _remove_drafts(output: Output, marks: str) -> None:
+    for run_id in filter(RUN_ID.fullmatch, children(marks)):
+        if "manifest.json" not in children(output.run(run_id)):
+            remove(output.run(run_id))

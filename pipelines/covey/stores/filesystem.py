@@ -4,17 +4,18 @@ import errno
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from covey.errors import InputError, StorageError, is_passing
+from covey.job.secrets import holds_secret, without_secrets
+from covey.stores import s3
 
-_PATIENT = {"retries": {"mode": "standard", "max_attempts": 15}}  # outlasts an outage of about a minute
-_HASTY = {"retries": {"max_attempts": 0}, "connect_timeout": 5, "read_timeout": 10}
-_CREDENTIALS = "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL, or the AWS profile."
+_EXTRAS = {**dict.fromkeys(("gs", "gcs"), "gcs"), **dict.fromkeys(("az", "abfs", "abfss"), "azure")}
+_CLIENTS = ("botocore", "aio", "azure", "gcsfs", "google", "ftplib", "paramiko")  # whose errors are a store's
 
 
 def is_s3(url: str) -> bool:
@@ -29,27 +30,52 @@ def filesystem(url: str, patient: bool = True) -> Any:
     """Each process takes credentials from its own environment, so none travel with a task."""
     if is_local(url):
         return LocalFileSystem(auto_mkdir=True)
-    options: dict[str, Any] = {}
-    if is_s3(url):
-        options = {
-            "endpoint_url": os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"),
-            "config_kwargs": _PATIENT if patient else _HASTY,
-            "use_listings_cache": False,  # it would hide other processes' writes
-        }
     try:
-        return fsspec.core.url_to_fs(url, **options)[0]
+        return fsspec.core.url_to_fs(url, **(s3.options(url, patient) if is_s3(url) else {}))[0]
     except (ImportError, ValueError) as error:
-        raise InputError(f"{url}: {error}") from None
+        extra = isinstance(error, ImportError) and _EXTRAS.get(url.partition("://")[0])
+        reason = f"this store needs an extra: pip install 'covey[{extra}]'" if extra else error
+        raise InputError(without_secrets(f"{url}: {reason}")) from None
 
 
 def probe(url: str) -> None:
     """Fail in seconds on a dead endpoint or bad keys, which patient retries would take a minute to report."""
+    if holds_secret(url):
+        raise InputError("The path holds a password or token. Give credentials through the environment.")
     if is_s3(url):
-        store = filesystem(url, patient=False)
-        store.retries = 1
-        bucket, key, _ = store.split_path(url)
         with explained(url, "reach"):
-            store.call_s3("list_objects_v2", Bucket=bucket, Prefix=key.partition("*")[0], MaxKeys=1)
+            s3.probe(filesystem(url, patient=False), url.partition("*")[0].rstrip("/"))
+
+
+def url_under(root: str, path: str) -> str:
+    """The URL of a path that a listing of `root` gave. Most stores list paths without their host."""
+    if is_local(root) or "://" in path:
+        return path
+    below = path.lstrip("/").removeprefix(filesystem(root)._strip_protocol(root).strip("/"))
+    return f"{root.rstrip('/')}/{below.lstrip('/')}"
+
+
+def read_bytes(url: str) -> bytes | None:
+    """None if there is no such file. An unreachable store is an error, and never taken for that."""
+    with explained(url, "read"):
+        try:
+            return filesystem(url).cat_file(url)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except PermissionError:
+            if is_s3(url) and s3.is_absent(filesystem(url), url):
+                return None
+            raise
+
+
+def children(url: str) -> list[str]:
+    """The names in a folder, if it is there."""
+    with explained(url, "list"):
+        try:
+            paths = os.listdir(url) if is_local(url) else filesystem(url).ls(url, detail=False)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+    return [path.rstrip("/").rpartition("/")[2] for path in paths]
 
 
 def write_whole(url: str, data: Any) -> None:
@@ -72,8 +98,11 @@ def write_whole(url: str, data: Any) -> None:
 def remove(url: str) -> None:
     """Remove a file or folder, if it is there."""
     store = filesystem(url)
-    if store.exists(url):
-        store.rm(url, recursive=True)
+    with explained(url, "delete", StorageError), suppress(FileNotFoundError):
+        if is_s3(url):
+            s3.remove(store, url)
+        elif store.exists(url):
+            store.rm(url, recursive=True)
 
 
 @contextmanager
@@ -82,11 +111,12 @@ def explained(url: str, verb: str, kind: type[Exception] = InputError) -> Iterat
     try:
         yield
     except Exception as error:
-        if not isinstance(error, OSError) and not type(error).__module__.startswith(("botocore", "aio")):
+        if not isinstance(error, OSError) and not type(error).__module__.startswith(_CLIENTS):
             raise
         reason = (getattr(error, "strerror", None) or str(error) or type(error).__name__).rstrip(".")
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise StorageError(f"Can't {verb} {url}: {reason}. Free some space and run again.") from None
-        explanation = kind(f"Can't {verb} {url}: {reason}. {_CREDENTIALS if is_s3(url) else ''}".strip())
+        advice = s3.advice(error) if is_s3(url) else ""
+        explanation = kind(without_secrets(f"Can't {verb} {url}: {reason}. {advice}".strip()))
         explanation.passing = is_passing(error)  # type: ignore[attr-defined]
         raise explanation from None

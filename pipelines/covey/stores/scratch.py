@@ -1,45 +1,47 @@
 """A run's scratch folder, where text is kept as Arrow files once it is parsed."""
 
-import os
-import re
-import shutil
-import socket
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 import pyarrow as pa
 import pyarrow.ipc
 
-from covey.errors import StorageError
+from covey.errors import InputError, StorageError
+from covey.notes import log
 from covey.stores.filesystem import explained, filesystem, is_local, remove
+from covey.stores.leases import abandoned, leased, new_name
 
 
 @contextmanager
-def scratch_folder(parent: str | None) -> Iterator[str]:
-    """A private folder under `parent` (default: the system's temporary folder), removed afterwards."""
+def scratch_folder(parent: str | None, release: Callable[[str], None] | None = None) -> Iterator[str]:
+    """A private folder under `parent` (default: the system's temporary folder), removed afterwards.
+
+    Those of killed runs go first: they hold copies of users' data. `release` is given each before it goes.
+    """
     parent = parent or tempfile.gettempdir()
-    prefix = f"covey-{socket.gethostname()}-"
-    folder = f"{parent}/{prefix}{os.getpid()}-{uuid.uuid4().hex[:8]}"
+    for folder in abandoned(parent):
+        _discard(folder, release)
+    folder = f"{parent}/{new_name()}"
+    if is_local(parent):
+        with explained(parent, "write to compute.scratch,"):
+            Path(folder).mkdir(mode=0o700, parents=True)
     try:
-        if is_local(parent):
-            _remove_orphans(Path(parent), prefix)
-            with explained(parent, "write to compute.scratch,"):
-                Path(folder).mkdir(mode=0o700, parents=True)
-        yield folder
+        with leased(folder):
+            yield folder
     finally:
+        _discard(folder, release)
+
+
+def _discard(folder: str, release: Callable[[str], None] | None) -> None:
+    try:
+        if release:
+            release(folder)
         remove(folder)
-
-
-def _remove_orphans(parent: Path, prefix: str) -> None:
-    """Folders of killed runs. They hold copies of users' data."""
-    for folder in parent.glob(f"{prefix}*"):
-        match = re.fullmatch(r"(\d+)-[0-9a-f]{8}", folder.name.removeprefix(prefix))
-        if match and not psutil.pid_exists(int(match[1])):
-            shutil.rmtree(folder, ignore_errors=True)
+    except (InputError, StorageError) as error:
+        log.warning("%s A later run will try again.", error)
 
 
 def spill(table: pa.Table, folder: str) -> str:
