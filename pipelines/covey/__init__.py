@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from covey.api import plan, run
-    from covey.errors import ChecksFailedError, InputError, StorageError
+    from covey.errors import ChecksFailedError, ClusterError, InputError, StorageError
     from covey.job.schema import Job
     from covey.model import Model, load_model
     from covey.result import Result
 
 __all__ = [
     "ChecksFailedError",
+    "ClusterError",
     "InputError",
     "Job",
     "Model",
@@ -27,7 +28,7 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(("run", "plan"), "api"),
-    **dict.fromkeys(("ChecksFailedError", "InputError", "StorageError"), "errors"),
+    **dict.fromkeys(("ChecksFailedError", "ClusterError", "InputError", "StorageError"), "errors"),
     **dict.fromkeys(("Model", "load_model"), "model"),
     "Job": "job.schema",
     "Result": "result",

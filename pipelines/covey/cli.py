@@ -15,6 +15,8 @@ import typer
 from covey.console import log_to_terminal, with_progress, without_controls
 from covey.errors import InputError, exit_status
 from covey.forking import start_fork_server
+from covey.job.secrets import without_secrets
+from covey.notes import log
 from covey.tracking import configured_api, quiet_defaults
 
 if TYPE_CHECKING:
@@ -42,10 +44,12 @@ Settings = Annotated[
 ]
 Clusters = Annotated[int | None, typer.Option("-k", help="The number of clusters. By default it is chosen.")]
 Output = Annotated[str | None, typer.Option("--output", "-o", help="For DATA, by default ./NAME-clusters.")]
-RunDate = Annotated[
-    datetime | None,
-    typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Fills in {run_date}. By default today."),
+RunDate = Annotated[str | None, typer.Option(metavar="DATE", help="Fills in {run_date}. By default today.")]
+RunDates = Annotated[
+    str | None,
+    typer.Option(metavar="DATE|FROM..TO", help="Fills in {run_date}. A range backfills. By default today."),
 ]
+Trial = Annotated[bool, typer.Option("--trial", help="Write a whole run, and publish nothing.")]
 Tracked = Annotated[bool, typer.Option("--prefect", help="Track the run even if no Prefect API is configured.")]
 
 
@@ -55,11 +59,12 @@ def run(
     k: Clusters = None,
     output: Output = None,
     settings: Settings = None,
-    run_date: RunDate = None,
+    run_date: RunDates = None,
+    trial: Trial = False,
     prefect: Tracked = False,
 ) -> None:
     """Run a job, or cluster a data file with every choice inferred."""
-    _run(_job(target, k, output, settings), run_date, prefect)
+    _run_dates(_job(target, k, output, settings), run_date, trial, prefect)
 
 
 @app.command()
@@ -74,7 +79,9 @@ def plan(
     job = _job(target, k, output, settings)
     from covey.stages import sequence
 
-    print(sequence.plan(sequence.start(job, _day(job, run_date)), job), end="")
+    if len(days := _days(job, run_date)) > 1:
+        raise InputError("covey plan takes one run date, and no range.")
+    print(sequence.plan(sequence.start(job, days[0]), job), end="")
 
 
 @app.command()
@@ -84,7 +91,8 @@ def predict(
     output: Annotated[str, typer.Option("--output", "-o", help="An output for labelling runs.")],
     k: Annotated[int | None, typer.Option("-k", help="Cut a stored hierarchy into this many clusters.")] = None,
     settings: Settings = None,
-    run_date: RunDate = None,
+    run_date: RunDates = None,
+    trial: Trial = False,
     prefect: Tracked = False,
 ) -> None:
     """Label new rows with a stored model."""
@@ -94,7 +102,7 @@ def predict(
     trained = read_json(f"{find_run(absolute(model, Path.cwd()))}/manifest.json") or {}
     name = f"{trained.get('job', 'model').removesuffix('-labels')}-labels"
     values = {"name": name, "input": data, "model": model, "output": output, "cut": k}
-    _run(build_job(values, settings or (), "covey predict", Path.cwd()), run_date, prefect)
+    _run_dates(build_job(values, settings or (), "covey predict", Path.cwd()), run_date, trial, prefect)
 
 
 @app.command()
@@ -149,6 +157,33 @@ def show(
 
 
 @app.command()
+def history(
+    output: Annotated[str, typer.Argument(metavar="OUTPUT")],
+    as_json: Annotated[bool, typer.Option("--json", help="With each run's largest clusters.")] = False,
+) -> None:
+    """List an output's runs, the latest first, and say which is current."""
+    from covey.job.loading import absolute
+    from covey.report.listing import history_table
+    from covey.runs.rollback import finished_runs
+
+    runs = finished_runs(absolute(output, Path.cwd()))
+    print(json.dumps(list(map(vars, runs)), indent=2) if as_json else history_table(runs))
+
+
+@app.command()
+def rollback(
+    output: Annotated[str, typer.Argument(metavar="OUTPUT")],
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id or folder, or its run date.")],
+) -> None:
+    """Make an older run, or a trial, current. The next run takes its ids from it."""
+    from covey.job.loading import absolute
+    from covey.runs.rollback import roll_back
+
+    chosen = roll_back(absolute(output, Path.cwd()), run)
+    print(f"Run {chosen.run_id}, for {chosen.run_date}, is current.")
+
+
+@app.command()
 def schema() -> None:
     """Print the JSON Schema of a job, for editors."""
     from covey.job.reference import editor_schema
@@ -166,23 +201,49 @@ def _job(target: str, k: int | None, output: str | None, settings: list[str] | N
     return load(target, [*(settings or ()), *changes])
 
 
-def _day(job: "Job", given: datetime | None) -> date:
+def _days(job: "Job", given: str | None) -> list[date]:
+    from covey.job.dates import parse_dates
     from covey.job.loading import date_of
 
-    return given.date() if given else date_of(job, datetime.now(UTC))
+    return [date_of(job, datetime.now(UTC))] if given is None else parse_dates(given)
 
 
-def _run(job: "Job", run_date: datetime | None, tracked: bool) -> None:
+def _run_dates(job: "Job", given: str | None, trial: bool, tracked: bool) -> None:
+    """A date that fails stops no other."""
+    from covey.job.dates import require_due
+
+    job, days = job.model_copy(update={"publish": False}) if trial else job, _days(job, given)
+    if job.publish:
+        require_due(days[-1])
+    if len(days) == 1:
+        _run(job, days[0], tracked)
+        return
+    failed = {}
+    for day in days:
+        log.info("Run date %s.", day)
+        try:
+            _run(job, day, tracked)
+        except Exception as error:
+            if (status := exit_status(error)) is None:
+                raise
+            _print_error(error)
+            failed[day] = status
+    if failed:
+        log.error("%s of %s dates failed: %s.", len(failed), len(days), ", ".join(map(str, failed)))
+        raise typer.Exit(min(failed.values()))
+
+
+def _run(job: "Job", day: date, tracked: bool) -> None:
     if job.compute.scheduler == "processes":
         start_fork_server()
     api = configured_api()
     if api or tracked:
-        result = _run_in_prefect(job, _day(job, run_date), api)
+        result = _run_in_prefect(job, day, api)
     else:
         from covey.result import Result
         from covey.stages.sequence import execute, start
 
-        result = Result(execute(start(job, _day(job, run_date)), with_progress)).checked()
+        result = Result(execute(start(job, day), with_progress)).checked()
     _print_summary(result.metrics, result.manifest, result.path)
 
 
@@ -208,6 +269,10 @@ def _print_summary(metrics: dict, manifest: dict, folder: str | None) -> None:
     Console(highlight=False).print(for_terminal(metrics, manifest, folder), crop=False)
 
 
+def _print_error(error: Exception) -> None:
+    print(without_secrets(without_controls(str(error))), file=sys.stderr)
+
+
 def main() -> None:
     log_to_terminal()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
@@ -223,5 +288,5 @@ def main() -> None:
     except Exception as error:
         if (status := exit_status(error)) is None:
             raise
-        print(without_controls(str(error)), file=sys.stderr)
+        _print_error(error)
         sys.exit(status)

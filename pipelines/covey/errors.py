@@ -7,7 +7,7 @@ from clustering.errors import InputError
 if TYPE_CHECKING:
     from covey.result import Result
 
-__all__ = ["ChecksFailedError", "InputError", "StorageError", "exit_status", "is_passing"]
+__all__ = ["ChecksFailedError", "ClusterError", "InputError", "StorageError", "exit_status", "is_passing"]
 
 # By name, since naming the classes would import S3's and Dask's clients.
 _PASSING = {
@@ -28,9 +28,15 @@ class StorageError(Exception):
     """Storage failed during a run that was set up rightly, as when a disk fills."""
 
 
+class ClusterError(Exception):
+    """A Dask cluster lost its scheduler or its workers during a run."""
+
+    passing = True
+
+
 def exit_status(error: BaseException) -> int | None:
     """The status for an expected failure; None for any other."""
-    statuses = {InputError: 2, ChecksFailedError: 3, StorageError: 1}
+    statuses = {InputError: 2, ChecksFailedError: 3, StorageError: 1, ClusterError: 1}
     return next((status for kind, status in statuses.items() if isinstance(error, kind)), None)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from covey.errors import ChecksFailedError
 from covey.model import Model
 from covey.notes import log
+from covey.runs.history import status_sentence
 from covey.runs.labels import label_files, labels_frame, read_labels
 from covey.stages.values import Published
 
@@ -63,8 +64,8 @@ class Result:
         if failed:
             kept = f"The run is kept for inspection at {self.path}, and current.json is unchanged."
             raise ChecksFailedError("\n".join([*failed, kept] if self.path else failed), self)
-        if (current := self.published.current) != self.manifest["run_id"]:
-            log.warning("This run is whole, but superseded: the later run %s stays current.", current)
+        if sentence := status_sentence(self.manifest):
+            log.warning("%s", sentence)
         return self
 
     def __repr__(self) -> str:

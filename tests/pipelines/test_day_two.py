@@ -133,13 +133,13 @@ def test_the_resolved_job_pins_the_previous_run(covey):
 
 def test_a_backfill_is_superseded_and_only_keep_runs_deletes(covey):
     blobs().to_csv("data.csv", index=False)
-    covey("run", write_job(), "--run-date", "2027-03-02")
+    covey("run", write_job(), "--run-date", "2026-03-02")
     current, unfinished = Stored.current(), Path("out/runs/20270101-20270101T000000000000-0000/labels")
     unfinished.mkdir(parents=True)
     for _ in range(2):
-        assert "superseded" in covey("run", "job.yaml", "--run-date", "2027-03-01").err
+        assert "superseded" in covey("run", "job.yaml", "--run-date", "2026-03-01").err
     assert (Stored.current(), len(list(Path("out/runs").iterdir()))) == (current, 4)
-    covey("run", "job.yaml", "--run-date", "2027-03-02", "--set", "keep_runs=1")
+    covey("run", "job.yaml", "--run-date", "2026-03-02", "--set", "keep_runs=1")
     assert {path.name for path in Path("out/runs").iterdir()} == {
         unfinished.parent.name,
         Path(Stored.current().url).name,

@@ -24,7 +24,7 @@ from covey.stages.sequence import call_directly, start
 from covey.stages.sequence import execute as execute_run
 from tests.pipelines.support import COVEY, Relay, Stored, blobs, listening, running, wait_for, write_job
 
-DAY = date(2027, 1, 1)
+DAY = date(2026, 1, 1)
 
 # The command, which stops itself just before it writes the file named in its first argument.
 INTERRUPTED = """
@@ -209,11 +209,11 @@ def test_of_runs_that_publish_at_once_the_latest_date_wins(bucket, tmp_path, on_
 def test_a_backfill_that_ends_last_is_whole_but_not_current(covey, bucket):
     blobs().to_csv("data.csv", index=False)
     job = write_job(output=f"{bucket}/out")
-    tonight = lambda: subprocess.run([*COVEY, "run", job, "--run-date", "2027-01-09"], check=True)  # noqa: E731
+    tonight = lambda: subprocess.run([*COVEY, "run", job, "--run-date", "2026-01-09"], check=True)  # noqa: E731
     backfill = execute(load_job(job), DAY, during("publish", tonight))
     current = Stored.current(f"{bucket}/out")
     assert (current.manifest["run_date"], current.is_whole(), Stored(backfill.folder).is_whole()) == (
-        "2027-01-09",
+        "2026-01-09",
         True,
         True,
     )

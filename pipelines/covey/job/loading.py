@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from covey.errors import InputError
 from covey.job.faults import explain
 from covey.job.schema import Job
+from covey.job.secrets import without_secrets
 from covey.job.source import FRAME
 
 JOB_SUFFIXES = (".yaml", ".yml")
@@ -57,7 +58,7 @@ def read_job(path: str, settings: Sequence[str] = ()) -> Job:
     try:
         values = _parse(Path(path).read_bytes(), path)
     except OSError as error:
-        raise InputError(f"Can't read the job {path}: {error.strerror}.") from None
+        raise InputError(f"Can't read the job {without_secrets(path)}: {error.strerror}.") from None
     if not isinstance(values, dict):
         raise InputError(f"{path}: a job is a mapping with at least the keys input and output.")
     return build_job({"name": Path(path).stem} | values, settings, path, Path(path).absolute().parent)
@@ -86,7 +87,7 @@ def build_job(values: dict[str, Any], settings: Sequence[str], where: str, folde
     try:
         job = Job.model_validate(values)
     except ValidationError as error:
-        raise InputError(explain(error, values, where)) from None
+        raise InputError(without_secrets(explain(error, values, where))) from None
     named = job.previous in ("current", "none") or RUN_ID.fullmatch(job.previous)
     scratch = job.compute.scratch
     changes = {
@@ -95,6 +96,7 @@ def build_job(values: dict[str, Any], settings: Sequence[str], where: str, folde
         ),
         "output": job.output and absolute(job.output, folder),
         "model": job.model and absolute(job.model, folder),
+        "names_from": job.names_from and absolute(job.names_from, folder),
         "previous": job.previous if named else absolute(job.previous, folder),
         "compute": job.compute.model_copy(update={"scratch": scratch and absolute(scratch, folder)}),
     }

@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
 
 from clustering.evaluation.scores.catalogue import EXTERNAL, INTERNAL
 from clustering.features.specs import ColumnSpec, FeaturesSpec, PrepareSpec
@@ -14,13 +14,11 @@ from clustering.spec import Spec
 from covey.job.checks import Checks, location
 from covey.job.cluster import AnyCluster, Cluster
 from covey.job.compute import Compute, Schedule
+from covey.job.secrets import holds_secret
 from covey.job.source import Input, Texts
 
 LABEL_COLUMNS = ("row", "cluster", "distance", "margin", "probability", "role")
-_FITTING_KEYS = ("columns", "prepare", "features", "cluster", "choose_by", "previous")
-_SECRET_IN_URL = re.compile(
-    r"://[^/]*:[^/]*@|[?&](x-amz-signature|signature|sig|token|password)=", re.IGNORECASE
-)
+_FITTING_KEYS = ("columns", "prepare", "features", "cluster", "choose_by", "previous", "names_from")
 
 Clusters: Any = Annotated[
     Annotated[AnyCluster, Field(title="one algorithm"), Tag("one")]
@@ -32,6 +30,8 @@ ScoreName: Any = Literal[*INTERNAL, *EXTERNAL]
 
 class Job(Spec):
     """A clustering job. Only `input` and `output` are required, and from Python only `input`."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)  # a refused path may hold a password
 
     name: str = Field("job", pattern=r"^[^/\\%&<>\x00-\x1f]+$", max_length=200, coerce_numbers_to_str=True)
     """The job's name, which owns its output. By default the file's stem."""
@@ -57,12 +57,16 @@ class Job(Spec):
     """Feature selection and extraction."""
     names: dict[int, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field({})
     """Your names for cluster ids, shown in place of the generated ones."""
+    names_from: str | None = Field(None, min_length=1)
+    """The run, or output, whose clusters `names` were chosen for. The job takes its ids from there, once."""
     checks: Checks = Checks()
     """Bounds that a run must meet to be published: `min_` or `max_`, then a figure's name."""
     previous: str = "current"
     """Whose cluster ids to keep: `current`, `none`, or a run's id or path."""
+    publish: bool = True
+    """False makes a trial: a whole run that doesn't become current, and deletes and exports nothing."""
     keep_runs: int | None = Field(None, ge=1)
-    """Keep this many of the latest good runs, and delete older ones. By default nothing is deleted."""
+    """Keep this many of the latest published runs, and what was made since. By default nothing is deleted."""
     run_date: date | None = None
     """The date that the run is for, which fills in `{run_date}`. By default the scheduled day, or today."""
     seed: int = 0
@@ -120,8 +124,15 @@ class Job(Spec):
 
     @model_validator(mode="after")
     def _holds_no_secret(self) -> Self:
-        paths = [*self.input.path, self.output, self.model, self.previous, self.compute.scratch]
-        if any(_SECRET_IN_URL.search(path) for path in paths if path):
+        paths = [
+            *self.input.path,
+            self.output,
+            self.model,
+            self.previous,
+            self.names_from,
+            self.compute.scratch,
+        ]
+        if any(holds_secret(path) for path in paths if path):
             raise ValueError("a path holds a password or token. Give credentials through the environment")
         return self
 
@@ -152,8 +163,8 @@ class Job(Spec):
                 "stability" in name or "moved" in name for name in self.checks.bounds
             ):
                 raise ValueError("checks: attempts, stability and moved_share are for fitting, not for `model`")
-        elif self.cut or self.checks.allow_drift:
-            raise ValueError(f"{'cut' if self.cut else 'checks.allow_drift'} applies to a job with `model`")
+        elif self.cut:
+            raise ValueError("cut applies to a job with `model`")
         for name in self.checks.bounds:
             figure = location(name).partition("algorithm.")[2]
             owners = {entry.name for entry in ALGORITHMS.values() if figure in entry.spec.figures}
