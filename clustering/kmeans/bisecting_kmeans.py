@@ -1,7 +1,8 @@
 """Bisecting k-means (Steinbach, Karypis and Kumar, 2000): split a leaf by 2-means until there are k.
 
 Every leaf is split on trial once, when it appears, and the trial waits until the leaf's turn comes. The tree is
-grown on a coreset, in O(rows x depth x d); one pass over all rows then finds each leaf's mean.
+grown on a coreset, in O(rows x depth x d). Passes over all rows then choose again among the splits and the
+trials still waiting, and refine those chosen.
 
 Departure: by default the next leaf is the one whose split lowers the SSE most.
 """
@@ -17,12 +18,13 @@ from clustering.jit import Array
 from clustering.kmeans.centres import embedded, moved_centres, unit_rows
 from clustering.kmeans.lloyd import lloyd
 from clustering.kmeans.passes import passes_over
+from clustering.kmeans.recentring import Measured, best_splits, recentred
 from clustering.kmeans.solution import Problem, Solution, least_sse
 from clustering.kmeans.specs import BisectingKMeansSpec
 from clustering.kmeans.starts import pose
 from clustering.kmeans.tree import BisectingModel, Splits
 from clustering.model import Algorithm, Fit, Model
-from clustering.summaries.sums import Sums, cluster_sums
+from clustering.summaries.sums import cluster_sums
 
 _POWER_STEPS = 8  # toward the main axis; where more would be needed, the next axis is nearly as long
 
@@ -71,6 +73,9 @@ def _grow(problem: Problem, spec: BisectingKMeansSpec, seed: int) -> Splits:
         leaves.append(second)
         parents.append(parent)
         pairs.append(trial.centres)
+    if spec.n_clusters > 1 and not (problem.exact or spec.refine):  # all rows may prefer a waiting trial
+        waiting = {parent: leaf.trial.centres for parent, leaf in enumerate(leaves) if leaf.trial}
+        parents, pairs = [*parents, *waiting], [*pairs, *waiting.values()]
     return Splits(np.array(parents, np.int64), np.array(pairs).reshape(-1, 2, problem.x.shape[1]))
 
 
@@ -92,12 +97,7 @@ def _leaf(rows: Problem, spec: BisectingKMeansSpec, random: np.random.Generator)
     if not trials:
         return _Leaf(rows, None, -np.inf)
     best = least_sse(trials)
-    priorities = {
-        "best_gain": whole.sse - best.sse,
-        "biggest_inertia": whole.sse,
-        "largest_cluster": sums.weights[0],
-    }
-    return _Leaf(rows, best, priorities[spec.bisecting_strategy])
+    return _Leaf(rows, best, spec.priority(whole.sse, whole.sse - best.sse, sums.weights[0]))
 
 
 def _nudged(rows: Problem, mean: Array, whole: Solution) -> Array:
@@ -116,18 +116,14 @@ def _finish(
 ) -> tuple[BisectingModel, int]:
     """The model with its leaves measured on all rows, and the passes that took."""
     members = np.unique(splits.leaves(problem.x), return_index=True)[1]
-    anchors = problem.x[members].astype(np.float64)
-    sums = rows.reduce(_leaf_sums, add, splits, anchors)
+    tree = Measured.of(rows, splits, problem.x[members].astype(np.float64))
     if not spec.refine:
-        return BisectingModel.of(splits, anchors + sums.shifts, sums.weights, spec.spherical, False), 1
-    start = moved_centres(anchors, sums, spec.spherical)[0]
+        splits, leaves, n_iter = tree if problem.exact else recentred(rows, best_splits(tree, spec), spec)
+        return BisectingModel.of(splits, leaves.mean, leaves.weight, spec.spherical, False), n_iter
+    start = unit_rows(tree.leaves.mean) if spec.spherical else tree.leaves.mean
     centres, n_iter, labels = lloyd(passes_over(rows, start), start, spec.max_iter, spec.tol, spec.spherical)
     weights = rows.reduce(_weights, add, labels, len(centres))
     return BisectingModel.of(splits.first(len(centres) - 1), centres, weights, spec.spherical, True), n_iter + 1
-
-
-def _leaf_sums(block: Block, splits: Splits, anchors: Array) -> Sums:
-    return cluster_sums(block.x, block.w, splits.leaves(block.x), anchors)
 
 
 def _weights(block: Block, labels: Array, k: int) -> Array:

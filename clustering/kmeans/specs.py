@@ -116,7 +116,7 @@ class MiniBatchKMeansSpec(StartedSpec):
 
 
 class BisectingKMeansSpec(CentroidSpec):
-    """Bisecting k-means: a tree of 2-means splits, grown on a weighted summary."""
+    """Bisecting k-means: a tree of 2-means splits, grown on a weighted summary and refined on all rows."""
 
     makes_tree = True
     figures = ("cophenetic_correlation",)
@@ -126,12 +126,18 @@ class BisectingKMeansSpec(CentroidSpec):
     n_init: PositiveInt = 8
     """Trial splits of each leaf. The first starts along the leaf's main axis, the others from k-means++."""
     max_iter: PositiveInt = 300
-    """The most Lloyd iterations of one split, and of the refinement."""
+    """The most Lloyd iterations of one split, and the most passes over all rows."""
     tol: NonNegativeFloat = 1e-4
     """Stop those iterations once they lower the SSE by at most this share of it."""
     refine: bool = False
     """Finish with Lloyd's passes from the leaves' centres. Rows then go to the nearest centre, and not down
     the tree."""
 
+    def priority(self, sse: float, gain: float, weight: float) -> float:
+        """Of a leaf, in the queue to be split."""
+        return {"best_gain": gain, "biggest_inertia": sse, "largest_cluster": weight}[self.bisecting_strategy]
+
     def cost(self, n_rows: int, n_features: int) -> Cost:
-        return self._cost(n_rows, n_features, min(10, self.max_iter) + 1 if self.refine else 1)
+        return self._cost(
+            n_rows, n_features, min(10, self.max_iter) + 1 if self.refine else min(2, self.max_iter)
+        )

@@ -24,15 +24,19 @@ class Splits(NamedTuple):
     def first(self, count: int) -> "Splits":
         return Splits(self.parents[:count], self.pairs[:count])
 
-    def leaves(self, x: Array) -> Array:
-        """Each row's cluster after every split."""
+    def nodes(self) -> tuple[Array, Array]:
+        """Each node's split (-1 for a leaf), and its cluster. Split s makes the nodes 2s + 1 and 2s + 2."""
         nodes = 2 * len(self.parents) + 1
         splits, names, newest = np.full(nodes, -1), np.zeros(nodes, np.int32), {0: 0}
         for split, parent in enumerate(self.parents.tolist()):
             splits[newest[parent]] = split
             newest[parent], newest[split + 1] = 2 * split + 1, 2 * split + 2
         names[1::2], names[2::2] = self.parents, np.arange(1, len(self.parents) + 1)
-        reached = np.empty(len(x), np.int32)
+        return splits, names
+
+    def leaves(self, x: Array) -> Array:
+        """Each row's cluster after every split."""
+        (splits, names), reached = self.nodes(), np.empty(len(x), np.int32)
         descend(frozen(x), as_centres(self.pairs.reshape(-1, self.pairs.shape[2]), x), splits, reached)
         return names[reached]
 

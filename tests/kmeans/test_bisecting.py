@@ -10,6 +10,8 @@ from benchmarks.kmeans import sse
 from clustering import BisectingKMeans
 from clustering.blocks import Rows
 from clustering.errors import InputError
+from clustering.kmeans.recentring import Measured, best_splits
+from clustering.kmeans.tree import Splits
 
 
 def test_the_split_that_saves_most_goes_first():
@@ -75,6 +77,29 @@ def test_a_cut_is_the_fit_at_that_count():
     x = mixture(2_000, 4, 12)[0]
     labels = BisectingKMeans(12).fit(x).model_.cut(5).label(x)
     np.testing.assert_array_equal(labels, BisectingKMeans(5).fit(x).labels_)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_every_split_is_a_two_means_of_all_its_rows(metric):
+    x = mixture(6_000, 3, 6)[0].astype(np.float64)
+    fitted = BisectingKMeans(6, summary_size=200, tol=0, metric=metric).fit(x)
+    model, labels = fitted.model_, np.zeros(len(x), int)
+    x = model.embed(x)
+    for split, (parent, pair) in enumerate(zip(model.parents, model.pairs, strict=True)):
+        labels[(labels == parent) & (cdist(x, pair).argmin(axis=1) == 1)] = split + 1
+        means = np.array([x[labels == side].mean(axis=0) for side in (parent, split + 1)])
+        np.testing.assert_allclose(pair, model.embed(means), atol=1e-7)
+    assert 1 < fitted.n_iter_ < 300
+    np.testing.assert_array_equal(model.leaf_weights, np.bincount(labels))
+
+
+def test_all_rows_choose_among_the_splits():
+    x = np.repeat([0.0, 10, 1_000, 1_012], 50)[:, None]
+    offered = Splits(np.array([0, 0, 1]), np.array([[5.0, 1_006], [0, 10], [1_000, 1_012]])[..., None])
+    measured = Measured.of(Rows.of(x), offered, np.zeros((4, 1)))
+    splits, leaves, _ = best_splits(measured, BisectingKMeans.entry.spec(n_clusters=3))
+    assert splits.leaves(x[::50]).tolist() == [0, 0, 1, 2]
+    assert leaves.mean.ravel().tolist() == [5, 1_000, 1_012]
 
 
 def test_rows_descend_the_tree():
