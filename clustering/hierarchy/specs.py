@@ -98,15 +98,24 @@ class TreeSpec(AlgorithmSpec):
 class AgglomerativeClusteringSpec(TreeSpec):
     """Merge the two closest clusters until one is left, and cut the tree."""
 
-    linkage: Literal["ward", "single", "complete", "average", "centroid", "genie"] = "ward"
+    linkage: Literal["ward", "single", "complete", "average", "centroid", "genie", "density", "graph"] = "ward"
     """The distance between clusters. `genie` is single linkage that keeps cluster sizes from growing too
-    unequal. `ward` and `centroid` are Euclidean only."""
+    unequal. `density` parts the most prominent peaks of density, and `graph` the groups that fewest
+    neighbours link. `ward` and `centroid` are Euclidean only."""
     metric: AnyMetric = "euclidean"
     """The distance between rows."""
     p: float = Field(2, ge=1)
     """The power of the minkowski metric."""
     gini_threshold: float = Field(0.3, ge=0, le=1)
     """For `genie`: while the Gini index of cluster sizes is above this, the smallest cluster must merge."""
+    n_neighbors: int = Field(10, ge=2, le=200)
+    """For `density` and `graph`: the neighbours of each row. Fewer follow thinner shapes; more smooth noise."""
+
+    def uses_neighbours(self) -> bool:
+        return self.linkage in ("density", "graph")
+
+    def exact_rows(self, n_features: int) -> int:
+        return EXACT_MATRIX_ROWS if self.uses_neighbours() else super().exact_rows(n_features)
 
     def needs_matrix(self) -> bool:
         return self.linkage in ("complete", "average") or self.traits.precomputed
@@ -116,7 +125,7 @@ class AgglomerativeClusteringSpec(TreeSpec):
         return pays or self.needs_matrix()
 
     def seeks_compact_clusters(self) -> bool:
-        return self.linkage not in ("single", "genie")
+        return self.linkage not in ("single", "genie") and not self.uses_neighbours()
 
     @model_validator(mode="after")
     def _suits_linkage(self) -> Self:
@@ -127,6 +136,8 @@ class AgglomerativeClusteringSpec(TreeSpec):
             )
         if self.linkage != "genie" and self.gini_threshold != type(self).model_fields["gini_threshold"].default:
             raise ValueError(f"gini_threshold applies to genie linkage, but linkage is {self.linkage}")
+        if not self.uses_neighbours() and self.n_neighbors != type(self).model_fields["n_neighbors"].default:
+            raise ValueError(f"n_neighbors applies to density and graph linkage, but linkage is {self.linkage}")
         return self
 
 
