@@ -46,6 +46,8 @@ class AlgorithmSpec(Spec):
     """Whether clusters are dense regions, with noise between them."""
     makes_tree: ClassVar[bool] = False
     """Whether the model is a `TreeModel`, which can be cut at another k."""
+    chooses: ClassVar[bool] = False
+    """Whether it picks another algorithm, whose model it then gives."""
     figures: ClassVar[tuple[str, ...]] = ()
     """The figures among a fit's `details` that a job's checks can bound."""
 

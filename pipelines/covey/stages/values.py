@@ -111,6 +111,8 @@ class Outcome:
     choice: dict[str, Any] | None = None
     comparison: list[dict[str, Any]] | None = None
     identity: dict[str, Any] | None = None
+    selection: dict[str, Any] | None = None
+    """Why `auto` chose this algorithm, and the runners-up."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
