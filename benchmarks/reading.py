@@ -12,15 +12,16 @@ from benchmarks.files import as_table, folder, mixture_files
 from benchmarks.harness import Result, benchmark, timed
 from clustering.blocks import add
 from covey.job.source import Input
+from covey.sources.chunks import Request
 from covey.sources.files import find_files
-from covey.sources.tables import open_dataset
+from covey.sources.opening import open_dataset
 from covey.stores.scratch import scratch_folder
 
 
 def read(path):
     source = Input(path=str(path))
     with scratch_folder(None) as scratch:
-        dataset = open_dataset(find_files(source), source, {}, "auto", scratch)
+        dataset = open_dataset(find_files(source), Request(source, others="auto", scratch=scratch))
         return dataset.table(dataset.schema.names).blocks.reduce(len, add)
 
 

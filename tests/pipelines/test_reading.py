@@ -16,11 +16,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from covey.errors import InputError
-from covey.job.source import Input
 from covey.sources import parquet, text
-from covey.sources.files import find_files
-from covey.sources.tables import open_dataset
-from covey.stores.scratch import scratch_folder
+from tests.pipelines.tables import read, saved
 
 CLEAN = "id,city,amount,paid\n1,Zürich,1234.5,true\n2,NA,-0.25,false\n3,Málaga,,true\n4,Oslo,7,false\n"
 EXPECTED = {
@@ -30,23 +27,6 @@ EXPECTED = {
     "paid": [True, False, True, False],
 }
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
-
-
-def read(path, named=None, block_rows=None, **options):
-    source = Input(path=str(Path(path).absolute()), **options)
-    with scratch_folder(None) as scratch:
-        dataset = open_dataset(find_files(source), source, named or {}, "auto", scratch, block_rows)
-        table = dataset.table(dataset.schema.names)
-        blocks = table.blocks.collect()
-        assert tuple(map(len, blocks)) == table.sizes
-        assert max(table.sizes) <= dataset.block_rows
-        return pa.concat_tables(blocks).to_pydict()
-
-
-def saved(content, name="data.csv"):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return name
 
 
 SPELLINGS = {

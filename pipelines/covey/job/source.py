@@ -1,6 +1,8 @@
 """A job's `input`."""
 
-from typing import Annotated, Any, Literal
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -8,7 +10,9 @@ from clustering.spec import Spec
 
 FRAME = "<frame>"
 """The path of an input that was given from Python."""
-Format = Literal["parquet", "csv", "jsonl", "xlsx", "npy"]
+Format = Literal["parquet", "csv", "jsonl", "xlsx", "npy", "delta", "iceberg"]
+DATABASE = re.compile(r"(postgres(ql)?(\+\w+)?|sqlite)://|env:\w+$")
+_SQLITE = "sqlite:///"
 
 
 def _texts(value: Any) -> Any:
@@ -20,11 +24,23 @@ def _texts(value: Any) -> Any:
 Texts = Annotated[list[str], BeforeValidator(_texts, json_schema_input_type=list[str] | str)]
 
 
+def placed_database(url: str | None, absolute: Callable[[str], str]) -> str | None:
+    return _SQLITE + absolute(url.removeprefix(_SQLITE)) if url and url.startswith(_SQLITE) else url
+
+
 class Input(Spec):
     """Where the rows are, and how to read them."""
 
-    path: Texts = Field(min_length=1)
-    """A file, folder or glob, or a list of them; local or an fsspec URL. `{run_date}` is filled in."""
+    path: Texts = Field([])
+    """A file, folder, glob, Delta or Iceberg table, or a list; local or a URL. `{run_date}` is filled in."""
+    database: str | None = Field(None, min_length=1)
+    """In place of `path`: `postgresql://HOST/NAME`, `sqlite:///FILE`, or `env:NAME` for a URL with secrets."""
+    driver: str | None = Field(None, pattern=r"^\w+$")
+    """The database's ADBC driver, such as `snowflake`. By default its URL's scheme."""
+    query: str | None = Field(None, min_length=1)
+    """One SELECT, which may use `$run_date`. The database runs it; or DuckDB, with `path`'s rows as `input`."""
+    version: int | None = Field(None, ge=0)
+    """A Delta table's version, or an Iceberg table's snapshot id. By default the latest."""
     id: Texts = Field([])
     """Columns copied to the labels. An id is a feature only if it is listed under `columns`."""
     weight: str | None = None
@@ -42,7 +58,9 @@ class Input(Spec):
     decimal: Literal[".", ","] | None = None
     """Text, xlsx and JSON Lines: the decimal mark. Detected by default."""
     encoding: str | None = None
-    """Text: such as `cp1251`. UTF-8, UTF-16 and Windows-1252 are detected."""
+    """Text: such as `cp1251`. Detected by default."""
+    quoted: bool | None = None
+    """Text: false makes `"` a character like any other, which encloses no cell."""
     header: bool | None = None
     """Text and xlsx: whether the first row names the columns. Without one they are `column_1` and so on."""
     skip_rows: int | None = Field(None, ge=0)
@@ -57,12 +75,31 @@ class Input(Spec):
     @model_validator(mode="before")
     @classmethod
     def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str | list) else value
+        value = {"path": value} if isinstance(value, str | list) else value
+        path = value.get("path") if isinstance(value, dict) else None
+        if isinstance(path, str) and DATABASE.match(path):
+            return value | {"path": [], "database": path}
+        return value
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.path) == bool(self.database):
+            raise ValueError("give path or database, and not both" if self.path else "path is required")
+        if self.driver and not self.database:
+            raise ValueError("driver is for a database")
+        if re.search(r"\{run_date\}|'\$run_date'", self.query or ""):
+            raise ValueError("in a query, write $run_date, without quotes or braces")
+        return self
 
     @field_validator("delimiter", mode="before")
     @classmethod
     def _spelt_tab(cls, value: Any) -> Any:
         return "\t" if value in ("\\t", "tab") else value
+
+    @property
+    def where(self) -> str:
+        """The input's name in a message."""
+        return self.database or self.path[0]
 
     @property
     def roles(self) -> list[str]:

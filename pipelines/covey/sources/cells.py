@@ -7,18 +7,21 @@ so that no column's type depends on where the file was cut.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# auto: an odd cell among numbers is an error. label: it makes the column text. category: always text,
-# but 1.0 is 1 where all are whole numbers. id: nothing may change.
-Want: TypeAlias = Literal["auto", "label", "category", "id", "number", "date", "text"]
+# auto: an odd cell among numbers is an error. queried: so is a date that can be read in two ways. label: an odd
+# cell makes the column text. category: always text, but 1.0 is 1 where all are whole. id: nothing may change.
+Want: TypeAlias = Literal["auto", "queried", "label", "category", "id", "number", "date", "text"]
 
 USUAL_NULLS = ("na", "n/a", "nan", "-nan", "null", "none", "nil", "#n/a", "#na", "<na>", "nat", "\\n", "-", "?")
 _TRUE, _FALSE = ("true", "yes"), ("false", "no")
-_CURRENCY = "[$€£¥₹]"
+_CODES = "USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|KRW|SGD|HKD|RUB|TRY|AED"
+_CURRENCY = rf"(?:(?:US|R|C|A)?\p{{Sc}}|{_CODES}|kr|zł|Kč)"
 _GAP = "[ '\u00a0\u202f\u2019]"  # between groups of digits
 
 
@@ -31,6 +34,10 @@ def _number_pattern(decimal: str, group: str) -> str:
 
 NUMBER = {".": _number_pattern(r"\.", ","), ",": _number_pattern(",", r"\.")}
 CODE = r"^0\d{3,}$"  # a postcode or an account number, whose zeros matter
+MONTH = r"^(0?[1-9]|1[0-2])\.(19|20)\d\d$"  # 02.2026 is no decimal
+PLAIN = r"^-?(0|[1-9]\d{0,17}|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d+)?$"  # as a number, it loses nothing
+_ELEMENT = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_VECTOR = rf"^[\[{{]\s*{_ELEMENT}([,\s]\s*{_ELEMENT})*\s*[\]}}]$"
 _ONE_SPELLING = r"^((0|-?[1-9]\d{0,14})(\.0)?|-?[1-9]\d{0,17})$"
 _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
 _DAYS_IN_WORDS = ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y")
@@ -47,6 +54,8 @@ _ISO = {"iso": pa.timestamp("us"), "iso+zone": pa.timestamp("us", "UTC")}
 
 @dataclass
 class Evidence:
+    """What the cells of a column of text show, before its type is decided."""
+
     counts: Counter[str] = field(default_factory=Counter)
     """Cells that are `filled`, `null-like`, `number`, `fraction`, `code`, `boolean` and so on."""
     first: dict[str, tuple[int, str]] = field(default_factory=dict)
@@ -55,7 +64,7 @@ class Evidence:
     """The formats that fit every value; None while there is no value."""
     units: set[str] = field(default_factory=set)
     widths: set[int] = field(default_factory=set)
-    """The least and most characters of a number."""
+    """The least and most characters of a number; 0 for those that Arrow parsed."""
 
     @staticmethod
     def merge(parts: Sequence[tuple[int, "Evidence"]]) -> "Evidence":
@@ -74,74 +83,81 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Reading:
+    """How a column of text is read, once its type is decided."""
+
     type: pa.DataType
     style: str = ""
-    """A number's decimal mark, or a date's format."""
+    """A number's decimal mark, where anything shows it, or a date's format."""
 
 
-def tidy(text: pa.ChunkedArray, null_values: Sequence[str]) -> pa.ChunkedArray:
+def tidy(text: pa.ChunkedArray, null_values: Sequence[str] = ()) -> pa.ChunkedArray:
     """Without stray spaces, and null where empty or listed."""
+    if pa.types.is_dictionary(text.type):
+        text = text.combine_chunks()
+        if not (values := tidy(text.dictionary, null_values)).equals(text.dictionary):
+            text = values.dictionary_encode().take(text.indices)
+        return pa.chunked_array([text])
     text = pc.utf8_trim_whitespace(text)
-    absent = (
-        pc.is_in(text, pa.array(["", *null_values])) if null_values else pc.equal(pc.binary_length(text), 0)
-    )
-    return _null_where(absent, text)
+    return _null_where(pc.is_in(text, pa.array(["", *null_values])), text)
 
 
 def examine(column: pa.ChunkedArray, want: Want, date_format: str | None) -> Evidence:
     """Evidence from tidy text, or from a column that already parsed as plain numbers."""
     filled = len(column) - column.null_count
-    if not pa.types.is_string(column.type):
+    if pa.types.is_primitive(column.type):
         fractions = filled * pa.types.is_floating(column.type)
-        counts = Counter(filled=filled, number=filled, fraction=fractions, parsed=filled)
-        widths = {len(str(end)) for end in pc.min_max(column).as_py().values()} if filled else set()
-        return Evidence(counts, date_formats=[] if filled else None, widths=widths)
+        counts = Counter(filled=filled, number=filled, plain=filled, fraction=fractions, parsed=filled)
+        return Evidence(counts, date_formats=[] if filled else None, widths={0} if filled else set())
     found = Evidence(Counter(filled=filled))
     if want == "id":
         integers = _try_cast(column, pa.int64())
         found.counts["number"] = filled * (integers is not None and integers.cast(pa.string()).equals(column))
     if want in ("id", "text") or not filled:
         return found
-    distinct = pc.value_counts(column.drop_null())
-    values, repeats = distinct.field("values"), distinct.field("counts")
+    encoded = column.dictionary_encode().combine_chunks()
+    values = encoded.dictionary
+    repeats = np.bincount(encoded.indices.drop_null(), minlength=len(values))
 
-    def note(name: str, mask: pa.Array) -> None:
-        found.counts[name] = pc.sum(repeats.filter(mask)).as_py() or 0
-        if found.counts[name]:  # values stand in order of first appearance
-            value = values.filter(mask)[0]
-            found.first[name] = (pc.index(column, value).as_py(), value.as_py())
+    def note(name: str, mask: pa.Array) -> pa.Array:
+        codes = np.flatnonzero(mask.to_numpy(zero_copy_only=False))
+        found.counts[name] = int(repeats[codes].sum())
+        if len(codes):  # values stand in order of first appearance
+            found.first[name] = (pc.index(encoded.indices, int(codes[0])).as_py(), values[codes[0]].as_py())
+        return mask
 
-    lower = pc.utf8_lower(values)
-    null_like = pc.is_in(lower, pa.array(USUAL_NULLS))
-    point, comma = (pc.match_substring_regex(values, NUMBER[mark]) for mark in ".,")
-    number = pc.or_(point, comma)
-    note("null-like", null_like)
+    lower, matching = pc.utf8_lower(values), partial(pc.match_substring_regex, values)
+    null_like = note("null-like", pc.is_in(lower, pa.array(USUAL_NULLS)))
+    point, comma = (matching(NUMBER[mark]) for mark in ".,")
+    number = note("number", pc.or_(point, comma))
     note("boolean", pc.is_in(lower, pa.array(_TRUE + _FALSE)))
-    note("number", number)
     note("odd", pc.invert(pc.or_(number, null_like)))
+    note("vector", matching(_VECTOR))
     if found.counts["number"]:
-        note("code", pc.match_substring_regex(values, CODE))
-        note("fraction", pc.and_(number, pc.invert(pc.match_substring_regex(values, r"^-?\d{1,18}$"))))
-        found.widths = set(pc.min_max(pc.utf8_length(values.filter(number))).as_py().values())
+        for name, pattern in {"code": CODE, "month": MONTH, "plain": PLAIN, "long": r"^\d{19,}$"}.items():
+            note(name, matching(pattern))
+        note("fraction", pc.and_not(number, matching(r"^-?\d{1,18}$")))
+        note("loose", pc.and_not(number, matching(_ONE_SPELLING)))
         note("per cent", pc.and_(number, pc.ends_with(values, "%")))
-        if want == "category":
-            note("loose", pc.and_(number, pc.invert(pc.match_substring_regex(values, _ONE_SPELLING))))
         note("only .", pc.and_not(point, comma))
         note("only ,", pc.and_not(comma, point))
         for mark in ".,":
             note(f"either {mark}", pc.and_(pc.and_(point, comma), pc.match_substring(values, mark)))
+        found.widths = set(pc.min_max(pc.utf8_length(values.filter(number))).as_py().values())
         units = pc.extract_regex(values.filter(number), f"(?P<unit>{_CURRENCY}|%)").drop_null()
         found.units = set(pc.unique(units.field("unit")).to_pylist())
     if len(dates := values.filter(pc.invert(null_like))):
         found.date_formats = _fitting_formats(dates, date_format)
+    if found.date_formats:
+        note("timed", pc.match_substring(values, ":"))
     return found
 
 
 def convert(column: pa.ChunkedArray, reading: Reading) -> pa.ChunkedArray:
     """Tidy text as `reading.type`."""
-    if column.type == reading.type:
-        return column
-    if not pa.types.is_string(column.type):
+    if pa.types.is_dictionary(column.type):
+        column = column.combine_chunks()
+        return convert(pa.chunked_array([column.dictionary]), reading).take(column.indices)
+    if not pa.types.is_string(column.type) or reading.type == pa.string():
         return column.cast(reading.type, safe=False)
     if reading.style in (".", "") and (plain := _try_cast(column, reading.type)) is not None:
         return plain
@@ -149,8 +165,11 @@ def convert(column: pa.ChunkedArray, reading: Reading) -> pa.ChunkedArray:
     column = _null_where(pc.is_in(lower, pa.array(USUAL_NULLS)), column)
     if pa.types.is_boolean(reading.type):
         return _null_where(pc.is_null(column), pc.is_in(lower, pa.array(_TRUE)))
-    if pa.types.is_timestamp(reading.type):
-        return _parse_dates(column, reading.style)
+    if pa.types.is_temporal(reading.type):
+        return _parse_dates(column, reading.style).cast(reading.type)
+    if pa.types.is_list(reading.type):
+        bare = pc.utf8_trim(pc.replace_substring(column, ",", " "), "[]{} \t\r\n")
+        return pc.ascii_split_whitespace(bare).cast(reading.type)
     if reading.style == ",":
         column = pc.replace_substring(pc.replace_substring(column, ".", ""), ",", ".")
     if (plain := _try_cast(column, reading.type)) is not None:
@@ -173,6 +192,8 @@ def _fitting_formats(values: pa.Array, given: str | None) -> list[str]:
 
     if given and fits(given, values):
         return [given]
+    if pc.match_substring_regex(values[:1], MONTH)[0].as_py():
+        return ["%m.%Y"] if fits("%m.%Y", values) else []
     if not pc.match_substring_regex(values[:1], _DATE_LIKE)[0].as_py():
         return []
     iso = [style for style in _ISO if fits(style, values)]
@@ -189,7 +210,7 @@ def _try_cast(text: pa.Array, type_: pa.DataType) -> pa.Array | None:
     try:
         text[:16].cast(type_)  # a failing cast is slow, as it words an error for each cell
         return text.cast(type_)
-    except pa.ArrowInvalid:
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
 
 

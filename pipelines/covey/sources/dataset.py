@@ -1,7 +1,7 @@
 """The input as blocks of one schema, whatever its files look like."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pyarrow as pa
@@ -10,22 +10,45 @@ import pyarrow.compute as pc
 from clustering.blocks import Blocks, spans
 from clustering.blocks.table import Table
 from covey.sources.cells import Reading, convert
-from covey.sources.chunks import Piece
+from covey.sources.chunks import Piece, Source
+from covey.sources.files import File
+from covey.sources.places import places
 from covey.sources.schemas import widen
+
+_SPELT = "\0"  # before a name: the column as its file spells it. No file has such a name
 
 
 @dataclass(frozen=True)
 class Dataset:
+    sources: Sequence[Source]
     pieces: Sequence[Piece]
     schema: pa.Schema
     readings: Mapping[str, Reading]
     null_values: Mapping[str, Sequence[str]]
     """For each column that they apply to."""
     block_rows: int
+    respelt: Collection[str] = ()
+    """Columns of text whose typed form can't be spelt back: 00001 is read as 1."""
+    styles: Mapping[str, str] = field(default_factory=dict)
+    """The decimal mark or date format that each column of text proved to have."""
+    queried: Sequence[str] | None = None
+    """The columns of the rows that `input.query` was run on, if covey ran it."""
+
+    @property
+    def files(self) -> list[File]:
+        return [file for source in self.sources for file in source.files]
+
+    def places(self, rows: Sequence[int]) -> list[str | None]:
+        """Where a person finds each of these rows, such as "sales.csv, line 227", if that is known."""
+        return [found and f"{found[0].name}, {found[1]}" for found in places(self.sources, self.pieces, rows)]
 
     @property
     def n_rows(self) -> int:
         return sum(piece.chunk.rows for piece in self.pieces)
+
+    def stream(self) -> Iterator[pa.Table]:
+        """Every column, a piece at a time, in this thread."""
+        return (read_pieces([piece], self.schema, self.readings, self.null_values) for piece in self.pieces)
 
     @cached_property
     def _groups(self) -> list[list[Piece]]:
@@ -46,13 +69,25 @@ class Dataset:
         values = (sum(piece.chunk.rows * width(piece, wanted) for piece in group) for group in self._groups)
         return int(8 * max(values))
 
-    def table(self, names: Iterable[str]) -> Table:
-        """Only these columns are read. The blocks are the same for any choice."""
+    def table(self, names: Iterable[str], given: Iterable[str] = ()) -> Table:
+        """Only these columns are read. The blocks are the same for any choice.
+
+        Those among them that are `given` can also be had as they went in, through `as_given`.
+        """
         schema = pa.schema(self.schema.field(name) for name in dict.fromkeys(names))
+        for name in dict.fromkeys(given):
+            if name in self.respelt and name in schema.names:
+                schema = schema.append(pa.field(_SPELT + name, pa.string()))
         totals = [sum(piece.chunk.rows for piece in group) for group in self._groups]
         parts = [spans(n, -(-n // -(-n // self.block_rows)) if n else 1) for n in totals]  # of even size
-        whole = Blocks.of(self._groups, local=False).map(_read, schema, self.readings, self.null_values)
+        whole = Blocks.of(self._groups, local=False).map(read_pieces, schema, self.readings, self.null_values)
         return Table(whole.split(_slice, parts), tuple(hi - lo for own in parts for lo, hi in own), schema)
+
+
+def as_given(block: pa.Table, names: Sequence[str]) -> pa.Table:
+    """Columns that are copied to an output. They keep their spelling, even if they are clustered on too."""
+    there = set(block.schema.names)
+    return block.select([_SPELT + n if _SPELT + n in there else n for n in names]).rename_columns(list(names))
 
 
 def width(piece: Piece, names: Iterable[str]) -> float:
@@ -63,8 +98,8 @@ def _slice(table: pa.Table, span: tuple[int, int]) -> pa.Table:
     return table.slice(span[0], span[1] - span[0])
 
 
-def _read(
-    group: list[Piece],
+def read_pieces(
+    group: Sequence[Piece],
     schema: pa.Schema,
     readings: Mapping[str, Reading],
     null_values: Mapping[str, Sequence[str]],
@@ -73,15 +108,16 @@ def _read(
     for chunk, file, spelling in group:
         stored = chunk.read([spelling[name] for name in schema.names if name in spelling])
         columns = []
-        for field in schema:
-            if field.name not in spelling:
-                column = pa.repeat(pa.scalar(file.partitions.get(field.name), pa.string()), chunk.rows)
-                column = column if field.name in file.partitions else pa.nulls(chunk.rows, field.type)
-            elif spelling[field.name] in chunk.evidence:
-                column = convert(stored[spelling[field.name]], readings[field.name])
+        for own in schema:
+            spelt = spelling.get(name := own.name.removeprefix(_SPELT))
+            if spelt is None:
+                column = pa.repeat(pa.scalar(file.partitions.get(name), pa.string()), chunk.rows)
+                column = column if name in file.partitions else pa.nulls(chunk.rows, own.type)
+            elif spelt in chunk.evidence and name == own.name:
+                column = convert(stored[spelt], readings[name])
             else:
-                column = stored[spelling[field.name]]
-            columns.append(_without_listed(widen(column, field, file), null_values.get(field.name, ())))
+                column = stored[spelt]
+            columns.append(_without_listed(widen(column, own, file), null_values.get(own.name, ())))
         tables.append(pa.table(columns, schema))
     return pa.concat_tables(tables)
 

@@ -1,27 +1,23 @@
 """Parsing one piece of delimited text."""
 
-import csv
-import io
-import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import IO
+from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from covey.sources.cells import USUAL_NULLS, Want, tidy
-from covey.sources.layout import Layout, single_spaced
+from covey.sources.layout import Layout
 
 _NULL_SPELLINGS = sorted({*USUAL_NULLS, *(text.upper() for text in USUAL_NULLS), "NaN", "None", "Null", ""})
-
-
 _TOTAL = re.compile(rb'"?(grand )?totals?:?"? *[,;|\t]', re.IGNORECASE)
+_CODED = pa.dictionary(pa.int32(), pa.string())  # so that each distinct cell is examined and converted once
 
 
 class MalformedError(Exception):
-    """The piece is no table of the layout's width."""
+    """The piece is no table of the layout's width, or ends inside a quoted cell."""
 
 
 def parse(
@@ -30,68 +26,49 @@ def parse(
     """The wanted columns (plain numbers as numbers, all else as tidy text), and the count of empty rows."""
     if layout.delimiter == " ":
         data = re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"[ \t]+", b" ", data))
-    elif (layout.delimiter + ' "').encode() in data[:10_000]:  # a stray space would hide the quote
+    elif layout.quoted and (layout.delimiter + ' "').encode() in data[:10_000]:  # a space would hide the quote
         quoted_cell = f'(?m)(?:^|(?<={re.escape(layout.delimiter)})) *("(?:[^"]|"")*+")'
         data = re.sub(quoted_cell.encode(), rb"\1", data)
-    types = {name: pa.string() for name in wanted}
-    types |= {name: type_ for name, type_ in layout.plain.items() if wanted.get(name) in ("auto", "number")}
+    texts = {name: pa.string() if wanted.get(name) in ("id", "text") else _CODED for name in layout.names}
+    plain = {n: type_ for n, type_ in layout.plain.items() if wanted.get(n) in ("auto", "queried", "number")}
     # Whole numbers at the top of a file may go on with fractions; anything else may be anywhere.
-    widened = {name: pa.float64() if type_ == pa.int64() else type_ for name, type_ in types.items()}
-    for attempt in (types, widened) if widened != types else (types,):
+    for numbers in [plain, dict.fromkeys(plain, pa.float64())][: 1 + (layout.delimiter == ",")]:
         try:
-            table = _read(data, layout, attempt, null_values)
+            table = _read(data, layout, {name: numbers.get(name, texts[name]) for name in wanted}, null_values)
         except pa.ArrowInvalid:
             continue
-        if not any(column.null_count == 0 for column in table.columns) and _blank(table).true_count:
-            break  # only the other columns can tell a blank row from a row of missing values
-        if _may_have_lost_zeros(table, data, layout, wanted):
-            break
-        return _without_listed(table, wanted, null_values), 0
+        if any(column.null_count == 0 for column in table.columns) or not pc.any(_blank(table)).as_py():
+            return _without_listed(table, wanted, null_values), 0
+        break  # only the other columns can tell a blank row from a row of missing values
     try:
-        table = _read(data, layout, dict.fromkeys(layout.names, pa.string()), null_values)
+        table = _read(data, layout, texts, null_values)
     except pa.ArrowInvalid as error:
         raise MalformedError(str(error)) from None
     filled = table.filter(pc.invert(_blank(table)))
     return _without_listed(filled, wanted, null_values), len(table) - len(filled)
 
 
-def _may_have_lost_zeros(table: pa.Table, data: bytes, layout: Layout, wanted: Mapping[str, Want]) -> bool:
-    floors = {name: floor for name, floor in layout.floors.items() if wanted.get(name) == "auto"}
-    if not any(pc.any(pc.less(table[name], floor)).as_py() for name, floor in floors.items()):
+def refuse_stray_quotes(data: bytes, layout: Layout) -> None:
+    """An inch mark that starts a cell, and another further down, enclose the rows between them."""
+    table = _read(data, layout, dict.fromkeys(layout.names, pa.string()), ())
+    for column in table.columns if len(layout.names) > 1 else ():
+        breaks, marks = (pc.count_substring(column, mark) for mark in ("\n", layout.delimiter))
+        suspect = pc.and_(pc.greater(breaks, 0), pc.equal(marks, pc.multiply(breaks, len(layout.names) - 1)))
+        for row in table.filter(suspect).to_pylist():
+            if swallows_rows([cell or "" for cell in row.values()], layout):
+                raise MalformedError("a quoted cell takes in other rows. Set input.quoted.")
+
+
+def swallows_rows(cells: list[str], layout: Layout) -> bool:
+    """Whether each line of a row would be a row by itself, with numbers where the table has them."""
+    lines = [line.split(layout.delimiter) for line in layout.delimiter.join(cells).split("\n")]
+    if len(layout.names) == 1 or any(len(line) != len(layout.names) for line in lines):
         return False
-    code = f'(^|[\r\n"{re.escape(layout.delimiter)}]) *0[0-9]{{3}}'
-    return pc.match_substring_regex(pa.array([data], pa.large_binary()), code)[0].as_py()
-
-
-def _without_listed(table: pa.Table, wanted: Mapping[str, Want], null_values: Sequence[str]) -> pa.Table:
-    columns = {name: table[name] for name in wanted}
-    for name, column in columns.items():
-        if null_values and column.type == pa.string() and wanted[name] != "id":
-            columns[name] = tidy(column, null_values)
-    return pa.table(columns)
-
-
-def records(text: IO[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    """Each row's first line and cells, slowly: for placing an error."""
-    lines = itertools.islice(text, layout.skip_lines, None)
-    spaced = map(single_spaced, lines) if layout.delimiter == " " else lines
-    reader, line = csv.reader(spaced, delimiter=layout.delimiter, skipinitialspace=True), layout.skip_lines + 1
-    for cells in reader:
-        if any(cell.strip() for cell in cells):
-            yield line, cells
-        line = layout.skip_lines + reader.line_num + 1
-
-
-def find_fault(text: IO[str], layout: Layout) -> str | None:
-    """The first row that doesn't fit the layout, in words."""
-    for line, cells in records(text, layout):
-        if len(cells) != len(layout.names):
-            return (
-                f"line {line:,}: {len(cells)} cells, where the table has {len(layout.names)} "
-                f"({layout.delimiter.join(cells)[:60]!r}). Correct the line, or set input.delimiter "
-                f"(now {layout.delimiter!r}), input.skip_rows or input.skip_footer."
-            )
-    return None
+    numbers = [
+        cell for line in lines for name, cell in zip(layout.names, line, strict=True) if name in layout.plain
+    ]
+    fitting = sum(bool(re.fullmatch(r"[-+\d.eE\s]*|NA", cell)) for cell in numbers)
+    return fitting > 0.9 * len(numbers) if numbers else layout.delimiter == "\t" or len(lines) > 2
 
 
 def above_footer(data: bytes, layout: Layout, lines: int | None) -> bytes:
@@ -112,47 +89,41 @@ def above_footer(data: bytes, layout: Layout, lines: int | None) -> bytes:
     return data[:end]
 
 
-def has_open_quote(data: bytes, layout: Layout) -> bool:
-    """Whether a quoted cell runs on to the end, and so swallows the rows below it."""
-    text = io.StringIO(data.decode() + "\n\n", newline="")
-    *_, last = csv.reader(text, delimiter=layout.delimiter, skipinitialspace=True)
-    return bool(last)
+def _read(data: bytes, layout: Layout, types: dict[str, pa.DataType], null_values: Sequence[str]) -> pa.Table:
+    # Arrow meets this row, of a cell too many, only if the last real row is complete.
+    end, skipped = "\0" + layout.delimiter * len(layout.names), set()
 
-
-def sheet_as_text(rows: Sequence[Sequence[object]]) -> bytes:
-    """A spreadsheet's cells as comma-separated text, so that titles and odd cells are handled alike."""
-    text = io.StringIO()
-    whole = ([int(c) if isinstance(c, float) and c.is_integer() else c for c in row] for row in rows)
-    csv.writer(text).writerows(whole)
-    return text.getvalue().encode()
-
-
-def _read(
-    data: bytes,
-    layout: Layout,
-    types: dict[str, pa.DataType],
-    null_values: Sequence[str],
-) -> pa.Table:
     def skip_if_blank(row: pa.csv.InvalidRow) -> str:
-        return "error" if row.text.strip(layout.delimiter + ' \t"\x1a') else "skip"
+        skipped.add(row.text)
+        return "error" if row.text != end and row.text.strip(layout.delimiter + ' \t"\x1a') else "skip"
 
-    quoted = b'"' in data
+    quoted = layout.quoted and b'"' in data
     table = pa.csv.read_csv(
-        pa.py_buffer(data or b"\n"),
-        pa.csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=1 << 22),
+        pa.py_buffer(data + f"\n{end}\n".encode() if quoted else data or b"\n"),
+        pa.csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=1 << 20),
         pa.csv.ParseOptions(
-            delimiter=layout.delimiter, newlines_in_values=quoted, invalid_row_handler=skip_if_blank
+            delimiter=layout.delimiter,
+            quote_char=quoted and '"',
+            newlines_in_values=quoted,
+            invalid_row_handler=skip_if_blank,
         ),
         pa.csv.ConvertOptions(
             column_types=types, include_columns=list(types), null_values=[*_NULL_SPELLINGS, *null_values]
         ),
     )
-    columns = (tidy(column, ()) if column.type == pa.string() else column for column in table.columns)
-    return pa.table(list(columns), table.schema)
+    if quoted and end not in skipped:
+        raise MalformedError(
+            "a quote opens a cell and is never closed. Close it, or set input.quoted to false."
+        )
+    return pa.table([c if pa.types.is_primitive(c.type) else tidy(c) for c in table.columns], table.schema)
 
 
-def _blank(table: pa.Table) -> pa.BooleanArray:
-    blank = pc.is_null(table.column(0))
-    for column in table.columns[1:]:
-        blank = pc.and_(blank, pc.is_null(column))
-    return blank.combine_chunks()
+def _without_listed(table: pa.Table, wanted: Mapping[str, Want], null_values: Sequence[str]) -> pa.Table:
+    listed = [
+        n for n in wanted if null_values and wanted[n] != "id" and not pa.types.is_primitive(table[n].type)
+    ]
+    return pa.table({name: table[name] for name in wanted} | {n: tidy(table[n], null_values) for n in listed})
+
+
+def _blank(table: pa.Table) -> pa.ChunkedArray:
+    return reduce(pc.and_, map(pc.is_null, table.columns))

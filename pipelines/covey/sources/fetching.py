@@ -14,7 +14,7 @@ _DISK_SHARE = 0.5  # of the free space under a local scratch folder
 
 def fetched(pieces: Sequence[Piece], scratch: str) -> list[Piece]:
     """The same pieces, read from scratch if there is room. It is a cache: the blocks stay as they are."""
-    remote = [i for i, piece in enumerate(pieces) if not (is_local(piece.file.url) or piece.chunk.at_hand)]
+    remote = [i for i, piece in enumerate(pieces) if not (piece.file.is_local or piece.chunk.at_hand)]
     size = sum(8 * pieces[i].chunk.rows * width(pieces[i], pieces[i].spelling) for i in remote)
     if not remote or not is_local(scratch) or size > _DISK_SHARE * shutil.disk_usage(scratch).free:
         return list(pieces)

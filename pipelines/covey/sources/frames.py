@@ -1,9 +1,8 @@
 """Tables of the caller's own process: pandas, Polars, Arrow, NumPy and Dask."""
 
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,9 @@ from clustering.blocks.arrays import blocks_of
 from clustering.blocks.schedulers import cluster_client
 from covey.errors import InputError
 from covey.job.source import FRAME
-from covey.sources.cells import examine, tidy
-from covey.sources.chunks import Chunk, Request, is_text, spilled, widths_of
+from covey.sources.arrays import matrix_table
+from covey.sources.chunks import CHUNK_VALUES, Chunk, Part, Request, Source, held, spilled, widths_of
 from covey.sources.files import File
-from covey.sources.npy import matrix_table
-
-_CHUNK_VALUES = 2**22
 
 
 def is_frame(value: Any) -> bool:
@@ -33,12 +29,13 @@ def frame_file() -> File:
 
 
 @dataclass(frozen=True, eq=False)
-class FrameReader:
-    file: File
+class FrameSource(Source):
     frame: Any
-    names: list[str]
 
-    def parts(self, request: Request) -> list[Chunk | Callable[[], list[Chunk] | None]]:
+    def places(self, chunks: Sequence[Chunk], rows: Sequence[int]) -> list[str | None]:
+        return [None] * len(rows)
+
+    def parts(self, request: Request) -> list[Part]:
         frame = self.frame
         if is_dask_collection(frame):  # computed once, since a graph need not give the same rows twice
             parts = blocks_of(frame.optimize() if hasattr(frame, "columns") else frame.rechunk({1: -1}))
@@ -46,7 +43,7 @@ class FrameReader:
         return [*_chunks(frame, request, bool(cluster_client()))]
 
 
-def open_frame(file: File, frame: Any, named: Collection[str] = ()) -> FrameReader:
+def open_frame(file: File, frame: Any, named: Collection[str] = ()) -> FrameSource:
     """A pandas index is a column where it is `named`."""
     if hasattr(frame, "collect_schema") and hasattr(frame, "collect"):
         frame = frame.collect()
@@ -55,10 +52,10 @@ def open_frame(file: File, frame: Any, named: Collection[str] = ()) -> FrameRead
     if hasattr(frame, "iloc"):
         index = getattr(frame, "_meta", frame).index.names
         names = [*(name for name in index if name in named and name not in frame.columns), *frame.columns]
-        return FrameReader(file, frame, list(map(str, names)))
+        return FrameSource(file, list(map(str, names)), frame)
     if hasattr(frame, "__arrow_c_stream__"):
         frame = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
-        return FrameReader(file, frame, frame.schema.names)
+        return FrameSource(file, frame.schema.names, frame)
     if not (isinstance(frame, np.ndarray) or is_dask_collection(frame)):
         raise InputError(f"Expected a pandas, Polars, Arrow or Dask table, not a {type(frame).__name__}.")
     frame = frame[:, None] if frame.ndim == 1 else frame
@@ -66,29 +63,15 @@ def open_frame(file: File, frame: Any, named: Collection[str] = ()) -> FrameRead
         raise InputError(
             f"The array holds {frame.dtype} in shape {frame.shape}. Give numbers, as rows by columns."
         )
-    return FrameReader(file, frame, matrix_table(np.empty((0, frame.shape[1]), frame.dtype)).schema.names)
+    return FrameSource(file, matrix_table(np.empty((0, frame.shape[1]), frame.dtype)).schema.names, frame)
 
 
 def _chunks(part: Any, request: Request, spill: bool) -> list[Chunk]:
     """With `spill` in scratch, for other processes to read; or else in memory."""
-    table, source = _as_arrow(part, list(request.wanted)), request.source
-    # Text that the job or model takes for numbers, dates or flags is read as it would be in a file.
-    texts = [
-        n
-        for n, want in request.wanted.items()
-        if want in ("number", "date", "label") and is_text(table[n].type)
-    ]
-    for name in texts:
-        table = table.set_column(
-            table.schema.names.index(name), name, tidy(table[name].cast(pa.string()), source.null_values)
-        )
-    widths, chunks = widths_of(table), []
-    for lo, hi in spans(len(table), int(_CHUNK_VALUES / max(sum(widths.values()), 1)) + 1):
-        own = table.slice(lo, hi - lo)
-        evidence = {name: examine(own[name], request.wanted[name], source.date_format) for name in texts}
-        held = Chunk(partial(pa.Table.select, own), len(own), own.schema, widths, evidence, at_hand=True)
-        chunks.append(spilled(own, request.scratch, evidence) if spill else held)
-    return chunks
+    table = _as_arrow(part, list(request.wanted))
+    ranges = spans(len(table), int(CHUNK_VALUES / max(sum(widths_of(table).values()), 1)) + 1)
+    parts = (request.examined(table.slice(lo, hi - lo), request.spelt_out) for lo, hi in ranges)
+    return [spilled(own, request.scratch, found) if spill else held(own, found) for own, found in parts]
 
 
 def _as_arrow(part: Any, names: Sequence[str]) -> pa.Table:

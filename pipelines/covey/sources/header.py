@@ -1,5 +1,6 @@
 """Which of a file's first rows is a title, the header or data."""
 
+import re
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ Record: TypeAlias = tuple[int, int, list[str]]
 """The lines before a row, the lines up to its end, and its cells."""
 
 _YEARS = range(1900, 2101)
+_NO_UNIT = re.compile(r"n\.?[ad]\.?|k\.a\.|missing|unknown|error|#.*", re.IGNORECASE)
 _TELLING_ROWS = 10  # fewer can't show that a first row is unlike them
 
 
@@ -49,6 +51,17 @@ def refuse_doubtful_title(row: Record, width: int, delimiter: str, where: str) -
             f"{where}, line {line}: with {sum(map(bool, cells))} of the table's {width} cells, this may be a "
             "title, a header or data. Complete the line, or set input.skip_rows and input.header."
         )
+
+
+def is_units(row: list[str], body: list[list[str]], source: Input) -> bool:
+    """Words under the header, such as kg, where every later row has numbers and never that word."""
+    if not body or any(are_numbers(row)):
+        return False
+    cells = zip(filled_columns([row], source), filled_columns(body, source), strict=True)
+    words = [(cell[0], bool(column) and all(are_numbers(column))) for cell, column in cells if cell]
+    units = {word for word, numeric in words if numeric}
+    bare = all(numeric or word[0] in "[(" for word, numeric in words)  # it names no customer, say
+    return bool(units) and (bare or len(units) > 1) and not any(map(_NO_UNIT.fullmatch, units))
 
 
 def is_header(first: list[str], body: list[list[str]], source: Input, where: str) -> bool:

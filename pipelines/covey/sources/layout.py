@@ -1,113 +1,90 @@
-"""How a delimited file is laid out: its encoding, delimiter and header, from its first lines."""
+"""How a delimited file is laid out: its delimiter and header, from its first lines."""
 
-import codecs
 import csv
 import io
 import itertools
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import charset_normalizer
 import pyarrow as pa
 
 from covey.errors import InputError
 from covey.job.source import Input
-from covey.sources.cells import CODE
-from covey.sources.header import (
-    Record,
-    are_numbers,
-    filled_columns,
-    first_table_row,
-    is_header,
-    refuse_doubtful_title,
-)
+from covey.sources import header
+from covey.sources.cells import MONTH, PLAIN
 
 HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 200
 _DETECTION_CHARACTERS = 20_000
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
 _DELIMITERS = [",", ";", "\t", "|"]
-_PLAIN = r"-?\d*\.?\d+(?:[eE][-+]?\d+)?"
+_MAY_BE_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 csv.field_size_limit(1 << 30)
 
 
 @dataclass(frozen=True)
 class Layout:
-    encoding: str | None
-    """None: the head is ASCII, which leaves the rest open."""
     delimiter: str
+    quoted: bool
     names: list[str]
     skip_lines: int
     """Lines above the first row of data."""
     plain: dict[str, pa.DataType]
     """Columns that start as plain numbers, which Arrow can parse directly."""
-    floors: dict[str, int]
-    """For those that start at one width, of four digits or more: a smaller value may have lost its zeros."""
+    units: list[str]
+    """The row under the header, if it holds those."""
+    numbered: bool
+    """Whether the first column has numbers and no name, as an index that pandas saved."""
 
 
-def detect_encoding(data: bytes) -> str:
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    return match.encoding if match else "utf_8"
+def records(lines: Iterable[str], skip: int, delimiter: str, quoted: bool) -> Iterator[header.Record]:
+    """The rows below the first `skip` lines that aren't blank."""
+    lines = itertools.islice(lines, skip, None)
+    if delimiter == " ":  # NumPy writes a header as a comment
+        lines = (" ".join(line.removeprefix("# ").split()) for line in lines)
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader, before = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting), skip
+    for cells in reader:
+        if any(cells := [cell.strip() for cell in cells]):
+            yield before, skip + reader.line_num, cells
+        before = skip + reader.line_num
 
 
-def head_encoding(head: bytes, source: Input, where: str) -> str | None:
-    if source.encoding:
-        try:
-            return codecs.lookup(source.encoding).name
-        except LookupError:
-            raise InputError(f'input.encoding: "{source.encoding}" is no known encoding.') from None
-    if b"\0" * 4 in head:
-        raise InputError(f"{where} is not a text file. Set input.format to what it is.")
-    cut = len(head) == HEAD_BYTES and b"\0" not in head  # the last line may end inside a character
-    encoding = detect_encoding(head[: head.rfind(b"\n")] if cut else head)
-    return None if encoding == "ascii" else encoding
-
-
-def detect_layout(head: bytes, source: Input, where: str) -> Layout | None:
-    """None for a file with nothing in it."""
-    encoding = head_encoding(head, source, where)
-    text = head.decode(encoding or "utf_8", "replace").lstrip("\ufeff")
-    lines = list(itertools.islice(io.StringIO(text, newline=""), 10 * _HEAD_ROWS + (source.skip_rows or 0)))
-    if len(head) == HEAD_BYTES:
-        lines = lines[:-1]
-        if len(lines) < 2:
-            raise InputError(f"{where}: its lines are longer than {HEAD_BYTES // 2:,} bytes. Use Parquet.")
-    skip = source.skip_rows or 0
+def detect_layout(head: str, whole: bool, source: Input, where: str) -> Layout | None:
+    """None for a file with nothing in it. `whole`: `head` is all of it."""
+    skip, delimiter, quoted = source.skip_rows or 0, source.delimiter, source.quoted is not False
+    lines = list(itertools.islice(io.StringIO(head.lstrip("\ufeff"), newline=""), 10 * _HEAD_ROWS + skip))
+    if not whole and len(lines := lines[:-1]) < 2:
+        raise InputError(f"{where}: its lines are longer than {HEAD_BYTES // 2:,} bytes. Use Parquet.")
     if not "".join(lines[skip:]).strip():
         return None
-    delimiter = source.delimiter
     if hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):  # Excel's note to itself
         delimiter, skip = delimiter or hint[1], max(skip, 1)
     delimiter = delimiter or _detect_delimiter(lines[skip:])
-    rows = _records(lines, skip, delimiter)
-    if not rows:
+    if not (rows := list(itertools.islice(records(lines, skip, delimiter, quoted), _HEAD_ROWS))):
         return None
+    rows = rows[: max(3, 100_000 // len(rows[-1][2]))]
     width = Counter(len(cells) for _, _, cells in rows[len(rows) // 2 :]).most_common(1)[0][0]
-    top = 0 if source.skip_rows is not None else first_table_row(rows, width)
-    (first_line, last_line, first), body = (
-        rows[top],
-        [cells for *_, cells in rows[top + 1 :] if len(cells) == width],
-    )
-    header = is_header(first, body, source, where) if source.header is None else source.header
-    if top and not header and source.header is None:
-        refuse_doubtful_title(rows[top - 1], width, delimiter, where)
-    names = [name if header and name else f"column_{i}" for i, name in enumerate(first, 1)]
-    plain = _plain_columns(names, body, delimiter, source)
-    widths = {
-        name: set(map(len, cells)) for name, cells in zip(names, filled_columns(body, source), strict=False)
-    }
-    floors = {
-        name: 10 ** (max(widths[name]) - 1)
-        for name in plain
-        if plain[name] == pa.int64() and len(widths[name]) == 1 and max(widths[name]) > 3
-    }
-    return Layout(encoding, delimiter, names, last_line if header else first_line, plain, floors)
-
-
-def single_spaced(line: str) -> str:
-    return " ".join(line.removeprefix("# ").split())  # NumPy writes a header as a comment
+    top = 0 if source.skip_rows is not None else header.first_table_row(rows, width)
+    top += len(rows) > top + 1 and len(rows[top][2]) == width - 1
+    (start, end, first), below = rows[top], [row for row in rows[top + 1 :] if len(row[2]) == width]
+    body, above = [cells for *_, cells in below], rows[top - 1] if top else None
+    short = above and len(above[2]) == width - 1 > 0 and (source.header or lines[above[0]].startswith('"'))
+    named = header.is_header(first, body, source, where) if source.header is None or short else source.header
+    if above and not named and source.header is not False:
+        if not (short and len({cells[0] for cells in body}) == len(body)):
+            header.refuse_doubtful_title(above, width, delimiter, where)
+        if short:  # R leaves the row names' cell out of its header
+            named, end, first, body, below = True, start, ["", *above[2]], [first, *body], []
+    units = body.pop(0) if named and below and header.is_units(body[0], body[1:], source) else []
+    names = [name if named and name else f"column_{i}" for i, name in enumerate(first, 1)]
+    columns = dict(zip(names, header.filled_columns(body, source), strict=False))
+    plain = {name: type_ for name, cells in columns.items() if (type_ := _plain_type(cells, delimiter, source))}
+    numbered = named and not first[0] and width > 1 and all(header.are_numbers(columns.get(names[0], [])))
+    skip = below[0][1] if units else end if named else start
+    return Layout(delimiter, quoted, names, skip, plain, units, numbered)
 
 
 def _detect_delimiter(lines: list[str]) -> str:
@@ -124,30 +101,13 @@ def _detect_delimiter(lines: list[str]) -> str:
         return dialect.delimiter
     # Spaces separate numbers, but never the words of a single column of text.
     cells = filled[-1].split()
-    return " " if len(cells) > 1 and sum(are_numbers(cells)) >= max(2, len(cells) - 1) else ","
+    return " " if len(cells) > 1 and sum(header.are_numbers(cells)) >= max(2, len(cells) - 1) else ","
 
 
-def _records(lines: list[str], skip: int, delimiter: str) -> list[Record]:
-    """The first rows that aren't blank."""
-    source = map(single_spaced, lines[skip:]) if delimiter == " " else lines[skip:]
-    reader, rows, before = csv.reader(source, delimiter=delimiter, skipinitialspace=True), [], skip
-    for cells in reader:
-        if any(cell.strip() for cell in cells):
-            rows.append((before, skip + reader.line_num, [cell.strip() for cell in cells]))
-        before = skip + reader.line_num
-    return rows[: max(3, min(_HEAD_ROWS, 100_000 // len(rows[-1][2])))] if rows else []
-
-
-def _plain_columns(
-    names: list[str], body: list[list[str]], delimiter: str, source: Input
-) -> dict[str, pa.DataType]:
-    if source.decimal == "," or (delimiter == ";" and source.decimal is None):
-        return {}
-    plain = {}
-    for name, cells in zip(names, filled_columns(body, source), strict=False):
-        if any(re.fullmatch(r"[\d.]+,\d+", cell) for cell in cells):
-            return {}  # decimal commas: 1.234 elsewhere is then no plain number
-        if cells and all(re.fullmatch(_PLAIN, cell) and not re.match(CODE, cell) for cell in cells):
-            whole = all(cell.lstrip("-").isdecimal() for cell in cells)
-            plain[name] = pa.int64() if whole else pa.float64()
-    return plain
+def _plain_type(cells: list[str], delimiter: str, source: Input) -> pa.DataType | None:
+    if not cells or not all(re.match(PLAIN, cell) for cell in cells) or re.match(MONTH, cells[0]):
+        return None
+    if all(cell.lstrip("-").isdecimal() for cell in cells):  # of one width, they may be codes: 02134 may follow
+        return None if min(map(len, cells)) == max(map(len, cells)) > 3 else pa.int64()
+    pointed = delimiter == "," or any("." in cell and not _MAY_BE_GROUPED.fullmatch(cell) for cell in cells)
+    return pa.float64() if pointed and source.decimal != "," else None

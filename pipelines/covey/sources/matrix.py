@@ -69,9 +69,10 @@ def _check(x: np.ndarray, where: str, square: bool) -> None:
             "If its first row or column holds names, set input.header or input.id."
         )
     refuse(~np.isfinite(x), "has no missing or infinite values")
-    refuse(x < 0, "has no negative values")
+    slack = _TOLERANCE * x.max(initial=0)
+    refuse(x < -slack, "has no negative values")
+    np.maximum(x, 0, out=x)  # one minus a cosine may come to -2e-16
     if square:
-        slack = _TOLERANCE * x.max()
         refuse(np.diag(x.diagonal() > slack), "has zeros on its diagonal")
         for lo in range(0, len(x), 512):
             refuse(abs(x[lo : lo + 512] - x[:, lo : lo + 512].T) > slack, "is symmetric", lo)

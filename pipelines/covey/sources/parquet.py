@@ -1,87 +1,114 @@
 """Parquet, planned from its footer and read by row group."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from covey.job.source import Input
-from covey.sources.chunks import TEXT_WIDTH, Chunk, Request, is_list, reading, spilled
+from covey.sources.chunks import (
+    CHUNK_VALUES,
+    TEXT_WIDTH,
+    Chunk,
+    Part,
+    Request,
+    Source,
+    blaming,
+    is_list,
+    spilled,
+    widths_of,
+)
 from covey.sources.files import File
-from covey.stores.filesystem import is_local
 
-_CHUNK_VALUES = 2**22  # small row groups are read together, up to this many values
 _LARGEST_GROUP_VALUES = 2**25  # a larger group is streamed to scratch once, so that no task holds it whole
+_LONG_TEXT_COST = 4  # times its size, while it is decoded
+_SAMPLE_ROWS = 64
 
 
-@dataclass(frozen=True)
-class ParquetReader:
-    file: File
+@dataclass(frozen=True, eq=False)
+class ParquetSource(Source):
     schema: pa.Schema
     group_rows: list[int]
     widths: dict[str, float]
 
-    @property
-    def names(self) -> list[str]:
-        return self.schema.names
-
-    def parts(self, request: Request) -> list[Chunk | Callable[[], list[Chunk] | None]]:
+    def parts(self, request: Request) -> list[Part]:
         width = max(1.0, sum(self.widths[name] for name in request.wanted))
         runs: list[list[int]] = []
         held = float("inf")
-        for group, rows in enumerate(self.group_rows):
-            if held + rows * width > _CHUNK_VALUES:
+        for group, rows in enumerate(self.group_rows):  # small groups are read together
+            if held + rows * width > CHUNK_VALUES:
                 runs.append([])
                 held = 0
             runs[-1].append(group)
             held += rows * width
-        parts: list[Chunk | Callable[[], list[Chunk] | None]] = []
+        long_text = any(
+            self.widths[n] > TEXT_WIDTH and not is_list(self.schema.field(n).type) for n in request.wanted
+        )
+        parts: list[Part] = []
         for run in runs:
             rows = sum(self.group_rows[group] for group in run)
-            if rows * width > _LARGEST_GROUP_VALUES:
-                parts.append(partial(_stream, self.file, run, request, int(_CHUNK_VALUES / width) + 1))
+            if rows * width * (_LONG_TEXT_COST if long_text else 1) > _LARGEST_GROUP_VALUES:
+                parts.append(partial(_stream, self.file, run, request, int(CHUNK_VALUES / width) + 1))
             else:
                 parts.append(Chunk(partial(_read, self.file, run), rows, self.schema, self.widths))
         return parts
 
 
-def open_parquet(file: File, source: Input) -> ParquetReader:
-    with _open(file) as parquet:
+def open_parquet(file: File, request: Request) -> ParquetSource:
+    with _open(file, streaming=True) as parquet:
         footer, schema = parquet.metadata, parquet.schema_arrow.remove_metadata()
-    groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
+        groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
+        # A footer gives text's size, but not once a dictionary's values are spelt out.
+        wanted, leaves = request.of(schema.names), [footer.schema.column(i) for i in range(footer.num_columns)]
+        texts = {
+            i: leaf.path
+            for i, leaf in enumerate(leaves)
+            if leaf.physical_type == "BYTE_ARRAY" and leaf.path in wanted
+        }
+        sample = texts and next(
+            parquet.iter_batches(_SAMPLE_ROWS, columns=list(texts.values()), use_threads=False), None
+        )
     widths: dict[str, float] = {}
     for field in schema:
         plain = pa.types.is_primitive(field.type) or pa.types.is_decimal(field.type)
         widths[field.name] = 1 if plain else TEXT_WIDTH
         if is_list(field.type) and (group := next((group for group in groups if group.num_rows), None)):
-            leaves = (group.column(i) for i in range(group.num_columns))
-            values = sum(leaf.num_values for leaf in leaves if leaf.path_in_schema.startswith(f"{field.name}."))
+            columns = (group.column(i) for i in range(group.num_columns))
+            values = sum(
+                leaf.num_values for leaf in columns if leaf.path_in_schema.startswith(f"{field.name}.")
+            )
             widths[field.name] = values / group.num_rows
-    for i in range(footer.num_columns):  # pandas writes a column with no values as numbers, whatever it held
-        name, counts = footer.schema.column(i).path, (group.column(i).statistics for group in groups)
+    sampled = widths_of(pa.table(sample)) if sample else {}
+    for i, name in texts.items():
+        sizes = (group.column(i).total_uncompressed_size // (8 * group.num_rows or 1) for group in groups)
+        widths[name] = max(widths[name], sampled.get(name, 0), *sizes)
+    for i, leaf in enumerate(leaves):  # pandas writes a column with no values as numbers, whatever it held
+        counts = (group.column(i).statistics for group in groups)
         empty = all(found and found.has_null_count and not found.num_values for found in counts)
-        if empty and schema.get_field_index(name) >= 0:
-            schema = schema.set(schema.get_field_index(name), pa.field(name, pa.null()))
-    return ParquetReader(file, schema, [group.num_rows for group in groups], widths)
+        if empty and (j := schema.get_field_index(leaf.path)) >= 0:
+            schema = schema.set(j, schema.field(j).with_type(pa.null()).with_nullable(True))
+    return ParquetSource(file, schema.names, schema, [group.num_rows for group in groups], widths)
 
 
 def _open(file: File, streaming: bool = False) -> pq.ParquetFile:
     """Remote ranges are fetched ahead and together. Otherwise pages are read as needed, in half the memory."""
-    local = is_local(file.url)
-    source = pa.OSFile(file.url) if local else file.open()
-    if local or streaming:
-        return pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20)
-    return pq.ParquetFile(source, pre_buffer=True)
+    source, ahead = (
+        pa.OSFile(file.copy or file.url) if file.is_local else file.open(),
+        not (file.is_local or streaming),
+    )
+    # Spark's INT96 reaches the year 9999, and nanoseconds only 2262.
+    return pq.ParquetFile(
+        source, pre_buffer=ahead, buffer_size=0 if ahead else 1 << 20, coerce_int96_timestamp_unit="us"
+    )
 
 
 def _read(file: File, groups: list[int], names: Sequence[str]) -> pa.Table:
-    with reading(file), _open(file) as parquet:
+    with blaming(file), _open(file) as parquet:
         return parquet.read_row_groups(groups, list(names), use_threads=False)
 
 
 def _stream(file: File, groups: list[int], request: Request, rows: int) -> list[Chunk]:
-    with reading(file), _open(file, streaming=True) as parquet:
+    with blaming(file), _open(file, streaming=True) as parquet:
         batches = parquet.iter_batches(rows, groups, list(request.wanted), use_threads=False)
         return [spilled(pa.table(batch), request.scratch) for batch in batches]

@@ -1,183 +1,199 @@
-"""Delimited text, spreadsheets and JSON Lines: cut into pieces at line ends, parsed once, kept in scratch."""
+"""Delimited text and JSON Lines: cut into pieces at line ends, parsed once, kept in scratch."""
 
 import codecs
 import io
 import itertools
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import IO
+from typing import IO, Any, ClassVar
 
+import numpy as np
 import pyarrow as pa
 
 from clustering.blocks import spans
 from covey.errors import InputError
-from covey.job.source import Input
+from covey.notes import note
 from covey.sources import delimited, json_lines
 from covey.sources.cells import examine
-from covey.sources.chunks import Chunk, Request, reading, spilled
+from covey.sources.chunks import Chunk, Part, Request, Source, blaming, on_workers, spilled
 from covey.sources.files import File
-from covey.sources.layout import HEAD_BYTES, Layout, detect_encoding, detect_layout, head_encoding
+from covey.sources.header import Record
+from covey.sources.layout import HEAD_BYTES, Layout, detect_layout, records
 
 PIECE_BYTES = 1 << 24
 _SMALLEST_PIECE = 1 << 22
 _WANTED_PIECES = 8
-_PLACEABLE_ROWS = 3_000_000  # finding a later row's line would take over ten seconds
+_PLACEABLE_ROWS = 500_000  # where rows aren't lines, finding a later one would take seconds
+_WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][@-~\x80-\xff]*")
 
 
-@dataclass(frozen=True)
-class TextReader:
-    file: File
+def encoding_of(data: bytes) -> str:
+    """Judged by the words that aren't ASCII, which a table's digits would drown."""
+    import chardet
+
+    start = max(0, int(np.argmax(np.frombuffer(data, np.uint8) > 127)) - 20)
+    words = b" ".join(dict.fromkeys(_WORD.findall(data, start, start + HEAD_BYTES)))
+    return chardet.detect(data if b"\0" in data else words, prefer_superset=True)["encoding"] or "utf-8"
+
+
+@dataclass(frozen=True, eq=False)
+class TextSource(Source):
     encoding: str | None
+    """None: the head is ASCII, which leaves the rest open."""
     splittable: bool
     """Whether a worker can start at any line. Otherwise one task reads the file from end to end."""
-    layout: Layout | None = None
+    layout: Layout | None
     """None for JSON Lines."""
-    content: bytes | None = None
-    """A spreadsheet's cells, as text."""
+    unit: ClassVar[str] = "line"
 
     @property
-    def names(self) -> list[str] | None:
-        return self.layout.names if self.layout else None
+    def row_numbers(self) -> Collection[str]:
+        return self.layout.names[: self.layout.numbered] if self.layout else ()
 
-    def parts(self, request: Request) -> list[Chunk | Callable[[], list[Chunk] | None]]:
+    def parts(self, request: Request) -> list[Part]:
         if not self.splittable or self.file.size <= _SMALLEST_PIECE:
             return [partial(self._convert_all, request)]
         size = min(PIECE_BYTES, max(_SMALLEST_PIECE, -(-self.file.size // _WANTED_PIECES)))
         return [partial(self._convert_range, lo, hi, request) for lo, hi in spans(self.file.size, size)]
 
-    def place(self, row: int) -> str:
-        if self.layout and row < _PLACEABLE_ROWS:
-            with self._text() as text:
-                for line, _ in itertools.islice(delimited.records(text, self.layout), row, None):
-                    return f"{self.file.url}, {'row' if self.content else 'line'} {line:,}"
-        return f"{self.file.url}, data row {row + 1:,}"
+    def gather(self, results: Sequence[Any], request: Request) -> list[Chunk]:
+        if self.layout and (units := ", ".join(filter(None, self.layout.units))):
+            note(f"The row under the header holds units ({units[:60]}), and is passed over.")
+        if not (request.input.encoding or re.match("utf|windows-1252", self.encoding or "utf", re.IGNORECASE)):
+            note(f"Text was read as {self.encoding}. If its letters look wrong, set input.encoding.")
+        if None in results:  # a cut fell inside a quoted cell, or a line is malformed: one reader will tell
+            results = on_workers([partial(self._convert_all, request)])
+        return super().gather(results, request)
 
-    def _bytes(self) -> IO[bytes]:
-        return self.file.open() if self.content is None else io.BytesIO(self.content)
+    def places(self, chunks: Sequence[Chunk], rows: Sequence[int]) -> list[str | None]:
+        skipped = self.layout.skip_lines if self.layout else 0
+        if all(chunk.lines == chunk.rows for chunk in chunks):
+            return [f"{self.unit} {skipped + row + 1:,}" for row in rows]
+        lines = [line for line, *_ in itertools.islice(self._records(), min(max(rows) + 1, _PLACEABLE_ROWS))]
+        return [f"{self.unit} {lines[r] + 1:,}" if r < len(lines) else f"data row {r + 1:,}" for r in rows]
 
-    def _text(self) -> IO[str]:
-        return io.TextIOWrapper(self._bytes(), self.encoding or "utf_8", "replace", newline="")
+    def open(self) -> IO[bytes]:
+        return self.file.open()
+
+    def _records(self) -> Iterator[Record]:
+        """Slowly, with their lines."""
+        if layout := self.layout:
+            with io.TextIOWrapper(self.open(), self.encoding or "utf-8", "replace", newline="") as text:
+                yield from records(text, layout.skip_lines, layout.delimiter, layout.quoted)
 
     def _convert_range(self, lo: int, hi: int, request: Request) -> list[Chunk] | None:
         """The lines that start after byte `lo`, up to and at `hi`."""
-        with reading(self.file):
-            with self._bytes() as stream:
-                stream.seek(lo)
-                start = lo + (len(stream.readline()) if lo else 0)
-                data = stream.read(hi - start) + stream.readline() if start <= hi else b""
-                last = stream.tell() >= self.file.size
-            if self._ends_in_quotes(data):
-                return None
-            data = self._as_utf8(data)
+        with blaming(self.file), self.open() as stream:
+            stream.seek(lo)
+            start = lo + (len(stream.readline()) if lo else 0)
+            stream.seek(max(start, hi))
+            end = hi + len(stream.readline()) if start <= hi else start
+            stream.seek(start)
+            data = self._as_utf8(stream.read(end - start))
             try:
-                return [self._chunk(data, request, not lo, last)]
+                return [self._chunk(data if lo else self._below_header(data), request, end >= self.file.size)]
             except delimited.MalformedError:
-                return None  # cut inside a quoted cell, or malformed indeed: reading it whole will tell
+                return None
 
     def _convert_all(self, request: Request) -> list[Chunk]:
-        with reading(self.file):
-            try:
-                return [
-                    self._chunk(data, request, not i, last) for i, (data, last) in enumerate(self._pieces())
-                ]
-            except delimited.MalformedError as error:
-                with self._text() as text:
-                    fault = self.layout and delimited.find_fault(text, self.layout)
-                raise InputError(f"{self.file.url}, {fault or error}") from None
+        chunks, rest = [], b""
+        with blaming(self.file):
+            for i, (data, last) in enumerate(self._pieces()):
+                data, rest = rest + data if i else self._below_header(data), b""
+                while True:
+                    try:
+                        chunks.append(self._chunk(data, request, last))
+                        break
+                    except delimited.MalformedError as error:
+                        if last or rest or not (cut := self._last_row_start(data)):
+                            raise InputError(f"{self.file.url}, {self._fault() or error}") from None
+                        data, rest = data[:cut], data[cut:]  # that row may go on in the next piece
+        return chunks
 
     def _pieces(self) -> Iterator[tuple[bytes, bool]]:
-        """Whole rows as UTF-8, and whether they are the last."""
-        wide = self.encoding is not None and "\n".encode(self.encoding) != b"\n"
-        with self._bytes() as raw:
+        """Whole lines as UTF-8, and whether they are the last."""
+        wide = self.encoding is not None and b"\0" in "\n".encode(self.encoding)
+        with self.open() as raw:
             stream = (
                 pa.transcoding_input_stream(pa.PythonFile(raw, "r"), self.encoding, "utf-8") if wide else raw
             )
             held = b""
             for fresh in itertools.chain(iter(partial(stream.read, PIECE_BYTES), b""), [b""]):
                 # Cut only what has a full piece behind it, so that the last holds the whole footer.
-                cut = self._last_row_end(held) if len(fresh) == PIECE_BYTES else 0 if fresh else len(held)
-                if cut:
+                ends = (held.rfind(b"\n") + 1 or held.rfind(b"\r") + 1) * (len(fresh) == PIECE_BYTES)
+                if cut := ends if fresh else len(held):
                     yield held[:cut] if wide else self._as_utf8(held[:cut]), not fresh
                 held = held[cut:] + fresh
 
-    def _last_row_end(self, data: bytes) -> int:
-        cut = data.rfind(b"\n") + 1
-        quotes = data.count(b'"', 0, cut) if self.layout else 0
-        while quotes % 2:
-            cut, later = data.rfind(b"\n", 0, cut - 1) + 1, cut
-            quotes -= data.count(b'"', cut, later)
-        return cut
+    def _last_row_start(self, data: bytes) -> int:
+        assert self.layout
+        lines = data.splitlines(keepends=True)
+        rows = records(map(bytes.decode, lines), 0, self.layout.delimiter, self.layout.quoted)
+        return sum(map(len, lines[: max((start for start, *_ in rows), default=0)]))
 
-    def _ends_in_quotes(self, data: bytes) -> bool:
-        return self.layout is not None and b'"' in data and data.count(b'"') % 2 == 1
+    def _fault(self) -> str | None:
+        """The first row that doesn't fit the layout, in words."""
+        layout = self.layout
+        assert layout
+        for before, end, cells in self._records():
+            if end > before + 1 and delimited.swallows_rows(cells, layout):
+                return (
+                    f"{self.unit} {before + 1:,}: a quote is never closed on its line, and takes in the rows to "
+                    f"{self.unit} {end:,}. Remove the quote, or set input.quoted (false if quotes are text)."
+                )
+            if len(cells) != len(layout.names):
+                return (
+                    f"{self.unit} {before + 1:,}: {len(cells)} cells, where the table has {len(layout.names)} "
+                    f"({layout.delimiter.join(cells)[:60]!r}). Correct it, or set input.delimiter (now "
+                    f"{layout.delimiter!r}), input.quoted, input.skip_rows or input.skip_footer."
+                )
+        return None
 
     def _as_utf8(self, data: bytes) -> bytes:
         if data.isascii():
             return data
-        encoding = self.encoding or detect_encoding(data)
         try:
-            return data.decode(encoding).encode()
+            return data.decode(self.encoding or encoding_of(data)).encode()
         except UnicodeDecodeError as error:
-            near = data[max(0, error.start - 20) : error.end + 20].decode(encoding, "replace")
+            near = data[max(0, error.start - 20) : error.end + 20].decode(error.encoding, "replace")
             raise InputError(
-                f"{self.file.url} is not {encoding} text near {near!r}. Set input.encoding."
+                f"{self.file.url} is not {error.encoding} near {near!r}. Set input.encoding."
             ) from None
 
     def _below_header(self, data: bytes) -> bytes:
-        data = data.removeprefix(codecs.BOM_UTF8)
-        skipped = data[: 2 * HEAD_BYTES].splitlines(keepends=True)[
-            : self.layout.skip_lines if self.layout else 0
-        ]
-        return data[sum(map(len, skipped)) :]
+        data, lines = data.removeprefix(codecs.BOM_UTF8), self.layout.skip_lines if self.layout else 0
+        return data[sum(map(len, data[: 2 * HEAD_BYTES].splitlines(keepends=True)[:lines])) :]
 
-    def _chunk(self, data: bytes, request: Request, first: bool, last: bool) -> Chunk:
-        source, data = request.source, self._below_header(data) if first else data
-        wanted, empty = request.wanted, 0
-        if self.layout is None:
-            table, wanted = json_lines.parse(data, request)
+    def _chunk(self, data: bytes, request: Request, last: bool) -> Chunk:
+        source, layout, empty = request.input, self.layout, 0
+        data = delimited.above_footer(data, layout, source.skip_footer) if layout and last else data
+        lines = int(np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == 10)) + bool(data)
+        if layout is None:
+            table, evidence = request.examined(*json_lines.parse(data, request))
         else:
-            data = delimited.above_footer(data, self.layout, source.skip_footer) if last else data
-            if self._ends_in_quotes(data) and delimited.has_open_quote(data, self.layout):
-                raise InputError(
-                    f"{self.file.url}: a quote opens a cell and is never closed. Close or remove it."
-                )
-            table, empty = delimited.parse(data, self.layout, request.wanted, source.null_values)
-        evidence = {name: examine(table[name], want, source.date_format) for name, want in wanted.items()}
-        return replace(spilled(table, request.scratch, evidence), empty_rows=empty)
+            table, empty = delimited.parse(data, layout, request.wanted, source.null_values)
+            if lines > len(table) + empty and source.quoted is None and b'"' in data:
+                delimited.refuse_stray_quotes(data, layout)
+            evidence = {n: examine(table[n], want, source.date_format) for n, want in request.wanted.items()}
+        return replace(spilled(table, request.scratch, evidence), empty_rows=empty, lines=lines)
 
 
-def open_text(file: File, source: Input) -> TextReader | None:
+def open_text(file: File, request: Request) -> TextSource | None:
     with file.open() as stream:
-        head = stream.read(HEAD_BYTES)
-    layout = detect_layout(head, source, file.url) if file.format == "csv" else None
-    if not head.strip() or (file.format == "csv" and layout is None):
+        head, source = stream.read(HEAD_BYTES), request.input
+    if b"\0" * 4 in head:
+        raise InputError(f"{file.url} is not a text file. Set input.format to what it is.")
+    encoding = source.encoding or (None if head.isascii() and b"\0" not in head else encoding_of(head))
+    try:
+        text = head.decode(encoding or "ascii", "replace")
+    except LookupError:
+        raise InputError(f'input.encoding: "{encoding}" is no known encoding.') from None
+    layout = detect_layout(text, len(head) < HEAD_BYTES, source, file.url) if file.format == "csv" else None
+    if not text.strip() or (file.format == "csv" and layout is None):
         return None
-    encoding = layout.encoding if layout else head_encoding(head, source, file.url)
-    if file.format == "jsonl" and head.lstrip().startswith(b"["):
+    if file.format == "jsonl" and text.lstrip().startswith("["):
         raise InputError(f"{file.url} is one JSON array. Save it as JSON Lines: one object on each line.")
     splittable = not (file.compression or source.skip_footer) and b"\n" in head and b"\0" not in head
-    return TextReader(file, encoding, splittable, layout)
-
-
-def open_sheet(file: File, source: Input) -> TextReader | None:
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
-
-    with file.open() as stream:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
-    names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    if source.sheet is not None:
-        names = [name for name in book.sheet_names if name.casefold() == source.sheet.casefold()]
-    sheets = [
-        sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
-    ]
-    if len(sheets) > 1:  # a single column beside a table is a note
-        sheets = [sheet for sheet in sheets if sheet.width > 1]
-    if len(sheets) != 1:
-        raise InputError(
-            f"{file.url} has the sheets {', '.join(book.sheet_names)}. Set input.sheet to one with data."
-        )
-    content = delimited.sheet_as_text(sheets[0].to_python(skip_empty_area=False))
-    settled = source.model_copy(update={"delimiter": ",", "encoding": "utf-8"})
-    layout = detect_layout(content[:HEAD_BYTES], settled, file.url)
-    return TextReader(file, "utf_8", False, layout, content) if layout else None
+    return TextSource(file, layout.names if layout else None, encoding, splittable, layout)

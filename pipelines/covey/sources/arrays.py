@@ -1,6 +1,6 @@
 """NumPy's .npy files, read by byte range."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,36 +10,29 @@ import pyarrow as pa
 
 from clustering.blocks import spans
 from covey.errors import InputError
-from covey.job.source import Input
-from covey.sources.chunks import Chunk, Request, reading
+from covey.sources.chunks import CHUNK_VALUES, Chunk, Part, Request, Source, blaming
 from covey.sources.files import File
 
 VECTOR_WIDTH = 64  # from here on, a matrix is taken for embeddings: one column, `vector`
-_CHUNK_VALUES = 2**22
 
 
 @dataclass(frozen=True)
-class NpyReader:
-    file: File
+class ArraySource(Source):
     shape: tuple[int, int]
     by_column: bool
     dtype: np.dtype[Any]
     offset: int
 
-    @property
-    def names(self) -> list[str]:
-        return matrix_table(np.empty((0, self.shape[1]), self.dtype)).schema.names
-
-    def parts(self, request: Request) -> list[Chunk | Callable[[], list[Chunk] | None]]:
+    def parts(self, request: Request) -> list[Part]:
         schema = matrix_table(np.empty((0, self.shape[1]), self.dtype)).schema
         widths = dict.fromkeys(schema.names, max(1.0, self.shape[1] / len(schema)))
-        ranges = spans(self.shape[0], _CHUNK_VALUES // self.shape[1] + 1)
+        ranges = spans(self.shape[0], CHUNK_VALUES // self.shape[1] + 1)
         return [Chunk(partial(self._read, lo, hi), hi - lo, schema, widths) for lo, hi in ranges]
 
     def _read(self, lo: int, hi: int, names: Sequence[str]) -> pa.Table:
         n, d = self.shape
         runs = [(j * n + lo, hi - lo) for j in range(d)] if self.by_column else [(lo * d, (hi - lo) * d)]
-        with reading(self.file), self.file.open() as stream:
+        with blaming(self.file), self.file.open() as stream:
             pieces = []
             for start, count in runs:
                 stream.seek(self.offset + start * self.dtype.itemsize)
@@ -57,7 +50,7 @@ def matrix_table(x: np.ndarray) -> pa.Table:
     return pa.table({f"column_{j}": column for j, column in enumerate(np.ascontiguousarray(x.T), 1)})
 
 
-def open_npy(file: File, source: Input) -> NpyReader:
+def open_npy(file: File, request: Request) -> ArraySource:
     npy = np.lib.format
     with file.open() as stream:
         read_header = (
@@ -67,4 +60,7 @@ def open_npy(file: File, source: Input) -> NpyReader:
         offset = stream.tell()
     if dtype.hasobject or dtype.kind == "c" or len(shape) not in (1, 2) or 0 in shape[1:]:
         raise InputError(f"{file.url} holds {dtype} in shape {shape}. Save real numbers, as rows by columns.")
-    return NpyReader(file, (shape[0], shape[1] if len(shape) == 2 else 1), by_column, dtype, offset)
+    n, d = shape[0], shape[1] if len(shape) == 2 else 1
+    return ArraySource(
+        file, matrix_table(np.empty((0, d), dtype)).schema.names, (n, d), by_column, dtype, offset
+    )

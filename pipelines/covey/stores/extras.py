@@ -1,0 +1,15 @@
+"""Libraries that only some jobs need."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from covey.errors import InputError
+
+
+@contextmanager
+def needing(extra: str, what: str) -> Iterator[None]:
+    """Around imports: where they fail, give the install command."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(f"{what} needs {error.name}: pip install 'covey[{extra}]'") from None
