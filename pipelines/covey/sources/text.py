@@ -140,7 +140,7 @@ class TextSource(Source):
         for before, end, cells in self._records():
             if end > before + 1 and delimited.swallows_rows(cells, layout):
                 return (
-                    f"{self.unit} {before + 1:,}: a quote is never closed on its line, and takes in the rows to "
+                    f"{self.unit} {before + 1:,}: a quote is never closed on its line, and runs on to "
                     f"{self.unit} {end:,}. Remove the quote, or set input.quoted (false if quotes are text)."
                 )
             if len(cells) != len(layout.names):
