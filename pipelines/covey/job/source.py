@@ -24,6 +24,12 @@ def _texts(value: Any) -> Any:
 Texts = Annotated[list[str], BeforeValidator(_texts, json_schema_input_type=list[str] | str)]
 
 
+def holds_password(url: str) -> bool:
+    """In any of the forms that drivers take: NAME:PASSWORD@HOST, or a parameter."""
+    login = re.match(r"[^:/@]*:.*@", re.sub(r"^[\w+]+://", "", url)) and not url.startswith(_SQLITE)
+    return bool(login or re.search(r"(password|pwd|secret|token|api_?key)\s*=", url, re.IGNORECASE))
+
+
 def placed_database(url: str | None, absolute: Callable[[str], str]) -> str | None:
     return _SQLITE + absolute(url.removeprefix(_SQLITE)) if url and url.startswith(_SQLITE) else url
 

@@ -37,16 +37,22 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def resolved(database: str, kind: type[Exception]) -> str:
+    """The URL itself, which must reach no message."""
+    url = os.environ.get(database[4:], "").strip() if database.startswith("env:") else database
+    if not url:
+        raise kind(
+            f"{database}: the environment variable {database[4:]} is not set. Set it to a database's URL."
+        )
+    return url
+
+
 @contextmanager
 def connected(
     database: str, driver: str | None = None, writing: bool = False, kind: type[Exception] = InputError
 ) -> Iterator[Database]:
     """One transaction, read-only unless `writing`, which only the caller commits. Failures are of `kind`."""
-    url = database
-    if database.startswith("env:") and not (url := os.environ.get(database[4:], "").strip()):
-        raise kind(
-            f"{database}: the environment variable {database[4:]} is not set. Set it to a database's URL."
-        )
+    url = resolved(database, kind)
     if not (scheme := re.match(r"(\w+)(\+\w+)?://", url)) and not driver:
         raise kind(f"{database} is no database's URL, such as postgresql://HOST/NAME or sqlite:///FILE.")
     driver = driver or (scheme[1] if scheme else "")
