@@ -90,3 +90,35 @@ def test_vectors_drift_by_length_or_place(prepared):
     old, new = np.random.default_rng(0).normal(size=(2, 500, 8)) + np.repeat([10, 0], 4)
     fit = prepared({"v": list(old)})
     assert [len(drift(fit, {"v": list(v)})["gross"]) for v in (new, 2 * new, new[:, ::-1].copy())] == [0, 1, 1]
+
+
+@pytest.fixture(scope="module")
+def shoppers():
+    """Those who buy often spend more, and have bought lately. Distance has nothing to do with either."""
+    rng, n = np.random.default_rng(0), 20_000
+    rate = rng.lognormal(0, 1, n)
+    orders = 1 + rng.poisson(rate)
+    return pa.table(
+        {
+            "recency": np.floor(rng.exponential(200 / rate)),
+            "orders": orders,
+            "money": orders * rng.lognormal(3, 0.6, n),
+            "miles": rng.lognormal(2, 0.8, n),
+        }
+    )
+
+
+@pytest.mark.parametrize("size", [30, 108, 2000])
+@pytest.mark.parametrize("order", ["ascending", "descending"])
+@pytest.mark.parametrize("name", ["recency", "orders", "money", "miles"])
+def test_a_selection_of_ordinary_rows_is_not_gross(prepared, shoppers, name, order, size):
+    assert drift(prepared(shoppers), shoppers.sort_by([(name, order)])[:size])["gross"] == []
+
+
+@pytest.mark.parametrize("selected", [False, True])
+def test_a_unit_is_caught_in_a_selection_and_in_two_columns(prepared, shoppers, selected):
+    batch = (shoppers.sort_by("recency") if selected else shoppers)[:2000]
+    for name, factor in (("miles", 1.609), ("money", 100)):
+        batch = batch.drop_columns(name).append_column(name, pc.multiply(batch[name], factor))
+    columns = drift(prepared(shoppers), batch)["columns"]
+    assert [name for name in columns if columns[name]["gross"]] == ["money", "miles"]

@@ -6,25 +6,37 @@ import numpy as np
 
 from clustering.describe.drift import column_drift
 from clustering.jit import Array
-from covey.stages.values import Fitted
+from covey.errors import InputError
+from covey.stages.values import Fitted, Prepared
 
 _LEAST_SHARE = 1e-4  # stands in for an empty cluster, whose logarithm PSI can't take
 
 
+def drifted_columns(prepared: Prepared) -> dict[str, Any] | None:
+    """As `column_drift`; None unless the earlier model's columns are all there, and of their kinds."""
+    ingested, trained = prepared.ingested, prepared.ingested.earlier
+    if trained is None or not set(names := trained.preparation.columns) <= set(prepared.profile.columns):
+        return None
+    try:
+        trained.preparation.check(ingested.table(*names).schema)
+    except InputError:
+        return None
+    found = column_drift(trained.profile, prepared.profile.only(names), trained.preparation)
+    if not ingested.matrix:
+        return found
+    unjudged = {name: column | {"fault": None, "gross": None} for name, column in found["columns"].items()}
+    return found | {"columns": unjudged, "gross": []}  # its columns are other rows, not measurements
+
+
 def measure_drift(fitted: Fitted, shares: Array, distances: Array | None) -> dict[str, Any] | None:
     """`shares` (noise last) and mean `distances` are this run's, for each cluster."""
-    ingested, outcome = fitted.prepared.ingested, fitted.outcome
-    trained = ingested.earlier
-    if trained is None or (outcome.identity or {}).get("afresh"):
+    trained, outcome = fitted.prepared.ingested.earlier, fitted.outcome
+    if trained is None or (found := drifted_columns(fitted.prepared)) is None:
         return None
-    found = column_drift(
-        trained.profile, fitted.prepared.profile.only(trained.preparation.columns), trained.preparation
-    )
     drift = {name.removeprefix("max_"): value for name, value in found.items()}
     drift |= {"share_psi": None, "distance_ratio": None, "clusters": []}
-    if ingested.matrix:  # its columns are other rows, not measurements
-        drift["gross"] = []
-    if trained.shares is None or (fitted.job.model and outcome.model is not trained.clusters):
+    cut_again = fitted.job.model and outcome.model is not trained.clusters
+    if trained.shares is None or cut_again or "afresh" in (outcome.identity or {}):
         return drift
     before = dict(zip([*trained.ids.tolist(), -1], trained.shares.tolist(), strict=True))
     now = dict(zip([*outcome.ids.tolist(), -1], shares.tolist(), strict=True))

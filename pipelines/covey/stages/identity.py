@@ -1,133 +1,163 @@
-"""Keeping cluster ids from one fit to the next.
+"""Keeping cluster ids, and so users' names, on the same groups from one fit to the next.
 
-The two inputs may share no rows. So a summary of the new rows is labelled twice, by the previous model with
-its own preparation and by the new one, and the clusters are matched on that table.
+The witness is the previous model, on tonight's rows. Where it may misread them, it is the ids that both runs
+share. Where neither will do, the clusters get ids that the output has never used.
 """
 
-from dataclasses import dataclass
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from clustering.blocks import add
-from clustering.features.encode.preparation import Preparation, complete_rows
+from clustering.describe.drift import BROKEN, HARMLESS
+from clustering.describe.overlap import Overlap
 from clustering.jit import Array
-from clustering.metrics.metric import Metric
 from clustering.metrics.traits import METRICS
 from clustering.model import Model
-from clustering.summaries.coreset import summarise
-from clustering.summaries.summary import Summary
+from clustering.summaries.poisson import sample
 from covey.errors import InputError
-from covey.runs.models import RunModel
-from covey.stages.labelling import kept_starts
-from covey.stages.values import Prepared
+from covey.runs.ledger import reserve_ids
+from covey.stages.bridge import PreviousView, view_of
+from covey.stages.drift import drifted_columns
+from covey.stages.keys import shared_overlap
+from covey.stages.old_identity import Bridge, build_bridge  # noqa: F401
+from covey.stages.values import Outcome, Prepared
 
-_SUMMARY_ROWS, _ROWS_PER_CLUSTER, _MOST_VALUES = 20_000, 50, 2**23
-# Every row has a nearest old cluster. Beyond this many of its mean distances, that says nothing of descent.
-_REACH = 4.0
-_CLEAR_MARGIN = 0.6  # unless every other old cluster is much farther still
-_LEAST_OVERLAP = 0.1  # of a new cluster, for it to take over an id
-_LISTED_CELLS = 2_000
+# Agreement, as `Overlap` measures it. With five even clusters, 0.25 is 60% of the rows staying together.
+_SAME_ROWS = 0.25  # for shared ids to be the same things, and not numbers that each export gives anew
+_SAME_CLUSTERS = 0.15  # for clusters on other columns to be those of before
+_MUCH_MOVED = 0.2  # of the rows: shared ids are then asked for a second opinion
+_LISTED_CELLS, _DIGESTED_ROWS = 2_000, 2_000
 
 
-@dataclass(frozen=True, eq=False)
-class Bridge:
-    """A summary of the new rows, as the previous model sees them."""
+class Lineage:
+    """A fit's descent from the previous run, if it has one."""
 
-    previous: RunModel
-    summary: Summary
-    labels: Array
-    within_reach: Array
-    has_means: bool
+    def __init__(self, prepared: Prepared) -> None:
+        self._prepared, self._previous = prepared, prepared.ingested.earlier
 
     def centres(self, k: int | None) -> Array | None:
-        """The previous clusters' centres in the new preparation, if all k of them still have rows."""
-        weights = np.bincount(self.labels + 1, self.summary.w, len(self.previous.ids) + 1)[1:]
-        if k != len(weights) or not weights.all():
-            return None
-        members = [np.flatnonzero(self.labels == j) for j in range(len(weights))]
-        if not self.has_means:
-            return None
-        return np.array([np.average(self.summary.x[rows], 0, self.summary.w[rows]) for rows in members])
+        """A warm start: the previous clusters' centres in the new preparation, if there are k of them."""
+        traits = METRICS[self._prepared.job.metric]
+        if not (self._previous and k == len(self._previous.ids) and traits.has_means) or traits.geographic:
+            return None  # a mean of angles is no place
+        return self._centres
 
-    def match(self, model: Model) -> tuple[Array, int, dict[str, Any]]:
-        """Each new cluster's id, the next unused id, and the old-to-new table."""
-        from scipy.sparse import coo_array, eye_array, hstack
-        from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+    def numbered(self, outcome: Outcome) -> Outcome:
+        """With each cluster's id, and the account of how it was found."""
+        if self._previous is None:
+            return outcome
+        model, (overlap, account) = outcome.model, self._witness(outcome.model)
+        ids = overlap.predecessors(model.n_clusters) if overlap else np.full(model.n_clusters, -1, np.int32)
+        next_id, fresh = self._previous.next_id, ids < 0
+        if count := int(fresh.sum()):
+            first = reserve_ids(
+                self._prepared.run.workspace.output.url, count, next_id, self._digest(model, ids)
+            )
+            ids[fresh], next_id = first + np.arange(count), max(next_id, first + count)
+        if overlap:
+            account |= _moves(overlap, ids)
+            account["new"] = ids[fresh].tolist()
+            account["retired"] = np.setdiff1d(self._previous.ids, ids).tolist()
+        identity = {"previous": self._prepared.ingested.earlier_run} | account
+        return replace(outcome, ids=ids, next_id=next_id, identity=identity)
 
-        old_ids, k = self.previous.ids, model.n_clusters
-        new, w = model.label(self.summary.x), self.summary.w / self.summary.w.sum()
-        both = (new >= 0) & (self.labels >= 0) & self.within_reach
-        overlap = coo_array((w[both], (new[both], self.labels[both])), (k, len(old_ids)))
-        overlap.sum_duplicates()
-        overlap.data[overlap.data < _LEAST_OVERLAP * np.bincount(new + 1, w, k + 1)[1:][overlap.row]] = 0
-        overlap.eliminate_zeros()
-        overlap.data += 1
-        # A column of its own for each new cluster stands for "no match", so that a full matching exists.
-        matched = min_weight_full_bipartite_matching(hstack([overlap, eye_array(k)]).tocsr(), maximize=True)[1]
-        fresh = matched >= len(old_ids)
-        ids = np.append(old_ids, np.zeros(k, np.int32))[matched].astype(np.int32)
-        ids[fresh] = self.previous.next_id + np.arange(fresh.sum())
-        before, after = np.append(old_ids, -1)[self.labels], np.append(ids, -1)[new]
-        pairs, cell = np.unique(np.column_stack([before, after]), axis=0, return_inverse=True)
-        shares = np.bincount(cell.ravel(), w)
-        listed = np.sort(np.argsort(-shares, kind="stable")[:_LISTED_CELLS])
-        identity = {
-            "moved_share": float(w[before != after].sum()),
-            "new": sorted(ids[fresh].tolist()),
-            "retired": sorted(set(old_ids.tolist()) - set(ids.tolist())),
-            "table": [
-                {"old": int(pairs[i, 0]), "new": int(pairs[i, 1]), "share": float(shares[i])} for i in listed
-            ],
+    def _witness(self, model: Model) -> tuple[Overlap | None, dict[str, Any]]:
+        """`doubt` marks a result on which names can't be hung, unless the job itself asked for the change."""
+        bridge, faults = self._bridge, self._faults
+        reason = bridge if isinstance(bridge, str) else next(iter(faults.values()), None)
+        try:
+            overlap = None if isinstance(bridge, str) else bridge.overlap(model)
+        except InputError as error:
+            overlap, reason = None, _unreadable(error)
+        if overlap is not None and not overlap.weight.any():
+            overlap, reason = None, "The previous model would drop every row of this input."
+        if overlap and self._column_changes and overlap.agreement() < _SAME_CLUSTERS:
+            overlap, reason = None, f"{self._column_changes} The clusters have nothing in common with the last."
+        if reason or (overlap and _moved(overlap, overlap.predecessors(model.n_clusters)) > _MUCH_MOVED):
+            least = _SAME_ROWS if reason or not overlap else max(_SAME_ROWS, overlap.agreement() + 0.1)
+            if (shared := shared_overlap(self._prepared, model)) and shared.agreement() >= least:
+                return shared, {"matched_on": "ids"}
+        doubt = {"doubt": reason} if reason and (faults or not self._is_asked_for) else {}
+        return overlap, ({"matched_on": "model"} if overlap else {"afresh": reason}) | doubt
+
+    @cached_property
+    def _faults(self) -> dict[str, str]:
+        """A sentence for each kind of drift that may mislead the previous model."""
+        columns = (drifted_columns(self._prepared) or {"columns": {}})["columns"].values()
+        return {
+            column["fault"]: column["gross"] for column in columns if column["fault"] not in (None, HARMLESS)
         }
-        return ids, self.previous.next_id + int(fresh.sum()), identity
 
+    @cached_property
+    def _bridge(self) -> PreviousView | str:
+        """Or why the previous model can't label these rows."""
+        prepared, previous = self._prepared, self._previous
+        assert previous is not None
+        if previous.items != prepared.ingested.items:
+            return "The matrix has other items than before, or another order."
+        if not set(previous.preparation.columns) <= set(prepared.profile.columns):
+            return self._column_changes
+        if broken := [sentence for kind, sentence in self._faults.items() if kind in BROKEN]:
+            return broken[0]
+        try:
+            previous.preparation.check(prepared.ingested.table(*previous.preparation.columns).schema)
+            return view_of(prepared, previous)
+        except InputError as error:
+            return _unreadable(error)
 
-def build_bridge(prepared: Prepared) -> Bridge | str | None:
-    """None without a previous run; the reason, where its ids can't carry over."""
-    previous, preparation, rows = prepared.ingested.earlier, prepared.preparation, prepared.rows
-    if previous is None:
+    @cached_property
+    def _centres(self) -> Array | None:
+        with suppress(InputError):  # which `numbered` then meets too, and explains
+            return None if isinstance(self._bridge, str) else self._bridge.centres()
         return None
-    before, now = set(previous.preparation.columns), set(preparation.columns)
-    if prepared.job.columns is None:  # a column that is empty or constant for a night is drift, and no new job
-        now |= before & set(prepared.profile.columns)
-    if previous.items != prepared.ingested.items:
-        return "The matrix has other items than before, or another order."
-    if before != now:
-        changes = [
-            f"{verb}: {', '.join(sorted(names))}"
-            for verb, names in (("new", now - before), ("gone", before - now))
-            if names
-        ]
-        return f"The columns have changed ({'; '.join(changes)})."
-    k = max(len(previous.ids), 1)
-    size = max(min(_SUMMARY_ROWS, _MOST_VALUES // rows.n_features), _ROWS_PER_CLUSTER * min(k, _SUMMARY_ROWS))
-    traits = METRICS[prepared.job.metric]
-    has_means = traits.has_means and not traits.geographic  # a mean of angles is no place
-    metric = Metric(prepared.job.metric, geometry=rows.geometry)
-    summary = summarise(rows, metric, size, prepared.job.seed, min(k, 256))
-    table = prepared.ingested.table(*preparation.columns, *before)
-    raw = pa.concat_tables(table.blocks.reduce(_take, add, kept_starts(rows), summary.numbers, preparation))
-    try:
-        previous.preparation.check(raw.schema)
-        x, kept = previous.preparation.transform(raw)
-    except InputError as error:
-        return f"The previous model can't read this input: {error}"
-    summary = summary if kept is None else summary.take(kept)
-    if not len(x):
-        return "The previous model would drop every row of this input."
-    labels, columns = previous.clusters.assign(x)
-    within_reach = np.ones(len(x), bool)
-    if "distance" in columns and previous.distances is not None and previous.shares is not None:
-        usual = np.maximum(previous.distances, previous.distances @ previous.shares[:-1])
-        within_reach = ~(columns["distance"] > _REACH * np.append(usual, 0)[labels] + 1e-9)
-        within_reach |= columns.get("margin", 0) > _CLEAR_MARGIN
-    return Bridge(previous, summary, labels, within_reach, has_means)
+
+    @cached_property
+    def _column_changes(self) -> str:
+        assert self._previous is not None
+        before, now = set(self._previous.preparation.columns), set(self._prepared.preparation.columns)
+        now |= before & set(self._prepared.profile.columns)  # one that is empty for a night is drift
+        changes = {"new": now - before, "gone": before - now}
+        listed = "; ".join(f"{verb}: {', '.join(sorted(names))}" for verb, names in changes.items() if names)
+        return listed and f"The columns have changed ({listed})."
+
+    @property
+    def _is_asked_for(self) -> bool:
+        """Whether the columns changed with the job, and not upstream."""
+        assert self._previous is not None
+        job, gone = (
+            self._prepared.job,
+            set(self._previous.preparation.columns) - set(self._prepared.profile.columns),
+        )
+        return bool(
+            self._column_changes and (job.columns or (gone and gone <= {*job.describe, *job.input.roles}))
+        )
+
+    def _digest(self, model: Model, ids: Array) -> str:
+        """The same for a fit that is repeated, on any machine."""
+        rows, previous = self._prepared.rows, str(self._prepared.ingested.earlier_run).rpartition("/")[2]
+        labels = model.label(sample(rows, _DIGESTED_ROWS, 0, "identity").x).astype(np.int32)
+        return hashlib.sha256(
+            f"{previous} {rows.n_rows}".encode() + ids.tobytes() + labels.tobytes()
+        ).hexdigest()[:24]
 
 
-def _take(block: pa.Table, start: int, numbers: Array, preparation: Preparation) -> list[pa.Table]:
-    kept = complete_rows(block, preparation.columns) if preparation.prepare.missing == "drop" else None
-    places = np.arange(len(block)) if kept is None else np.flatnonzero(kept)
-    lo, hi = np.searchsorted(numbers, [start, start + len(places)])
-    return [block.take(places[numbers[lo:hi] - start])]
+def _unreadable(error: InputError) -> str:
+    return f"The previous model can't read this input: {error}"
+
+
+def _moved(overlap: Overlap, ids: Array) -> float:
+    return float(overlap.weight[overlap.old != np.append(ids, -1)[overlap.new]].sum() / overlap.weight.sum())
+
+
+def _moves(overlap: Overlap, ids: Array) -> dict[str, Any]:
+    shares, new = overlap.weight / overlap.weight.sum(), np.append(ids, -1)[overlap.new]
+    listed = np.argsort(-shares, kind="stable")[:_LISTED_CELLS]
+    cells = sorted(
+        zip(overlap.old[listed].tolist(), new[listed].tolist(), shares[listed].tolist(), strict=True)
+    )
+    table = [dict(zip(("old", "new", "share"), cell, strict=True)) for cell in cells]
+    return {"moved_share": _moved(overlap, ids), "table": table}
