@@ -63,7 +63,7 @@ def column_drift(trained: Profile, new: Profile, preparation: Preparation) -> di
             "unseen_share": found.unseen,
             "calendar": calendar,
         }
-    chance = margin(trained.n_rows, new.n_rows, risk=0.01 / len(findings))
+    chance = margin(trained.n_rows, new.n_rows, risk=0.05 / len(findings))
     excused = _selected(findings, chance, getattr(trained, "partners", None))
     for name, column in columns.items():
         fault = None if name in excused else findings[name].fault
@@ -105,14 +105,17 @@ def _selected(
     moved = {name: found for name, found in possible.items() if abs(found.shift) > chance}
 
     def matches(name: str, own: _Finding, other: str, found: _Finding) -> bool:
-        if abs(found.shift) < _MATCHING * abs(own.shift):
+        assert own.fault is not None
+        if found.fault and found.fault.kind == own.fault.kind:
             return False
-        if found.fault and own.fault and found.fault.kind == own.fault.kind:
-            return False
-        if not partners or name not in partners or other not in partners:
-            return True
-        together = partners[name].get(other) or partners[other].get(name, 0.0)
-        return together != 0 and (found.unseen is not None or together * own.shift * found.shift > 0)
+        least = _MATCHING * abs(own.shift)
+        if partners and name in partners and other in partners:
+            together = partners[name].get(other) or partners[other].get(name, 0.0)
+            if not together or (found.unseen is None and together * own.shift * found.shift < 0):
+                return False
+            if own.fault.kind != "unit":  # rows picked by this very column move its partners only so far
+                least *= abs(together)
+        return abs(found.shift) >= least
 
     return {
         name

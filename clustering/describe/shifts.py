@@ -46,11 +46,14 @@ def numeric_fault(before: ColumnProfile, after: ColumnProfile) -> Fault | None:
     assert old is not None and new is not None
     chance, vector = margin(old.size, new.size), before.kind == "vector"
     certain = vector or _is_foreign(before, after)
-    if abs(shift(old, new)) > _UNIT_DISTANCE + chance and (factor := _change_of_unit(old, new)):
-        alike = _rescaled_distance(old, new, factor) < max(_SAME_SHAPE, margin(old.size, new.size, risk=0.01))
-        if certain or (alike and not _shares_an_extreme(before, after)):
-            words = f"is about {factor:.3g} times its training values throughout, as if its unit had changed"
-            return Fault("unit", words, certain)
+    moved = abs(shift(old, new)) > _UNIT_DISTANCE + chance
+    if (
+        moved
+        and (certain or not _shares_an_extreme(before, after))
+        and (factor := _change_of_unit(old, new, certain))
+    ):
+        words = f"is about {factor:.3g} times its training values throughout, as if its unit had changed"
+        return Fault("unit", words, certain)
     low, high = old.quantiles([_TAIL, 1 - _TAIL])
     low, high = (low * (1 - _NORM_ROUNDING), high * (1 + _NORM_ROUNDING)) if vector else (low, high)
     outside = 1 - _share_within(new, low, high)
@@ -108,8 +111,12 @@ def _magnitudes(sample: Distribution) -> tuple[Array, Array]:
     return np.abs(sample.points[order]), sample.weights[order]
 
 
-def _change_of_unit(old: Distribution, new: Distribution) -> float | None:
-    """The factor by which all deciles of magnitude moved alike, if it is large. Zeros have no unit."""
+def _change_of_unit(old: Distribution, new: Distribution, foreign: bool) -> float | None:
+    """The factor by which all magnitudes moved alike, if it is large. Zeros have no unit.
+
+    Deciles jump where they fall between groups, and the shape changes in a selection. So for `foreign` values
+    either test will do.
+    """
     deciles = []
     for sizes, weights in map(_magnitudes, (old, new)):
         if not sizes.any():
@@ -117,9 +124,12 @@ def _change_of_unit(old: Distribution, new: Distribution) -> float | None:
         deciles.append(sizes[sizes > 0][places_at(weights[sizes > 0], DECILES)])
     low, middle, high = np.quantile(np.log(deciles[1] / deciles[0]), [0.125, 0.5, 0.875])
     signed = old.quantiles([0.1])[0] < 0 < old.quantiles([0.9])[0]
-    large = abs(middle) > np.log(_SIGNED_UNIT if signed else _UNIT)
-    alike = high - low < min(_UNIT_SPREAD * abs(middle), 1) and (len(new.points) > 1 or len(old.points) == 1)
-    return float(np.exp(middle)) if large and alike else None
+    if abs(middle) < np.log(_SIGNED_UNIT if signed else _UNIT) or len(new.points) == 1 < len(old.points):
+        return None
+    factor, tolerance = float(np.exp(middle)), max(_SAME_SHAPE, margin(old.size, new.size, risk=0.01))
+    even, distance = high - low < min(_UNIT_SPREAD * abs(middle), 1), _rescaled_distance(old, new, factor)
+    alike = (even and (foreign or distance < tolerance)) or distance < _SAME_SHAPE / (1 if foreign else 2)
+    return factor if alike else None
 
 
 def _rescaled_distance(old: Distribution, new: Distribution, factor: float) -> float:

@@ -30,6 +30,7 @@ from covey.stages.values import Outcome, Prepared
 _SAME_ROWS = 0.25  # for shared ids to be the same things, and not numbers that each export gives anew
 _SAME_CLUSTERS = 0.15  # for clusters on other columns to be those of before
 _MUCH_MOVED = 0.2  # of the rows: shared ids are then asked for a second opinion
+_MOST_DESERTED = 0.5  # of the previous rows, in clusters that have none tonight
 _LISTED_CELLS, _DIGESTED_ROWS = 2_000, 2_000
 
 
@@ -77,12 +78,20 @@ class Lineage:
             overlap, reason = None, "The previous model would drop every row of this input."
         if overlap and self._column_changes and overlap.agreement() < _SAME_CLUSTERS:
             overlap, reason = None, f"{self._column_changes} The clusters have nothing in common with the last."
+        if overlap and not reason and self._deserted_share(overlap) > _MOST_DESERTED:
+            reason = "Most of the previous run's rows were in clusters where its model finds none of these."
         if reason or (overlap and _moved(overlap, overlap.predecessors(model.n_clusters)) > _MUCH_MOVED):
             least = _SAME_ROWS if reason or not overlap else max(_SAME_ROWS, overlap.agreement() + 0.1)
             if (shared := shared_overlap(self._prepared, model)) and shared.agreement() >= least:
                 return shared, {"matched_on": "ids"}
-        doubt = {"doubt": reason} if reason and (faults or not self._is_asked_for) else {}
+        doubt = {"doubt": reason} if reason and (faults or overlap or not self._is_asked_for) else {}
         return overlap, ({"matched_on": "model"} if overlap else {"afresh": reason}) | doubt
+
+    def _deserted_share(self, overlap: Overlap) -> float:
+        assert self._previous is not None
+        if (shares := self._previous.shares) is None:
+            return 0.0
+        return float(shares[:-1] @ ~np.isin(self._previous.ids, overlap.old[overlap.evidence > 0]))
 
     @cached_property
     def _faults(self) -> dict[str, str]:
