@@ -184,6 +184,16 @@ def rollback(
 
 
 @app.command()
+def export(target: Annotated[str, typer.Argument(metavar="JOB.yaml|OUTPUT")]) -> None:
+    """Write the current run's exports again, without a refit: the job's, or those that the run had."""
+    from covey.job.loading import JOB_SUFFIXES, absolute, load_job
+    from covey.runs.exports import export_current
+
+    job = load_job(target) if target.lower().endswith(JOB_SUFFIXES) else None
+    export_current(job.output if job and job.output else absolute(target, Path.cwd()), job and job.export)
+
+
+@app.command()
 def schema() -> None:
     """Print the JSON Schema of a job, for editors."""
     from covey.job.reference import editor_schema

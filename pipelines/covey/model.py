@@ -1,6 +1,7 @@
 """A stored model, as Python's users see it."""
 
 import os
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from covey.job.loading import absolute
 from covey.runs.labels import label_columns, labels_frame
 from covey.runs.models import RunModel, read_model
 from covey.runs.output import find_run
-from covey.stages.ingest import frame_table
+from covey.stages.inheriting import frame_table, queried
 
 
 def load_model(path: str | os.PathLike[str]) -> "Model":
@@ -36,23 +37,27 @@ class Model:
         """Each cluster's name, by its id."""
         self.columns, self.feature_names = list(stored.preparation.columns), stored.preparation.feature_names
 
-    def predict(self, frame: Any, allow_drift: bool = False) -> Any:
+    def predict(self, frame: Any, allow_drift: bool = False, run_date: date | str | None = None) -> Any:
         """`cluster`, `name` and the scores of each row: a pandas frame indexed as the input; Dask for Dask.
 
         Raises `ChecksFailedError` where the rows have drifted grossly, as when a unit has changed, unless
         `allow_drift`. A Dask frame is lazy, and is not checked.
+
+        Where the job had a query, it is run on `frame` first, for `run_date`, and the index is the ids.
         """
+        frame = queried(frame, self.stored, run_date)
         if is_dask_collection(frame):
             frame = _dask_frame(frame)
             empty = self._predict(frame._meta, nullable=True)
             return frame.map_partitions(self._predict, nullable=True, meta=empty, enforce_metadata=False)
         return self._predict(frame, check=not allow_drift)
 
-    def transform(self, frame: Any) -> Any:
+    def transform(self, frame: Any, run_date: date | str | None = None) -> Any:
         """The prepared matrix, whose columns are `feature_names`; a Dask array for a Dask frame.
 
         A row that `prepare.missing: drop` leaves out is all NaN.
         """
+        frame = queried(frame, self.stored, run_date)
         if not is_dask_collection(frame):
             return self._transform(frame)
         import dask

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -16,11 +17,13 @@ from covey.errors import InputError
 from covey.job.faults import explain
 from covey.job.schema import Job
 from covey.job.secrets import without_secrets
-from covey.job.source import FRAME
+from covey.job.source import FRAME, placed_database
 
 JOB_SUFFIXES = (".yaml", ".yml")
 RUN_ID = re.compile(r"\d{8}-\d{8}T\d{12}-[0-9a-f]{4}")
-_TEXT_KEYS = re.compile(r"input\.(path|null_values|delimiter|decimal|date_format|sheet)|names\.\d+")  # not YAML
+_TEXT_KEYS = re.compile(
+    r"input\.(path|database|query|null_values|delimiter|decimal|date_format|sheet)|names\.\d+"
+)  # not YAML
 _MOST_VALUES = 2_000_000  # in a job, with aliases expanded
 
 
@@ -89,11 +92,15 @@ def build_job(values: dict[str, Any], settings: Sequence[str], where: str, folde
     except ValidationError as error:
         raise InputError(without_secrets(explain(error, values, where))) from None
     named = job.previous in ("current", "none") or RUN_ID.fullmatch(job.previous)
-    scratch = job.compute.scratch
+    scratch, place = job.compute.scratch, partial(absolute, folder=folder)
     changes = {
         "input": job.input.model_copy(
-            update={"path": [_absolute_pattern(path, folder) for path in job.input.path]}
+            update={
+                "path": [_absolute_pattern(path, folder) for path in job.input.path],
+                "database": placed_database(job.input.database, place),
+            }
         ),
+        "export": [target.placed(place) for target in job.export],
         "output": job.output and absolute(job.output, folder),
         "model": job.model and absolute(job.model, folder),
         "names_from": job.names_from and absolute(job.names_from, folder),

@@ -14,8 +14,9 @@ from clustering.spec import Spec
 from covey.job.checks import Checks, location
 from covey.job.cluster import AnyCluster, Cluster
 from covey.job.compute import Compute, Schedule
+from covey.job.export import Exports
 from covey.job.secrets import holds_secret
-from covey.job.source import Input, Texts
+from covey.job.source import Input, Texts, holds_password
 
 LABEL_COLUMNS = ("row", "cluster", "distance", "margin", "probability", "role")
 _FITTING_KEYS = ("columns", "prepare", "features", "cluster", "choose_by", "previous", "names_from")
@@ -63,6 +64,8 @@ class Job(Spec):
     """Bounds that a run must meet to be published: `min_` or `max_`, then a figure's name."""
     previous: str = "current"
     """Whose cluster ids to keep: `current`, `none`, or a run's id or path."""
+    export: Exports = Field([])
+    """Tables at fixed places, which each published run replaces with its labels."""
     publish: bool = True
     """False makes a trial: a whole run that doesn't become current, and deletes and exports nothing."""
     keep_runs: int | None = Field(None, ge=1)
@@ -126,6 +129,7 @@ class Job(Spec):
     def _holds_no_secret(self) -> Self:
         paths = [
             *self.input.path,
+            *(target.path for target in self.export),
             self.output,
             self.model,
             self.previous,
@@ -134,6 +138,10 @@ class Job(Spec):
         ]
         if any(holds_secret(path) for path in paths if path):
             raise ValueError("a path holds a password or token. Give credentials through the environment")
+        if any(holds_password(own.database) for own in (self.input, *self.export) if own.database):
+            raise ValueError(
+                "a database's URL holds a password. Put the URL in the environment, and give env:NAME"
+            )
         return self
 
     @model_validator(mode="after")

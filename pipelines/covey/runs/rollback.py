@@ -1,6 +1,7 @@
 """Making another of an output's runs current."""
 
 from covey.errors import InputError
+from covey.runs.exports import export_run, stored_targets
 from covey.runs.history import Entry, history
 from covey.runs.labels import label_files
 from covey.runs.models import read_model
@@ -24,7 +25,10 @@ def roll_back(output: str, run: str) -> Entry:
     read_model(chosen.folder)
     if not label_files(f"{chosen.folder}/labels"):
         raise InputError(f"{chosen.folder}/labels is missing. Restore it, or choose another run.")
+    left = Output(output).current()
     Output(output).publish(chosen.run_id, manifest["job"], manifest["kind"], over_later=True)
+    # The tables that hold the rows of the run that is left.
+    export_run(chosen.folder, (left and stored_targets(f"{output}/{left['path']}")) or None)
     return chosen
 
 

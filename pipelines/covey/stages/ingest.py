@@ -1,7 +1,6 @@
 """Stage 1: find the files, load the earlier model, and open the input as blocks of one schema."""
 
 from dataclasses import replace
-from datetime import date
 
 from clustering.blocks.table import Table
 from clustering.features.specs import ColumnSpec
@@ -18,6 +17,7 @@ from covey.sources.frames import frame_file
 from covey.sources.lakes import LAKE_FORMATS
 from covey.sources.matrix import read_matrix
 from covey.sources.opening import open_dataset
+from covey.stages.exporting import check_exports, copied_columns
 from covey.stages.inheriting import frame_table, inherited, is_category
 from covey.stages.memory import DRIVER_BYTES, MB, WORKER_BYTES
 from covey.stages.stage import stage
@@ -32,8 +32,7 @@ _QUERY_SHARE = 0.5  # of the driver's room. The rest holds the rows on their way
 @stage
 def ingest(run: Run) -> Ingested:
     run.workspace.output.check_access(run.job.name, run.job.kind)
-    if (run.run_date - date.today()).days > 1:
-        note(f"The run date {run.run_date} is in the future. Runs for earlier dates will not replace this one.")
+    check_exports(run.job)
     return open_input(run)
 
 
@@ -70,19 +69,22 @@ def _request(run: Run, files: list[File], earlier: RunModel | None) -> Request:
         styles = earlier.source.get("styles", {}) if earlier else {}
         request = Request(job.input, _declared_wants(job.columns or {}), styles=styles)
     source, infer = request.input, not (job.columns or job.model)
-    named: dict[str, Want] = dict.fromkeys(job.describe, "label")
+    named: dict[str, Want] = dict.fromkeys(copied := copied_columns(job), "auto" if infer else "label")
+    named.update(dict.fromkeys(job.describe, "label"))
     named.update({source.truth: "category"} if source.truth else {})
     named.update(dict.fromkeys(source.id, "id"))
     named.update({source.weight: "number"} if source.weight else {})
     named.update(request.wanted)
-    optional = set(source.roles) - {*job.input.roles, *job.describe, *request.wanted}
+    optional = set(source.roles) - {*job.input.roles, *job.describe, *request.wanted, *copied}
     if (
         infer and earlier and source.kind == "table"
     ):  # so that a column keeps its name, and a category stays one
         for name, spec in earlier.preparation.columns.items():
             if name.lower() not in map(str.lower, named):
-                named[name] = "category" if spec.type == "nominal" else "auto"
+                named[name] = "auto"
                 optional.add(name)
+            if named.get(name) == "auto" and spec.type == "nominal":
+                named[name] = "category"
     room = budget.driver_limit or budget.limit - budget.processes * WORKER_BYTES
     return replace(
         request,

@@ -18,6 +18,7 @@ from covey.runs.migrations import format_version
 from covey.runs.models import save_model
 from covey.runs.output import json_bytes, replaces
 from covey.runs.pruning import prune
+from covey.stages.exporting import copy_columns, export
 from covey.stages.resolved import resolved_job
 from covey.stages.values import Evaluated, Fitted, Published
 from covey.stores.filesystem import explained, write_whole
@@ -34,6 +35,7 @@ def publish(evaluated: Evaluated) -> Published:
         manifest |= _standing(evaluated, before)
         files = {"clusters.csv": clusters_csv(metrics), "job.resolved.yaml": resolved_job(evaluated)}
         save_model(evaluated.model, folder)
+        copy_columns(evaluated)
         write_whole(f"{folder}/metrics.json", json_bytes(metrics))
         for name, text in files.items():
             write_whole(f"{folder}/{name}", text.encode())
@@ -78,6 +80,7 @@ def _after_publishing(evaluated: Evaluated) -> None:
     """This run has become current."""
     if keep := evaluated.job.keep_runs:
         prune(evaluated.run.workspace.output.url, keep)
+    export(evaluated)
 
 
 def _manifest(evaluated: Evaluated) -> dict[str, Any]:
@@ -102,6 +105,7 @@ def _manifest(evaluated: Evaluated) -> dict[str, Any]:
         "inputs": [
             {"path": file.url, "bytes": file.size, "version": file.stamp} for file in prepared.ingested.files
         ],
+        "export": [target.model_dump(exclude_defaults=True) for target in job.export],
         "rows": {
             "input": prepared.profile.n_rows,
             "clustered": prepared.n_rows - noise,

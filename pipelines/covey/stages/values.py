@@ -68,7 +68,7 @@ class Ingested(Value):
 
     def table(self, *names: str | None) -> Table:
         """The input's blocks, with at least these columns."""
-        return self.matrix or self.dataset.table(name for name in names if name is not None)
+        return self.matrix or self.dataset.table((n for n in names if n is not None), self.job.input.id)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
