@@ -5,11 +5,13 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
+from covey.report.trust import cluster_trust
+
 _FIGURES = ("cluster", "name", "rows", "weight", "share", "silhouette", "stability")
 
 
 def clusters_csv(metrics: Mapping[str, Any]) -> str:
-    lines = [_line(cluster) for cluster in metrics["clusters"]]
+    lines = [_line(cluster, metrics) for cluster in metrics["clusters"]]
     header = list(dict.fromkeys([*_FIGURES, *(name for line in lines for name in line)]))
     text = io.StringIO()
     rows: list[list[Any]] = [header, *([line.get(name) for name in header] for line in lines)]
@@ -17,7 +19,7 @@ def clusters_csv(metrics: Mapping[str, Any]) -> str:
     return text.getvalue()
 
 
-def _line(cluster: Mapping[str, Any]) -> dict[str, Any]:
+def _line(cluster: Mapping[str, Any], metrics: Mapping[str, Any]) -> dict[str, Any]:
     rule = cluster.get("rule") or {}
     line = {name: cluster[name] for name in _FIGURES} | {
         "rule": rule.get("text"),
@@ -32,6 +34,13 @@ def _line(cluster: Mapping[str, Any]) -> dict[str, Any]:
     for column, common in cluster.get("categories", {}).items():
         if common:
             line |= {f"{column}_mode": common[0]["value"], f"{column}_mode_share": common[0]["share"]}
+    added = {f"rule_{name}": rule.get(name) for name in ("precision", "recall")}
+    added |= {"trust": cluster_trust(cluster, metrics).title, "description": cluster.get("description")}
+    if "keywords" in cluster:
+        added["keywords"] = ", ".join(cluster["keywords"])
+    for column, figures in cluster.get("figures", {}).items():
+        added |= {f"{column}_{name}": value for name, value in figures.items()}
+    line |= {name: value for name, value in added.items() if name not in line}
     return line
 
 

@@ -1,19 +1,28 @@
 """`report.html`: one file that needs no network and runs no script."""
 
+import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
+from markupsafe import Markup
 
 from clustering.describe.projection import ClusterMap
 from clustering.model import TreeModel
 from clustering.pictures import Boxes, Curve, Picture, Reachability
-from covey.report import plots, words
-from covey.report.cards import cards
+from covey.report import actions, changes, charts, matrices, trust, words
+from covey.report.cards import cards, groups
+from covey.report.charts import Chart
+from covey.report.choices import options
+from covey.report.colours import colour
+from covey.runs.history import Entry, status_of, status_sentence
 from covey.runs.models import RunModel
 
-_TABLE_IDS = 24  # the old-to-new table shows this many of each
+_LISTED_CLUSTERS, _NAMED_CHANGES = 300, 4
+_LONG_WORD = re.compile(rf"\S{{{words.LONGEST_WORD + 1},}}")
+_PIECE = re.compile(r"[^_/.,:=-]{1,16}[_/.,:=-]?|.")
 
 
 class Exhibits(NamedTuple):
@@ -22,76 +31,114 @@ class Exhibits(NamedTuple):
     model: RunModel
     map: ClusterMap | None
     pictures: Sequence[Picture]
+    history: Sequence[Entry] = ()
+    """The last few good runs before this one."""
+    folder: str | None = None
+    """The run's, if it is kept."""
 
 
 def render_report(metrics: Mapping[str, Any], manifest: Mapping[str, Any], exhibits: Exhibits) -> str:
+    model = exhibits.model
+    return _template().render(
+        metrics=metrics,
+        manifest=manifest,
+        status=status_of(manifest),
+        status_sentence=status_sentence(manifest),
+        alerts=words.alerts(metrics, manifest),
+        trust=trust.run_trust(metrics),
+        trust_of=functools.partial(trust.cluster_trust, metrics=metrics),
+        steps=trust.next_steps(metrics, manifest["kind"] == "fitting"),
+        headline=words.headline(metrics),
+        reasons=words.reasons(metrics),
+        since=changes.since(metrics),
+        movers=changes.movers(metrics, _NAMED_CHANGES),
+        compared=changes.compared(metrics),
+        moves=changes.moves(metrics),
+        listed=groups(metrics, _LISTED_CLUSTERS),
+        cards=cards(metrics),
+        heat=matrices.heat_map(metrics),
+        business=matrices.business_figures(metrics),
+        classes=matrices.known_classes(metrics),
+        over_time=matrices.over_time(exhibits.history, manifest),
+        map=exhibits.map and _chart("Map", charts.map_chart, exhibits.map, model.ids),
+        pictures=_algorithm_charts(exhibits, manifest["settings"] or {}),
+        boxes=_boxes(exhibits),
+        options=options(metrics, exhibits.pictures),
+        curves=_score_charts(metrics["choice_of_k"]),
+        links=actions.links(metrics, exhibits.folder),
+        edits=actions.edits(metrics, manifest, model),
+    )
+
+
+@functools.cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("covey.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
+        optimized=False,
     )
-    environment.filters |= {"number": words.number, "percent": words.percent, "score": words.title}
-    environment.filters |= {"colour": plots.colour, "settings": words.settings, "thousands": "{:,}".format}
-    choice = metrics["choice_of_k"]
-    return environment.get_template("report.html").render(
-        metrics=metrics,
-        manifest=manifest,
-        verdict=words.VERDICTS[metrics["verdict"]],
-        headline=words.headline(metrics),
-        cards=cards(metrics),
-        map=exhibits.map and _figure("Map of a sample", "", plots.draw_map, exhibits.map, exhibits.model.ids),
-        pictures=_algorithm_figures(exhibits),
-        boxes=_boxes(exhibits),
-        choice=choice
-        and _figure(
-            "Each rule's score against k", "The dashed line is the chosen k.", plots.draw_choice, choice
-        ),
-        moves=_moves(metrics["identity"]),
-    )
+    for function in (words.number, words.percent, words.score, words.settings, words.category, words.row_name):
+        environment.filters[function.__name__] = function
+    environment.filters |= {"t": _text, "named": words.title, "colour": colour, "thousands": "{:,}".format}
+    environment.filters |= {
+        "count_of": words.count,
+        "in_figures": changes.in_figures,
+        "in_short": changes.in_short,
+    }
+    return environment.get_template("report.html")
 
 
-def _figure(title: str, caption: str, draw: Callable[..., None], *args: Any) -> dict[str, Any]:
+def _text(value: object, most: int = 2_000) -> Markup:
+    """Users' text, escaped. A word too long for a phone may break, after punctuation if it has any."""
+    text = words.shortened(value, most)
+    pieces, done = [""], 0
+    for word in _LONG_WORD.finditer(text):
+        first, *rest = _PIECE.findall(word[0])
+        pieces[-1] += text[done : word.start()] + first
+        pieces, done = pieces + rest, word.end()
+    pieces[-1] += text[done:]
+    return Markup("<wbr>").join(pieces)
+
+
+def _chart(title: str, draw: Callable[..., Chart], *args: Any) -> Chart:
     """A plot that can't be drawn is noted in its place."""
     try:
-        return {"title": title, "caption": caption, "uri": plots.drawn(draw, *args), "fault": None}
+        return draw(*args)
     except Exception as error:
-        return {"title": title, "caption": caption, "uri": None, "fault": repr(error)}
+        return Chart(title, fault=repr(error))
 
 
-def _algorithm_figures(exhibits: Exhibits) -> list[dict[str, Any]]:
-    model, ids, figures = exhibits.model.clusters, exhibits.model.ids, []
+def _algorithm_charts(exhibits: Exhibits, settings: Mapping[str, Any]) -> list[Chart]:
+    model, ids, found = exhibits.model.clusters, exhibits.model.ids, []
     if isinstance(model, TreeModel) and len(model.linkage):
-        caption = (
-            "The top of the tree, coloured by cluster. Under each branch is the number of training rows in it."
-        )
         tree = model.linkage, model.leaf_weights, np.append(ids, -1)[model.leaf_labels]
-        figures.append(_figure("Dendrogram", caption, plots.draw_dendrogram, *tree))
+        found.append(_chart("Dendrogram", charts.dendrogram, *tree))
     for picture in exhibits.pictures:
-        if isinstance(picture, Curve):
-            figures.append(_figure(picture.title, picture.caption, plots.draw_curve, picture))
+        if isinstance(picture, Curve) and np.isfinite(picture.y).any():
+            found.append(_chart(picture.title, charts.curve_chart, picture))
         elif isinstance(picture, Reachability):
-            caption = "Each valley is a cluster, and the deeper it is, the denser. Grey is noise."
-            figures.append(_figure("Reachability", caption, plots.draw_reachability, picture, ids))
-    return figures
+            found.append(_chart("Reachability", charts.reachability_chart, picture, ids, settings.get("eps")))
+    return found
+
+
+def _score_charts(choice: Mapping[str, Any] | None) -> list[Chart]:
+    return [
+        _chart(words.title(name), charts.score_chart, words.title(name), choice["ks"], values, choice["best"])
+        for name, values in (choice["curves"].items() if choice else ())
+        if choice and name != "gap_error" and any(value is not None for value in values)
+    ]
 
 
 def _boxes(exhibits: Exhibits) -> list[tuple[int, list[str]]]:
     describe = exhibits.model.preparation.describe_range
-    return [
-        (id_, [describe(*bounds) for bounds in ranges])
+    boxes = [
+        box
         for picture in exhibits.pictures
         if isinstance(picture, Boxes)
-        for id_, ranges in zip(exhibits.model.ids.tolist(), picture.ranges, strict=True)
+        for box in zip(exhibits.model.ids.tolist(), picture.ranges, strict=True)
     ]
-
-
-def _moves(identity: Mapping[str, Any] | None) -> dict[str, Any] | None:
-    if not identity or "table" not in identity:
-        return None
-    heaviest = sorted(identity["table"], key=lambda cell: -cell["share"])
-    old, new = (
-        sorted(list(dict.fromkeys(cell[side] for cell in heaviest))[:_TABLE_IDS]) for side in ("old", "new")
-    )
-    return {"old": old, "new": new, "shares": {(cell["old"], cell["new"]): cell["share"] for cell in heaviest}}
+    return [(id_, [describe(*bounds) for bounds in ranges]) for id_, ranges in boxes[:_LISTED_CLUSTERS]]

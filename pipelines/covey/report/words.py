@@ -1,9 +1,12 @@
 """Numbers and scores as people read them, the same in the report, the terminal and Prefect."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from clustering.describe.spelling import figure
+
+LONGEST_WORD = 22  # characters that a page keeps on one line
 VERDICTS = {"clear": "Clear clusters", "weak": "Weak clusters", "none": "No clear clusters"}
 SCORES = {
     "sse": "SSE",
@@ -38,11 +41,17 @@ def title(name: str) -> str:
 
 def printable(text: object) -> str:
     """Without control characters, which could steer a terminal or break a drawing."""
-    return "".join(c if c.isprintable() else " " for c in str(text))
+    text = str(text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
-def number(value: Any) -> str:
-    """Four significant digits, but every digit before the point."""
+def shortened(text: object, most: int) -> str:
+    text = printable(str(text)[: most + 1])
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def number(value: Any, digits: int = 4) -> str:
+    """At least four significant digits, and every digit before the point. A date at midnight has no time."""
     if value is None:
         return "\u2013"
     if isinstance(value, bool):
@@ -50,8 +59,43 @@ def number(value: Any) -> str:
     if isinstance(value, int):
         return f"{value:,}" if abs(value) >= 10_000 else str(value)
     if not isinstance(value, float):
-        return printable(value)
-    return number(round(value)) if math.isfinite(value) and 1_000 <= abs(value) < 1e15 else f"{value:.4g}"
+        return printable(value).removesuffix(" 00:00:00")
+    return figure(value, max(digits, 4)) if math.isfinite(value) else str(value)
+
+
+def score(value: float | None) -> str:
+    return f"{value:.2f}" if isinstance(value, float) and abs(value) < 100 else number(value)
+
+
+def compact(value: float) -> str:
+    for size, suffix in ((1e15, None), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= 0.9995 * size:
+            return f"{value / size:.3g}{suffix}" if suffix else f"{value:.3g}"
+    return f"{value + 0.0:.3g}"
+
+
+def category(value: Any) -> str:
+    """A code keeps all its digits, and gets no comma."""
+    if value is None:
+        return "(missing)"
+    return number(value) if isinstance(value, bool) else shortened(value, 60).removesuffix(" 00:00:00")
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
+def listed(items: Sequence[object], most: int) -> str:
+    text = ", ".join(map(str, items[:most]))
+    return text if len(items) <= most else f"{text} and {len(items) - most:,} more"
+
+
+def row_name(row: Mapping[str, Any]) -> str:
+    """By its ids, or its place in a file, or else its number among the labels."""
+    ids = (
+        f"{name} {'(blank)' if value is None else shortened(value, 40)}" for name, value in row["id"].items()
+    )
+    return ", ".join(ids) or row.get("place") or f"row {row['row']} of the labels"
 
 
 def percent(share: float | None) -> str:
@@ -83,6 +127,22 @@ def headline(metrics: Mapping[str, Any]) -> list[tuple[str, str]]:
         if value is not None:
             figures.append((title(name), f"{'≈ ' * (name in metrics['estimates'])}{value:.2f}"))
     return figures
+
+
+def reasons(metrics: Mapping[str, Any]) -> list[str]:
+    """Why this algorithm and this k, where the run chose them."""
+    return [
+        choice["sentence"] for key in ("choice_of_algorithm", "choice_of_k") if (choice := metrics.get(key))
+    ]
+
+
+def alerts(metrics: Mapping[str, Any], manifest: Mapping[str, Any]) -> list[str]:
+    """What the table's owner should know before any figure: gross drift, then the run's notes."""
+    said = " ".join(
+        [*manifest["notes"], *(check["text"] for check in metrics["checks"] if not check["passed"])]
+    )
+    gross = [sentence for sentence in (metrics["drift"] or {}).get("gross", ())[:5] if sentence not in said]
+    return [*gross, *manifest["notes"]]
 
 
 def largest(metrics: Mapping[str, Any], count: int) -> list[dict[str, Any]]:

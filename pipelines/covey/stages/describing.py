@@ -9,6 +9,7 @@ from clustering.describe.spelling import plain
 from clustering.evaluation.scores.evaluate import Evaluation
 from clustering.evaluation.tally import Tally
 from clustering.features.encode.encoders import Cyclic
+from covey.job.schema import Job
 from covey.runs.models import RunModel
 from covey.stages.labelling import ROW, Gathered
 from covey.stages.values import Fitted, Prepared
@@ -36,8 +37,9 @@ def describe(fitted: Fitted, gathered: Gathered) -> Description:
     )
 
 
-def profile_entry(described: Description) -> dict[str, Any]:
-    return {name: getattr(described, name) for name in ("overall", "drivers", "columns", "estimated")}
+def profile_entry(described: Description, job: Job) -> dict[str, Any]:
+    entry = {name: getattr(described, name) for name in ("overall", "drivers", "columns", "estimated")}
+    return entry | {"describe": list(job.describe)}
 
 
 def cluster_entries(
@@ -95,7 +97,7 @@ def _classes(tally: Tally) -> list[list[dict[str, Any]]]:
 def _add_places(prepared: Prepared, clusters: list[dict[str, Any]]) -> None:
     """A row without an id is known by its file and line."""
     rows = [row for c in clusters for row in (*c.get("typical", ()), c.get("medoid")) if row and not row["id"]]
-    if rows and hasattr(prepared.ingested.dataset, "places"):
+    if rows:
         for row, place in zip(
             rows, prepared.ingested.dataset.places([row["row"] for row in rows]), strict=True
         ):
