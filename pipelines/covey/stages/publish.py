@@ -12,7 +12,7 @@ import pyarrow as pa
 from covey.errors import StorageError
 from covey.report.clusters_csv import clusters_csv
 from covey.report.page import Exhibits, render_report
-from covey.runs.history import summary_of
+from covey.runs.history import good_runs, summary_of
 from covey.runs.labels import label_files, read_labels, require_parts
 from covey.runs.migrations import format_version
 from covey.runs.models import save_model
@@ -25,6 +25,7 @@ from covey.stores.filesystem import explained, write_whole
 
 _LIBRARIES = ("covey", "dask", "numba", "numpy", "pyarrow", "scipy")
 _LISTED_LOADINGS = 8
+_EARLIER_RUNS = 7  # that the report sets beside this one
 
 
 def publish(evaluated: Evaluated) -> Published:
@@ -67,7 +68,9 @@ def _standing(evaluated: Evaluated, current: str | None) -> dict[str, Any]:
 def _finish(evaluated: Evaluated, manifest: dict[str, Any], begun: float) -> str:
     """Write the report, and then the manifest, which is the mark of a finished run."""
     folder, fitted = evaluated.folder, evaluated.fitted
-    exhibits = Exhibits(evaluated.model, evaluated.map, fitted.outcome.pictures)
+    earlier = good_runs(evaluated.run.workspace.output.url, _EARLIER_RUNS, evaluated.run_id)
+    kept = folder if evaluated.job.output else None
+    exhibits = Exhibits(evaluated.model, evaluated.map, fitted.outcome.pictures, earlier, kept)
     report = render_report(evaluated.metrics, manifest, exhibits)
     write_whole(f"{folder}/report.html", report.encode())
     require_parts(f"{folder}/labels", len(fitted.prepared.rows.sizes))  # in case it was taken for killed
