@@ -7,8 +7,20 @@ from pydantic import Field, model_validator
 from clustering.spec import Spec
 
 ColumnType = Literal[
-    "interval", "ratio", "nominal", "ordinal", "binary", "asymmetric_binary", "vector", "elapsed", "cyclic"
+    "interval",
+    "ratio",
+    "nominal",
+    "ordinal",
+    "binary",
+    "asymmetric_binary",
+    "vector",
+    "elapsed",
+    "cyclic",
+    "latitude",
+    "longitude",
 ]
+PLACE_TYPES = ("latitude", "longitude")
+MEASURED_TYPES = ("interval", "ratio", *PLACE_TYPES)
 Scale = Literal["zscore", "robust", "minmax", "none"]
 Missing = Literal["impute", "drop", "error"]
 Value = bool | int | float | str
@@ -19,6 +31,10 @@ _APPLIES_TO = {
     "positive": ("binary", "asymmetric_binary"),
     "period": ("cyclic",),
     "scale": ("interval", "ratio", "elapsed", "vector"),
+    "offset": ("ratio",),
+    "unit": ("interval", "ratio", "elapsed"),
+    "sentinels": MEASURED_TYPES,
+    "clip": MEASURED_TYPES,
 }
 
 
@@ -28,7 +44,8 @@ class ColumnSpec(Spec):
     type: ColumnType
     """interval: numbers. ratio: numbers on a log scale. nominal, ordinal: categories, without and with an
     order. binary: two values. asymmetric_binary: present or absent. vector: a list of numbers. elapsed: a
-    date, as days. cyclic: a date or number, as a place in a repeating period."""
+    date, as days. cyclic: a date or number, as a place in a repeating period. latitude, longitude: degrees,
+    which together are a place on the Earth."""
     weight: float = Field(1.0, gt=0)
     """Multiplies the column's squared-distance term, or its Gower, Hamming or Jaccard term."""
     order: list[Value] | None = Field(None, min_length=2)
@@ -39,6 +56,14 @@ class ColumnSpec(Spec):
     """A cyclic column's period: day, week or year for dates, or a number, such as 24 for hours."""
     scale: Scale | None = None
     """This column's scaling, in place of the job's."""
+    offset: float | None = Field(None, gt=0)
+    """Makes a ratio column log(x + offset), mirrored below zero, so that it takes any number."""
+    unit: str | None = Field(None, min_length=1)
+    """Any name. Columns with the same one are divided by one spread, so shapes in them stay true."""
+    sentinels: list[float] | None = Field(None, min_length=1)
+    """Values that stand for unknown, such as -999. They are filled in from similar rows."""
+    clip: tuple[float | None, float | None] | None = None
+    """The least and greatest value: one beyond counts as that end. Null leaves an end open."""
 
     @model_validator(mode="before")
     @classmethod
@@ -52,6 +77,8 @@ class ColumnSpec(Spec):
                 raise ValueError(f"{setting} applies to {', '.join(types)} columns, but type is {self.type}")
         if self.type == "cyclic" and self.period is None:
             raise ValueError("a cyclic column needs a period: day, week, year or a number")
+        if self.clip and self.clip[0] is not None and self.clip[1] is not None and self.clip[0] >= self.clip[1]:
+            raise ValueError(f"clip is the least value and then the greatest, not {list(self.clip)}")
         if self.order and len(set(self.order)) < len(self.order):
             raise ValueError(f"order names a value twice: {self.order}")
         return self

@@ -6,6 +6,8 @@ A job's schema reads this file, so it imports neither NumPy nor numba.
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
+DEGREES = {"latitude": 90, "longitude": 360}  # how far from 0: longitudes come as -180 to 180, or as 0 to 360
+
 
 class Traits(NamedTuple):
     name: str
@@ -63,7 +65,7 @@ METRICS = {
             by_chord=True,
             on_sphere=True,
             geographic=True,
-            column_types=("interval", "vector"),
+            column_types=("interval", "vector", "latitude", "longitude"),
         ),
         Traits(
             "hamming",

@@ -143,7 +143,7 @@ def test_inference_drops_keys_and_keeps_measurements():
         "nested": [{"a": 1}] * n,
     }
     assert {name: type_ for name, type_ in decide(data).items() if type_} == {
-        **dict.fromkeys(["salary", "paid", "stars", "store_id"], "interval"),
+        **dict.fromkeys(["salary", "paid", "stars"], "interval"),
         "valid": "binary",
         "colour": "nominal",
         "embedding": "vector",
@@ -171,12 +171,37 @@ def test_inference_follows_the_metric():
     }
 
 
-def test_a_skewed_positive_column_gets_a_hint_and_no_logarithm():
+@pytest.mark.parametrize(
+    ("name", "kept"),
+    [
+        *((name, False) for name in ("geonameid", "userid", "zip", "flight", "storeNo", "area_code", "type")),
+        *((name, True) for name in ("amountpaid", "lipid", "sales_by_store", "number_of_rooms", "rooms_num")),
+    ],
+)
+def test_whole_numbers_that_repeat_are_codes_only_by_name(name, kept):
     random = np.random.default_rng(0)
-    skewed, plain = infer_columns(
-        profile_of({"a": random.lognormal(size=2000), "b": random.uniform(size=2000)})
-    )
-    assert (skewed.spec.type, "ratio" in skewed.hint, plain.hint) == ("interval", True, None)
+    assert bool(decide({name: random.integers(100, 160, 500), "a": random.normal(size=500)})[name]) == kept
+
+
+def test_row_numbers_are_left_out_however_filtered_and_amounts_are_not():
+    random = np.random.default_rng(0)
+    data = {
+        "": np.tile(np.arange(250), 2),
+        "survivors": np.sort(random.choice(1500, 500, replace=False)),
+        "iban": 10**11 + random.choice(10**10, 500, replace=False),
+        "sorted_income": np.sort(random.choice(10**6, 500, replace=False)),
+        "phone": random.exponential(200, 500).astype(int),
+        "residue": random.choice([0.3, 0.1 + 0.2], 500),
+    }
+    assert [name for name, type_ in decide(data).items() if type_] == ["sorted_income", "phone"]
+
+
+@pytest.mark.parametrize("encode", [pa.array, lambda texts: pa.array(texts).dictionary_encode()])
+def test_long_text_is_neither_counted_nor_kept_unless_declared(encode):
+    data = {"a": encode(["short", "long " * 1000, None] * 20), "b": range(60)}
+    column = profile_of(data, block_rows=25).columns["a"]
+    assert (column.categories.values, column.categories.complete, column.missing) == (["short"], False, 20)
+    assert len(profile_of(data, categorical=["a"]).columns["a"].categories.values) == 2
 
 
 @pytest.mark.parametrize(("offset", "n"), [(0, 1024), (0, 3001), (1e3, 2048), (1e15, 999)])

@@ -1,5 +1,6 @@
 """Lookup tables for nominal, ordinal and binary columns."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from clustering.errors import InputError
 from clustering.features.encode.encoders import MISSING, UNSEEN, Lookup
 from clustering.features.profile.columns import MAX_CATEGORIES, ColumnProfile
+from clustering.features.profile.spellings import SPELLINGS, merge_spellings
 from clustering.features.specs import ColumnSpec, PrepareSpec, Value
 from clustering.jit import Array
 from clustering.metrics.traits import METRICS
@@ -14,10 +16,18 @@ from clustering.summaries.quantiles import quantiles
 from clustering.summaries.rounding import coarse
 
 ONE_HOT = 1 / np.sqrt(2)  # puts two different categories at a Euclidean distance of 1
-_SPELLINGS = {True: ("true", "yes", "y", "t", "on", "1"), False: ("false", "no", "n", "f", "off", "0")}
 
 
 def fit_lookup(name: str, spec: ColumnSpec, column: ColumnProfile, prepare: PrepareSpec, metric: str) -> Lookup:
+    spellings: dict[str, str] = {}
+    if column.kind == "text" and column.categories:
+        stated = [value for value in (spec.positive, *(spec.order or ())) if isinstance(value, str)]
+        merged, spellings = merge_spellings(column.categories, stated)
+        column = replace(column, categories=merged)
+    return replace(_lookup(name, spec, column, prepare, metric), spellings=spellings)
+
+
+def _lookup(name: str, spec: ColumnSpec, column: ColumnProfile, prepare: PrepareSpec, metric: str) -> Lookup:
     seen = column.categories.seen if column.categories else {}
     complete = column.categories is None or column.categories.complete
     factor = 1.0 if METRICS[metric].matching else spec.weight**0.5
@@ -91,7 +101,7 @@ def _unseen_depth(width: int, metric: str) -> float:
 def _as_held(value: Value, kind: str, seen: dict[Any, float]) -> Any:
     """A job's value in the column's type. YAML reads `yes` as true and `1` as a number, whatever the column."""
     if kind == "text" and isinstance(value, bool):
-        return next((text for text in seen if text.lower() in _SPELLINGS[value]), str(value).lower())
+        return next((text for text in seen if text.lower() in SPELLINGS[value]), str(value).lower())
     if kind == "text" or not isinstance(value, str):
         return str(value) if kind == "text" else value
     return next((held for held in seen if str(held).lower() == value.lower()), value)
@@ -118,9 +128,7 @@ def _ranks(name: str, spec: ColumnSpec, kind: str, seen: dict[Any, float], metri
 def _flags(name: str, spec: ColumnSpec, kind: str, seen: dict[Any, float]) -> tuple[list, Array]:
     categories = sorted(seen)
     if spec.positive is None and kind == "text":
-        present, absent = (
-            [text.lower() in _SPELLINGS[truth] for text in categories] for truth in (True, False)
-        )
+        present, absent = ([text.lower() in SPELLINGS[truth] for text in categories] for truth in (True, False))
         if sum(present) + sum(absent) == len(categories):
             return categories, np.array(present, float)
     if spec.positive is None and len(seen) > 2:

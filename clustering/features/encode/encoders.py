@@ -1,8 +1,8 @@
-"""How one column becomes features: scale a number, look up a category, or go round a circle."""
+"""How one column becomes features: scale a number, look up a category, or go round a circle or the Earth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,10 @@ import pyarrow as pa
 from clustering.errors import InputError
 from clustering.features import arrow
 from clustering.features.kernels import take_logarithms
+from clustering.features.profile.spellings import TRUTHS, folded
+from clustering.features.specs import PLACE_TYPES, ColumnSpec
 from clustering.jit import Array
+from clustering.metrics.traits import DEGREES
 
 UNSEEN, MISSING = -2, -1  # the last two rows of a lookup table
 _LISTED = 4  # categories that a rule spells out
@@ -30,23 +33,75 @@ def number_in_words(value: float) -> str | None:
 
 
 @dataclass(frozen=True)
+class Cleaning:
+    """Sentinels become missing, and wild values are pulled in."""
+
+    sentinels: tuple[float, ...] = ()
+    low: float = -np.inf
+    high: float = np.inf
+
+    @classmethod
+    def of(cls, spec: ColumnSpec) -> "Cleaning | None":
+        if not (spec.sentinels or spec.clip):
+            return None
+        low, high = spec.clip or (None, None)
+        return cls(
+            tuple(spec.sentinels or ()), -np.inf if low is None else low, np.inf if high is None else high
+        )
+
+    def unknown(self, values: Array) -> Array:
+        """Which are sentinels, also where a float32 column has rounded one."""
+        with np.errstate(over="ignore"):
+            return np.isin(values, [*self.sentinels, *np.float32(self.sentinels)]) & np.isfinite(values)
+
+    def __call__(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        values = arrow.numbers(column)
+        if self.sentinels:
+            values[self.unknown(values)] = np.nan
+        np.clip(values, self.low, self.high, out=values, where=np.isfinite(values))  # infinity is an error
+        return pa.chunked_array([values])
+
+
+@dataclass(frozen=True)
 class Logarithm:
     offset: float
     """Added first, where training met zeros."""
     zero: float
     """What a zero is taken for, offset included."""
+    mirrored: bool = False
+    """Whether the curve goes on below zero, as its own image turned about that point."""
 
     def __call__(self, column: pa.ChunkedArray, name: str, start: int) -> pa.ChunkedArray:
         values = arrow.numbers(column)
-        if (negative := values < 0).any():
+        if (negative := values < 0).any() and not self.mirrored:
             row = int(negative.argmax())
             raise InputError(
                 f"{arrow.place(start + row, name)} is {values[row]:g}, but a ratio column can't be negative. "
-                "Correct the value, or make the column interval."
+                "Correct the value, give the column an offset, or make it interval."
             )
-        values = np.where(values == 0, self.zero, values + self.offset)
+        values = np.where(values == 0, self.zero, np.abs(values) + self.offset)
         take_logarithms(values)
+        if negative.any():
+            take_logarithms(origin := np.array([self.offset], np.float64))
+            values[negative] = 2 * origin - values[negative]
         return pa.chunked_array([values])
+
+    def undone(self, logs: Array) -> Array:
+        if not self.mirrored:
+            return np.where(np.isfinite(logs), np.exp(logs) - self.offset, logs)
+        steps = logs - np.log(self.offset)
+        return np.sign(steps) * self.offset * np.expm1(np.abs(steps))
+
+
+class Reading(NamedTuple):
+    """What is done to a scalar column before it is scaled."""
+
+    cleaning: Cleaning | None
+    logarithm: Logarithm | None
+
+    def __call__(self, block: pa.Table, name: str, start: int) -> pa.ChunkedArray:
+        column = self.cleaning(block[name]) if self.cleaning else block[name]
+        return self.logarithm(column, name, start) if self.logarithm else column
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +115,7 @@ class Scaled:
     fill: Any
     """The value, before scaling, of a missing one. NaN leaves it missing."""
     logarithm: Logarithm | None = None
+    cleaning: Cleaning | None = None
 
     @property
     def feature_names(self) -> list[str]:
@@ -88,7 +144,7 @@ class Scaled:
     def describe_range(self, feature: int, low: float, high: float) -> str:
         ends = np.array([low, high]) / self.factors[feature] + np.atleast_1d(self.centre)[feature]
         if self.logarithm:
-            ends = np.where(np.isfinite(ends), np.exp(ends) - self.logarithm.offset, ends)
+            ends = self.logarithm.undone(ends)
         words = map(_time_in_words if self.kind == "time" else number_in_words, ends)
         return range_in_words(self.feature_names[feature] if self.kind == "vector" else self.name, *words)
 
@@ -120,6 +176,8 @@ class Lookup:
     """The row of any other value: the pool, where training met too many to list."""
     ranked: bool = False
     """Whether the categories are ascending numbers, so that any other can take the rank of the nearest."""
+    spellings: dict[str, str] = field(default_factory=dict)
+    """Training values that differ from a category only in letter case or spaces, each with that category."""
 
     @property
     def factors(self) -> Array:
@@ -127,9 +185,12 @@ class Lookup:
 
     @cached_property
     def _slot_of(self) -> dict[Any, int]:
-        return dict(zip(self.categories, self.slots.tolist(), strict=True))
+        slots = dict(zip(self.categories, self.slots.tolist(), strict=True))
+        return slots | {spelling: slots[category] for spelling, category in self.spellings.items()}
 
     def look_up(self, values: list[Any]) -> Array:
+        if self.kind == "bool":  # one odd cell makes a column of yes and no arrive as text
+            values = [TRUTHS.get(folded(value), value) if isinstance(value, str) else value for value in values]
         return np.array([self._slot_of.get(value, self.unlisted) for value in values], np.intp)
 
     def write(self, column: pa.ChunkedArray, start: int, out: Array) -> None:
@@ -189,4 +250,59 @@ class Cyclic:
         return range_in_words(self.feature_names[feature], *ends)
 
 
-Encoder = Scaled | Lookup | Cyclic
+@dataclass(frozen=True, eq=False)
+class Globe:
+    """One column of a place on the sphere. A latitude gives the polar axis, and a longitude the other two."""
+
+    name: str
+    kind: str
+    centre: Array
+    factor: float
+    fill: float
+    """The degrees of a missing value."""
+    cleaning: Cleaning | None
+    latitude: "Globe | None" = None
+    """For a longitude, its partner."""
+
+    @property
+    def feature_names(self) -> list[str]:
+        if self.latitude is None:
+            return [f"sin({self.name})"]
+        return [f"cos({self.latitude.name}) {turn}({self.name})" for turn in ("cos", "sin")]
+
+    @property
+    def factors(self) -> Array:
+        return np.full(len(self.centre), self.factor)
+
+    def radians(self, block: pa.Table, start: int) -> Array:
+        degrees = arrow.numbers(self.cleaning(block[self.name]) if self.cleaning else block[self.name])
+        require_degrees(degrees, PLACE_TYPES[self.latitude is not None], self.name, start)
+        return np.radians(np.where(np.isnan(degrees), self.fill, degrees))
+
+    def write(self, block: pa.Table, start: int, out: Array) -> None:
+        angles = self.radians(block, start)
+        if self.latitude is None:
+            axes = [np.sin(angles)]
+        else:
+            ring = np.cos(self.latitude.radians(block, start))
+            axes = [ring * np.cos(angles), ring * np.sin(angles)]
+        out[:] = (np.column_stack(axes) - self.centre) * self.factor
+
+    def describe_range(self, feature: int, low: float, high: float) -> str:
+        ends = np.array([low, high]) / self.factor + self.centre[feature]
+        if self.latitude is not None:
+            return range_in_words(self.feature_names[feature], *map(number_in_words, ends))
+        degrees = np.where(np.isfinite(ends), np.degrees(np.arcsin(np.clip(ends, -1, 1))), ends)
+        return range_in_words(self.name, *map(number_in_words, degrees))
+
+
+def require_degrees(degrees: Array, role: str, name: str, start: int) -> None:
+    if (wrong := np.abs(degrees) > DEGREES[role] * (1 + 1e-12)).any():
+        row = int(wrong.argmax())
+        raise InputError(
+            f"{arrow.place(start + row, name)} is {degrees[row]:g}, but a {role} lies within "
+            f"{DEGREES[role]} degrees of 0. A place is a latitude, then a longitude."
+        )
+
+
+Encoder = Scaled | Lookup | Cyclic | Globe

@@ -1,7 +1,7 @@
 """Fitting a `Preparation`. The profile is enough for most jobs.
 
-Three further passes are made only as needed: to profile the rows that `missing: drop` keeps; to profile
-logarithms and long lists of categories; and to make quantiles exact.
+Four further passes are made only as needed: to profile the rows that `missing: drop` keeps; to profile
+logarithms, cleaned columns and long lists of categories; to make quantiles exact; and to draw donors.
 """
 
 from collections.abc import Mapping
@@ -15,9 +15,21 @@ from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features import arrow
 from clustering.features.encode.categorical import fit_lookup
-from clustering.features.encode.encoders import Cyclic, Encoder, Logarithm, Scaled
+from clustering.features.encode.donors import fit_donors
+from clustering.features.encode.encoders import (
+    Cleaning,
+    Cyclic,
+    Encoder,
+    Globe,
+    Logarithm,
+    Lookup,
+    Reading,
+    Scaled,
+)
+from clustering.features.encode.places import fit_place, places_among
 from clustering.features.encode.preparation import Preparation, complete_rows, missing_value_error
 from clustering.features.encode.resolve import CATEGORICAL_TYPES, resolve
+from clustering.features.encode.scales import fit_scales
 from clustering.features.profile.columns import (
     QUARTILES,
     ColumnProfile,
@@ -56,7 +68,7 @@ def fit_preparation(
     """`profile` is that of `table`, with the same `weight`."""
     require_columns(table.schema, columns)
     columns, prepare = resolve(columns, prepare, profile, metric)
-    profile = profile.only(columns)
+    profile, given = profile.only(columns), (table, weight)
     holes = [(c.first_missing, name) for name, c in profile.columns.items() if c.first_missing is not None]
     if holes and prepare.missing == "error":
         raise missing_value_error(*min(holes))
@@ -64,13 +76,26 @@ def fit_preparation(
     if holes and prepare.missing == "drop":
         table, weight = _derived(table, list(columns), {}, weight, drop=True), _WEIGHT
         profile = _profile_again(table, list(columns), categorical, profile)
-    logarithms = {name: _logarithm(profile.columns[name]) for name in columns if columns[name].type == "ratio"}
+    readings = {
+        name: Reading(Cleaning.of(spec), _logarithm(spec, profile.columns[name]))
+        for name, spec in columns.items()
+        if spec.type == "ratio" or spec.sentinels or spec.clip
+    }
     uncounted = [n for n, column in profile.columns.items() if n in categorical and not _all_counted(column)]
-    if logarithms or uncounted:
-        table, weight = _derived(table, list(columns), logarithms, weight, drop=False), _WEIGHT
-        profile = _profile_again(table, [*logarithms, *uncounted], categorical, profile)
+    if readings or uncounted:
+        table, weight = _derived(table, list(columns), readings, weight, drop=False), _WEIGHT
+        profile = _profile_again(table, [*readings, *uncounted], categorical, profile)
     profile = _with_exact_quartiles(table, profile, columns, prepare, weight)
 
+    for name in readings:
+        if profile.columns[name].weight == 0 and prepare.missing:
+            raise InputError(f'Column "{name}" has no values but its sentinels. Leave it out.')
+
+    located: dict[str, Scaled | Globe] = {}
+    for pair in places_among(columns) if METRICS[metric].scaled else ():
+        located |= zip(pair, fit_place(pair, columns, profile), strict=True)
+    numeric = {n: s for n, s in columns.items() if not (n in categorical or n in located or s.period)}
+    scaled = fit_scales(numeric, profile, prepare, metric)
     encoders: list[Encoder] = []
     for name, spec in columns.items():
         column = profile.columns[name]
@@ -80,9 +105,11 @@ def fit_preparation(
             period = _PERIOD_DAYS[spec.period] if isinstance(spec.period, str) else spec.period
             radius = 0.5 if METRICS[metric].mixed else spec.weight**0.5
             encoders.append(Cyclic(name, column.kind, period, radius, 0.0 if prepare.missing else np.nan))
+        elif name in located:
+            encoders.append(located[name])
         else:
             encoders.append(
-                replace(_scaled(name, spec, column, prepare, metric), logarithm=logarithms.get(name))
+                replace(scaled[name], **readings[name]._asdict()) if name in readings else scaled[name]
             )
     width = sum(len(encoder.factors) for encoder in encoders)
     if width > MAX_FEATURES:
@@ -91,22 +118,29 @@ def fit_preparation(
             "Use fewer columns, or lower prepare.max_categories."
         )
     large = profile.n_rows * width > _FLOAT32_VALUES
-    return Preparation(
+    preparation = Preparation(
         metric,
-        {name: spec.model_dump(exclude_defaults=True) for name, spec in columns.items()},
+        {name: spec.model_dump(mode="json", exclude_defaults=True) for name, spec in columns.items()},
         prepare.model_dump(exclude_defaults=True),
         encoders,
         _geometry(encoders, columns, metric),
         _float32_if_narrow(encoders, columns, profile, prepare, metric) if large else None,
     )
+    if not (METRICS[metric].scaled and any(spec.sentinels for spec in columns.values())):
+        return preparation
+    return replace(preparation, donors=fit_donors(preparation, *given))
 
 
 def _all_counted(column: ColumnProfile) -> bool:
     return column.categories is not None and column.categories.complete
 
 
-def _logarithm(column: ColumnProfile) -> Logarithm:
+def _logarithm(spec: ColumnSpec, column: ColumnProfile) -> Logarithm | None:
     """log(x); with zeros, log(x + 1) for whole numbers, and otherwise an offset that follows the unit."""
+    if spec.type != "ratio":
+        return None
+    if spec.offset:
+        return Logarithm(spec.offset, spec.offset, mirrored=True)
     if column.statistics is None or column.statistics.high <= 0:
         return Logarithm(1.0, 1.0)
     if column.statistics.low > 0:
@@ -121,11 +155,11 @@ def _logarithm(column: ColumnProfile) -> Logarithm:
 
 
 def _derived(
-    table: Table, names: list[str], logarithms: dict[str, Logarithm], weight: str | None, drop: bool
+    table: Table, names: list[str], readings: dict[str, Reading], weight: str | None, drop: bool
 ) -> Table:
-    """The table with ratio columns as logarithms, and with no weight on rows that are dropped."""
-    fields = [(name, pa.float64()) if name in logarithms else table.schema.field(name) for name in names]
-    blocks = table.blocks.map(_derive_block, table.starts, names, logarithms, weight, drop)
+    """The table with columns as they are read for scaling, and with no weight on rows that are dropped."""
+    fields = [(name, pa.float64()) if name in readings else table.schema.field(name) for name in names]
+    blocks = table.blocks.map(_derive_block, table.starts, names, readings, weight, drop)
     return Table(blocks, table.sizes, pa.schema([*fields, (_WEIGHT, pa.float64())]))
 
 
@@ -133,7 +167,7 @@ def _derive_block(
     block: pa.Table,
     start: int,
     names: list[str],
-    logarithms: dict[str, Logarithm],
+    readings: dict[str, Reading],
     weight: str | None,
     drop: bool,
 ) -> pa.Table:
@@ -141,7 +175,7 @@ def _derive_block(
     w = np.ones(len(block)) if w is None else w
     if drop and (kept := complete_rows(block, names)) is not None:
         w = w * kept
-    columns = [logarithms[n](block[n], n, start) if n in logarithms else block[n] for n in names]
+    columns = [readings[n](block, n, start) if n in readings else block[n] for n in names]
     return pa.Table.from_arrays([*columns, w], names=[*names, _WEIGHT])
 
 
@@ -177,32 +211,6 @@ def _with_exact_quartiles(
     return replace(profile, columns=profile.columns | changed)
 
 
-def _scaled(name: str, spec: ColumnSpec, column: ColumnProfile, prepare: PrepareSpec, metric: str) -> Scaled:
-    found = column.statistics
-    if found is None:  # gower, which leaves the column out of every pair
-        return Scaled(name, column.kind, 0.0, 1.0, np.nan)
-    first, median, third = found.quartiles
-    scale, span = "minmax" if METRICS[metric].mixed else spec.scale or prepare.scale, found.high - found.low
-    if not np.isfinite([found.mean, found.std, span]).all():
-        raise InputError(
-            f'Column "{name}" reaches {np.abs([found.low, found.high]).max():g}, too large to square. '
-            "Correct its values, or use a larger unit."
-        )
-    centre, spread = {
-        "zscore": (found.mean, found.std),
-        "robust": (median, third - first),
-        "minmax": (found.low, span),
-        "none": (np.zeros_like(span), np.ones_like(span)),
-    }[str(scale)]
-    for fallback in (found.std, span, 1.0):  # mostly one value; too small to square; constant
-        spread = np.where(spread > 0, spread, fallback)
-    traits = METRICS[metric]
-    unit = np.pi / 180 if traits.geographic else 1.0 if traits.matching else spec.weight**0.5
-    parts = centre, unit / spread, median if prepare.missing else median * np.nan
-    centre, factor, fill = (np.array(part) if spec.type == "vector" else float(part) for part in parts)
-    return Scaled(name, column.kind, centre, factor, fill)
-
-
 def _geometry(encoders: list[Encoder], columns: Mapping[str, ColumnSpec], metric: str) -> Geometry:
     if not METRICS[metric].matching:
         return Geometry(radius=EARTH_RADIUS if METRICS[metric].geographic else 1.0)
@@ -229,12 +237,13 @@ def _float32_if_narrow(
         spec, sample = columns[encoder.name], profile.columns[encoder.name].distribution
         exact = (spec.scale or prepare.scale) == "none"
         if not isinstance(encoder, Scaled):
-            if exact and (
-                isinstance(encoder, Cyclic) or (encoder.table.astype(np.float32) != encoder.table).any()
-            ):
+            inexact = (
+                not isinstance(encoder, Lookup) or (encoder.table.astype(np.float32) != encoder.table).any()
+            )
+            if isinstance(encoder, Globe) or (exact and inexact):
                 return None
         elif exact:
-            if encoder.logarithm or (encoder.factors != 1).any():
+            if encoder.logarithm or encoder.cleaning or (encoder.factors != 1).any():
                 return None
             unscaled.append(encoder.name)
         elif encoder.kind == "vector":

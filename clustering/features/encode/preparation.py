@@ -1,27 +1,38 @@
 """`Preparation`: the fitted way from a table's columns to an algorithm's rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clustering.blocks import Block, Blocks, Geometry, Rows, add
 from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features import arrow
-from clustering.features.encode.encoders import UNSEEN, Encoder, Lookup, Scaled, number_in_words, range_in_words
+from clustering.features.encode.donors import Donors
+from clustering.features.encode.encoders import (
+    UNSEEN,
+    Encoder,
+    Globe,
+    Lookup,
+    Reading,
+    Scaled,
+    number_in_words,
+    range_in_words,
+    require_degrees,
+)
+from clustering.features.encode.places import places_among
 from clustering.features.encode.steps import Extraction, Selection
 from clustering.features.kernels import write_scaled
 from clustering.features.profile.columns import Profile, require_columns
-from clustering.features.specs import ColumnSpec, PrepareSpec
+from clustering.features.specs import PLACE_TYPES, ColumnSpec, PrepareSpec
 from clustering.jit import Array
 from clustering.metrics.traits import METRICS
-
-_DEGREES = {"latitude": 90, "longitude": 360}  # longitudes come as -180 to 180, or as 0 to 360
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +46,9 @@ class Preparation:
     """Rows are float32 if float32 holds the types of these columns. None: they are always float64."""
     selection: Selection | None = None
     extraction: Extraction | None = None
+    donors: list[Donors] = field(default_factory=list)
+    left_out: dict[str, str] | None = field(default_factory=dict)
+    """The columns that inference left out for good, with the reasons. None where the job stated its columns."""
 
     @property
     def columns(self) -> dict[str, ColumnSpec]:
@@ -52,6 +66,31 @@ class Preparation:
     @property
     def categorical(self) -> list[str]:
         return [encoder.name for encoder in self.encoders if isinstance(encoder, Lookup)]
+
+    @property
+    def places(self) -> list[tuple[str, str]]:
+        """The pairs of columns that are a latitude and a longitude."""
+        names = list(self.column_settings)
+        if METRICS[self.metric].geographic:
+            return [(names[0], names[1])] if len(names) == 2 else []
+        return places_among(self.columns)
+
+    def cleaned(self, table: pa.Table) -> pa.Table:
+        """For describing rows: sentinels are null, and each category has one spelling."""
+        for encoder in self.encoders:
+            cleaning, spellings = getattr(encoder, "cleaning", None), getattr(encoder, "spellings", None)
+            if not (cleaning or spellings) or (at := table.schema.get_field_index(encoder.name)) < 0:
+                continue
+            if cleaning:
+                unknown = pa.array(cleaning.unknown(arrow.numbers(table[at])))
+                column = pc.if_else(unknown, pa.scalar(None), table[at])
+            else:
+                places, values = arrow.codes(table[at])
+                column = pa.array([*(spellings.get(v, v) for v in values.to_pylist()), None], pa.string()).take(
+                    places
+                )
+            table = table.set_column(at, encoder.name, column)
+        return table
 
     @cached_property
     def encoded(self) -> list[tuple[Encoder, int]]:
@@ -98,8 +137,9 @@ class Preparation:
         for encoder in self.encoders:
             kind = arrow.kind_of(schema.field(encoder.name).type)
             if "empty" not in (kind, encoder.kind) and kind != encoder.kind:
-                if isinstance(encoder, Lookup) and {kind, encoder.kind} == {"bool", "number"}:
-                    continue  # 1 and true are one category
+                alike = {kind, encoder.kind} == {"bool", "number"} or (kind, encoder.kind) == ("text", "bool")
+                if isinstance(encoder, Lookup) and alike:
+                    continue  # 1, true and "yes" are one category
                 raise InputError(
                     f'Column "{encoder.name}" holds {arrow.KIND_WORDS[kind]}, but the model was trained on '
                     f"{arrow.KIND_WORDS[encoder.kind]}. Convert the column, or fit a new model."
@@ -122,6 +162,8 @@ class Preparation:
         with np.errstate(over="ignore"):
             x = self._encode(block, start)
             self._check_values(x, start)
+        for donors in self.donors:
+            donors.fill(block, x)
         x = x if kept is None else x[kept]
         x = self.selection(x) if self.selection else x
         return self.extraction(x) if self.extraction else x, kept
@@ -142,14 +184,15 @@ class Preparation:
         if len(x) == 0:
             return x
         scalars, places, scaling = self._scalars
-        columns = [e.logarithm(block[e.name], e.name, start) if e.logarithm else block[e.name] for e in scalars]
+        columns = [Reading(e.cleaning, e.logarithm)(block, e.name, start) for e in scalars]
         for lo, hi in arrow.column_groups(len(columns)):
             group_places, group_scaling = places[lo:hi].copy(), scaling[lo:hi].copy()  # never read-only
             for rows, tile in arrow.tiles(columns[lo:hi]):
                 write_scaled(tile, group_places, group_scaling, x[rows])
         for place, (encoder, first) in enumerate(self.encoded):
             if first == 0 and (not isinstance(encoder, Scaled) or encoder.kind == "vector"):
-                encoder.write(block[encoder.name], start, x[:, place : place + len(encoder.factors)])
+                source = block if isinstance(encoder, Globe) else block[encoder.name]
+                encoder.write(source, start, x[:, place : place + len(encoder.factors)])
         return x
 
     def _check_values(self, x: Array, start: int) -> None:
@@ -159,14 +202,8 @@ class Preparation:
             where = arrow.place(start + row, self.encoded[feature][0].name)
             raise InputError(f"{where} is infinite, or too large to scale. Correct the value.")
         if METRICS[self.metric].geographic:
-            for feature, (role, limit) in enumerate(_DEGREES.items()):
-                if (wrong := np.abs(x[:, feature]) > np.radians(limit)).any():
-                    row = int(wrong.argmax())
-                    raise InputError(
-                        f"{arrow.place(start + row, self.encoded[feature][0].name)} is "
-                        f"{np.degrees(x[row, feature]):g}, but a {role} lies within {limit} degrees of 0. "
-                        "Haversine takes latitude, then longitude."
-                    )
+            for feature, role in enumerate(PLACE_TYPES):
+                require_degrees(np.degrees(x[:, feature]), role, self.encoded[feature][0].name, start)
 
     def rows(self, table: Table, weight: str | None = None, profile: Profile | None = None) -> Rows:
         """Lazy. Dropping rows costs a pass to count them, unless the table's profile shows none missing."""

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from clustering.errors import InputError
 from clustering.features.arrow import KIND_WORDS
 from clustering.features.profile.columns import ColumnProfile, Profile
-from clustering.features.profile.infer import named_coordinates
-from clustering.features.specs import ColumnSpec, PrepareSpec
+from clustering.features.profile.names import named_coordinates
+from clustering.features.specs import PLACE_TYPES, ColumnSpec, PrepareSpec
 from clustering.metrics.traits import METRICS
 
 CATEGORICAL_TYPES = ("nominal", "ordinal", "binary", "asymmetric_binary")
 
 _TYPES_OF_KIND = {
-    "number": ("interval", "ratio", *CATEGORICAL_TYPES, "cyclic"),
+    "number": ("interval", "ratio", *CATEGORICAL_TYPES, "cyclic", *PLACE_TYPES),
     "bool": ("binary", "asymmetric_binary", "nominal", "ordinal", "interval"),
     "time": ("elapsed", "cyclic"),
     "text": CATEGORICAL_TYPES,
@@ -38,15 +38,29 @@ def resolve(
         )
     missing = prepare.missing or (None if METRICS[metric].mixed else "impute")
     for name, spec in columns.items():
-        _check_column(name, spec, profile.columns[name], metric, missing)
+        check_column(name, spec, profile.columns[name], metric, missing)
     if METRICS[metric].geographic:
         columns = _coordinates(columns, profile)
+    _check_places(columns, metric)
     scale, vectors = prepare.scale, [name for name, spec in columns.items() if spec.type == "vector"]
     if scale is None:
         scale = "none" if not METRICS[metric].scaled or len(vectors) == len(columns) else "zscore"
         pinned = [name for name in vectors if scale != "none" and columns[name].scale is None]
         columns = {**columns, **{name: columns[name].model_copy(update={"scale": "none"}) for name in pinned}}
     return dict(columns), prepare.model_copy(update={"scale": scale, "missing": missing})
+
+
+def _check_places(columns: Mapping[str, ColumnSpec], metric: str) -> None:
+    latitudes, longitudes = ([name for name in columns if columns[name].type == role] for role in PLACE_TYPES)
+    if len(latitudes) != len(longitudes):
+        raise InputError(
+            f"A place is a latitude and a longitude, but there are {len(latitudes)} of one and "
+            f'{len(longitudes)} of the other. List the partner of "{[*latitudes, *longitudes][-1]}" too.'
+        )
+    if latitudes and METRICS[metric].mixed:
+        raise InputError(
+            f'{metric} compares column by column, so it has no places. Make "{latitudes[0]}" interval.'
+        )
 
 
 def _check_scale(place: str, scale: str | None, metric: str) -> None:
@@ -59,8 +73,12 @@ def _check_scale(place: str, scale: str | None, metric: str) -> None:
         raise InputError(f"{place} is {scale}, but {metric} {why}. Use none.")
 
 
-def _check_column(name: str, spec: ColumnSpec, column: ColumnProfile, metric: str, missing: str | None) -> None:
+def check_column(name: str, spec: ColumnSpec, column: ColumnProfile, metric: str, missing: str | None) -> None:
     _check_scale(f'The scale of column "{name}"', spec.scale, metric)
+    if spec.unit and not METRICS[metric].scaled:
+        raise InputError(
+            f'Column "{name}" has a unit, which sets its scale, but {metric} takes none. Remove it.'
+        )
     if spec.type not in (allowed := METRICS[metric].column_types or (spec.type,)):
         raise InputError(f'Column "{name}" is {spec.type}, but {metric} takes only {", ".join(allowed)}.')
     if spec.type not in (allowed := _TYPES_OF_KIND.get(column.kind, (spec.type,))):
@@ -90,4 +108,6 @@ def _coordinates(columns: Mapping[str, ColumnSpec], profile: Profile) -> Mapping
         )
     if any(spec.weight != 1 for spec in columns.values()):
         raise InputError("haversine measures along the Earth, so its columns take no weight. Remove it.")
-    return {name: columns[name] for name in named_coordinates(list(columns)) or columns}
+    typed = [name for role in PLACE_TYPES for name in columns if columns[name].type == role]
+    order = typed if len(typed) == 2 else named_coordinates(list(columns)) or columns
+    return {name: columns[name] for name in order}

@@ -4,7 +4,7 @@ import difflib
 import functools
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,7 @@ MAX_COLUMNS = 50_000
 MAX_CATEGORIES = 100_000  # counted exactly in a column that is declared categorical
 TEXT_VALUES = 10_000  # counted exactly in any other text column, which may well be free text
 QUARTILES = (0.25, 0.5, 0.75)
+_LAST_DIGITS = 2.0**-50  # of a value: a few roundings of float64
 _EXACT_INTEGERS = 2**53  # float64 tells integers apart below this
 
 
@@ -80,6 +81,11 @@ class Statistics:
     exact_quartiles: bool
     """False where they come from a sample."""
 
+    @property
+    def constant(self) -> Any:
+        """But for rounding: 0.1 + 0.2 is 0.3."""
+        return self.high - self.low <= _LAST_DIGITS * abs(self.high)
+
 
 @dataclass(frozen=True, eq=False)
 class ColumnProfile:
@@ -110,6 +116,16 @@ class Profile:
         return replace(self, columns=columns, missing_together=[group for group in groups if len(group) > 1])
 
 
+class Sample(NamedTuple):
+    """The same few thousand rows of every scalar and text column. It is evidence, and is never stored."""
+
+    columns: dict[str, Array]
+    """Floats with NaN for missing, or text with None."""
+    w: Array
+    whole: bool
+    """Whether these are all the rows that have weight."""
+
+
 def require_columns(schema: pa.Schema, names: Iterable[str]) -> None:
     for name in names:
         if (count := len(schema.get_all_field_indices(name))) > 1:
@@ -124,6 +140,13 @@ def profile_table(
     table: Table, names: Iterable[str], weight: str | None = None, categorical: Collection[str] = ()
 ) -> Profile:
     """One pass. Columns named as `categorical` have all their values counted, whatever their type."""
+    return survey_table(table, names, weight, categorical)[0]
+
+
+def survey_table(
+    table: Table, names: Iterable[str], weight: str | None = None, categorical: Collection[str] = ()
+) -> tuple[Profile, Sample]:
+    """The profile, and the sample that the same pass drew."""
     names = list(names)
     if len(names) > MAX_COLUMNS:
         raise InputError(
@@ -135,8 +158,9 @@ def profile_table(
     scalars = [name for name in names if kinds[name] in SCALAR_KINDS]
     others = [name for name in names if kinds[name] not in SCALAR_KINDS]
     limits = {name: TEXT_VALUES for name in others if kinds[name] == "text"}
+    undeclared = frozenset(limits) - set(categorical)
     limits |= {name: MAX_CATEGORIES for name in categorical if kinds.get(name) in ("text", *SCALAR_KINDS)}
-    plan = Plan(table.n_rows, weight, scalars, others, limits)
+    plan = Plan(table.n_rows, weight, scalars, others, limits, undeclared)
     part = table.blocks.reduce(scan_block, functools.partial(merge_parts, limits=limits), table.starts, plan)
 
     figures = ((g, np.column_stack([*rounded(g.moments), g.low, g.high]).tolist()) for g in part.groups)
@@ -159,7 +183,10 @@ def profile_table(
         columns[name] = column
         if absent and absent.rows < table.n_rows:
             together.setdefault(absent, []).append(name)
-    return Profile(table.n_rows, part.weight, columns, [g for g in together.values() if len(g) > 1])
+    sampled = {name: group.sample[f] for name, (group, f, _) in places.items()} | part.texts
+    w = part.groups[0].sample_weights if scalars else np.empty(0)
+    sample = Sample(sampled, w, sample_rate(plan.n_rows, max(len(scalars), 1)) >= 1)
+    return Profile(table.n_rows, part.weight, columns, [g for g in together.values() if len(g) > 1]), sample
 
 
 def _categories(counted: Counts, kind: Kind) -> Categories:

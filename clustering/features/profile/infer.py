@@ -1,13 +1,17 @@
-"""Column types for a job that names none, each with its reason."""
+"""Column types for a job that names none, each with its reason, as far as the profile alone tells.
+
+`features.evidence` goes on from here, with what takes a sample of rows.
+"""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
 from clustering.features.arrow import KIND_WORDS
+from clustering.features.profile import names
 from clustering.features.profile.columns import TEXT_VALUES, ColumnProfile, Profile
+from clustering.features.profile.scan import LONGEST_CATEGORY
+from clustering.features.profile.spellings import merge_spellings
 from clustering.features.specs import ColumnSpec, ColumnType
 from clustering.metrics.traits import METRICS
 
@@ -16,14 +20,14 @@ _LEAST_REPEATS = 2  # and a value recurs on average: in a short table any 20 val
 _FEW_LABELS = 10  # so few values are categories if any of them recurs
 _FEWEST_KEYED_ROWS = 20  # fewer consecutive integers may well be measurements
 _KEY_SLACK = 1.05  # a key's range over its count: a few rows may have been deleted
-_SKEWED = 2.0  # the skewness of an exponential distribution
+_EXPECTED_REPEATS = 16  # measurements that should share this many values by chance, and share none, are a key
+_LONG_NUMBER = 10**8  # distinct whole numbers from here on, all of one length, are accounts, phones or times
 _MOST_LISTS = 0.9  # lists are vectors, with some faulty, if this share of them has one length
-_KEY_WORDS = {"id", "key", "pk", "uid", "uuid"}
-_SERIAL_WORDS = {"index", "idx", "no", "nr", "num", "number", "code", "row", "serial"}
-_CODE_WORDS = {"zip", "zipcode", "postcode", "phone", "sku", "flight", "route", "store", "type", "category"}
-_LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
-_NAMED_KEY = "distinct integers, named like a key"
+_NAMED_KEY = "whole numbers, named like a key"
 _TRUTH_PAIRS = [{"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}]
+
+Role = Literal["key", "category", "blank"] | None
+name_words = names.name_words
 
 
 class Decision(NamedTuple):
@@ -32,17 +36,10 @@ class Decision(NamedTuple):
     """None: left out."""
     reason: str
     hint: str | None = None
-
-
-def name_words(name: str) -> list[str]:
-    """The words of a name, in lower case: `orderID_2` gives order and id."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", name)]
-
-
-def named_coordinates(names: Sequence[str]) -> list[str] | None:
-    """[latitude, longitude], where exactly one name says each."""
-    found = [[name for name in names if words & set(name_words(name))] for words in (_LATITUDE, _LONGITUDE)]
-    return found[0] + found[1] if len(found[0]) == len(found[1]) == 1 and found[0] != found[1] else None
+    role: Role = None
+    """Of a column that is left out: it tells the rows apart, describes clusters, or holds nothing today."""
+    remark: str | None = None
+    """What the table's owner should be told about its values."""
 
 
 def infer_columns(profile: Profile, metric: str = "euclidean") -> list[Decision]:
@@ -59,7 +56,7 @@ def _use(name: str, type_: ColumnType, reason: str, hint: str | None = None) -> 
 def _decide(name: str, column: ColumnProfile, profile: Profile, metric: str) -> Decision:
     categories, statistics = column.categories, column.statistics
     if column.weight == 0:
-        return Decision(name, None, "no values")
+        return Decision(name, None, "no values", role="blank")
     if column.kind == "other":
         return Decision(name, None, KIND_WORDS["other"])
     if column.kind == "vector" and categories:
@@ -71,14 +68,14 @@ def _decide(name: str, column: ColumnProfile, profile: Profile, metric: str) -> 
         return Decision(name, None, "dates or times", hint)
     if statistics is None:
         return _decide_text(name, column, profile, metric)
-    if statistics.low == statistics.high:
-        return Decision(name, None, _constant(column))
+    if statistics.constant:
+        return Decision(name, None, _constant(column), role="blank")
     if categories and set(categories.seen) == {0, 1}:
         reason = "true and false" if column.kind == "bool" else "only 0 and 1"
         if METRICS[metric].presence:
             return _use(name, "asymmetric_binary", reason)
         return _use(name, "binary", reason)
-    return _decide_number(name, column, profile, metric)
+    return _key_or_code(name, column, profile) or _decide_number(name, column, metric)
 
 
 def _constant(column: ColumnProfile) -> str:
@@ -87,56 +84,79 @@ def _constant(column: ColumnProfile) -> str:
 
 def _decide_text(name: str, column: ColumnProfile, profile: Profile, metric: str) -> Decision:
     assert column.categories is not None
-    seen, complete = column.categories.seen, column.categories.complete
+    categories = merge_spellings(column.categories)[0]
+    seen, complete, present = categories.seen, categories.complete, profile.n_rows - column.missing
     if complete and len(seen) == 1:
-        return Decision(name, None, _constant(column))
-    count = f"{len(seen):,}" if complete else f"over {TEXT_VALUES:,}"
-    cover = sum(column.categories.weights[:_COMMONEST]) / column.weight
+        return Decision(name, None, _constant(column), role="blank")
+    if (
+        not (column.missing or present < 3)
+        and set(column.categories.rows) == {1}
+        and _spelt_like_keys(name, seen)
+    ):
+        return Decision(name, None, "distinct codes", role="key")
+    if names.names_a_key(name) and len(seen) > 2:
+        return Decision(name, None, "text, named like a key", "to use it, list it as nominal")
+    count = (
+        f"{len(seen):,} values"
+        if complete
+        else f"over {TEXT_VALUES:,} values or {LONGEST_CATEGORY} bytes a cell"
+    )
+    cover = sum(categories.weights[:_COMMONEST]) / column.weight
     hint = "to use it, list it as nominal"
     if cover < _LEAST_COVER:
-        return Decision(name, None, f"{count} values, whose {_COMMONEST} commonest cover {cover:.1%}", hint)
-    present = profile.n_rows - column.missing
+        return Decision(name, None, f"{count}, whose {_COMMONEST} commonest cover {cover:.1%}", hint)
     if complete and (2 < len(seen) == present or len(seen) > max(_FEW_LABELS, present / _LEAST_REPEATS)):
-        return Decision(name, None, f"{count} values that seldom repeat", hint)
+        return Decision(name, None, f"{count} that seldom repeat", hint)
     if METRICS[metric].presence and {value.lower() for value in seen} in _TRUTH_PAIRS and len(seen) == 2:
         return _use(name, "asymmetric_binary", " and ".join(seen))
-    return _use(name, "nominal", f"text with {count} values")
+    return _use(name, "nominal", f"text with {count}")
 
 
-def _decide_number(name: str, column: ColumnProfile, profile: Profile, metric: str) -> Decision:
-    statistics, sample = column.statistics, column.distribution
+def _spelt_like_keys(name: str, values: Iterable[str]) -> bool:
+    """Names and e-mail addresses are distinct too, but nobody asked for them to be copied to the labels."""
+    return names.names_a_key(name) or all(re.fullmatch(r"[A-Za-z]{0,6}[-_]?\d[-\d]*", text) for text in values)
+
+
+def _key_or_code(name: str, column: ColumnProfile, profile: Profile) -> Decision | None:
+    found, sample = column.statistics, column.distribution
+    if found is None or sample is None or not sample.whole:
+        return None
+    rows, distinct = profile.n_rows - column.missing, sample.unique_share == 1
+    role: Role = "key" if distinct and not column.missing else None
+    if names.names_the_rows(name) and (distinct or name.startswith("Unnamed") or not name.strip()):
+        return Decision(name, None, "row numbers")
+    if names.names_a_key(name) or (distinct and names.names_a_serial(name)):
+        return Decision(name, None, _NAMED_KEY, None if distinct else "to use it, list it as nominal", role)
+    width = 2 * (found.quartiles[2] - found.quartiles[0])  # as if spread evenly
+    crowded = sample.size**2 / 2 >= _EXPECTED_REPEATS * width
+    if distinct and rows >= _FEWEST_KEYED_ROWS:
+        if crowded or rows <= found.high - found.low + 1 <= _KEY_SLACK * rows:
+            return Decision(name, None, "distinct integers, numbered like a key", role=role)
+        if found.low >= _LONG_NUMBER and found.high < 2 * found.low:
+            return Decision(name, None, "distinct long numbers of one length, like keys or timestamps")
+    # "phone" and "store" can also be amounts, which start at zero or seldom repeat.
+    few = len(sample.points) <= _FEW_LABELS
+    numbered = few or (
+        found.low > 0 and (sample.unique_share * _LEAST_REPEATS <= 1 or found.high < 10 * found.low)
+    )
+    if names.names_a_code(name) or (names.names_a_thing(name) and numbered):
+        return Decision(name, None, "whole numbers, named like a code", "to use it, list it as nominal")
+    return None
+
+
+def _decide_number(name: str, column: ColumnProfile, metric: str) -> Decision:
+    statistics, categories = column.statistics, column.categories
     assert statistics is not None
-    reason, hint = f"numbers from {statistics.low:.6g} to {statistics.high:.6g}", None
-    if sample is not None and sample.whole:
-        words, rows = name_words(name) or [""], profile.n_rows - column.missing
-        distinct, advice = sample.unique_share == 1, "to copy it to the labels, list it in input.id"
-        keyed = words[-1] in _KEY_WORDS or words[0] in ("id", "unnamed")
-        # A repeated row doesn't make a key a measurement, but a price index may well be one.
-        if (keyed and sample.unique_share * _LEAST_REPEATS > 1) or (distinct and words[-1] in _SERIAL_WORDS):
-            return Decision(name, None, _NAMED_KEY, advice)
-        if distinct and _FEWEST_KEYED_ROWS <= rows <= statistics.high - statistics.low + 1 <= _KEY_SLACK * rows:
-            return Decision(name, None, "distinct integers, numbered like a key", advice)
-        if keyed or words[-1] in _SERIAL_WORDS | _CODE_WORDS:
-            hint = "named like a code: if it is one, list it as nominal, or leave it out"
+    reason = f"numbers from {statistics.low:.6g} to {statistics.high:.6g}"
     if METRICS[metric].presence:
         if statistics.low != 0:
             return Decision(name, None, "jaccard needs present and absent, and its least value is not 0")
         return _use(name, "interval", f"{reason}; all but 0 count as present")
     if METRICS[metric].matching and not METRICS[metric].mixed:
         return _use(name, "interval", f"{reason}; compared as equal or not")
-    if hint is None and sample is not None and statistics.low >= 0 and _skewness(column) > _SKEWED:
-        hint = "skewed and never negative: ratio would put it on a log scale"
-    return _use(name, "interval", reason, hint)
-
-
-def _skewness(column: ColumnProfile) -> float:
-    """Without the last point, which stands for the whole tail but lies at its end."""
-    assert column.distribution is not None
-    points, weights = column.distribution.points[:-1], column.distribution.weights[:-1]
-    if len(points) < 3:
-        return 0.0
-    offsets = (points - np.average(points, weights=weights)) / np.ptp(points)
-    return float(np.average(offsets**3, weights=weights) / np.average(offsets**2, weights=weights) ** 1.5)
+    if categories and set(categories.seen) == {1, 2} and min(categories.rows) > 1:
+        return _use(name, "binary", "only 1 and 2")
+    return _use(name, "interval", reason)
 
 
 def _last_resort(decision: Decision, column: ColumnProfile) -> Decision:
@@ -152,7 +172,7 @@ def _last_resort(decision: Decision, column: ColumnProfile) -> Decision:
 def _coordinates(decisions: list[Decision], profile: Profile) -> list[Decision]:
     numeric = [name for name, column in profile.columns.items() if column.kind == "number"]
     used = [decision.name for decision in decisions if decision.spec and decision.name in numeric]
-    pair = named_coordinates(numeric) or (numeric if len(numeric) == 2 else used)
+    pair = names.named_coordinates(numeric) or (numeric if len(numeric) == 2 else used)
     if len(pair) != 2:
         return decisions  # fitting refuses these, by name
     roles = dict(zip(pair, ("latitude, in degrees", "longitude, in degrees"), strict=True))

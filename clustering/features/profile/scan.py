@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clustering.blocks import spans, stream, uniforms
 from clustering.errors import InputError
@@ -15,6 +16,7 @@ from clustering.features.profile.counts import Counts, counts_of, heaviest, merg
 from clustering.features.profile.moments import add_moments, fill_moments
 from clustering.jit import Array
 
+LONGEST_CATEGORY = 256  # bytes: longer text is not counted, unless its column is declared a category
 _COMMONEST = 1000  # the values remembered of a column that has too many to count
 # The sample behind quantiles: 2**14 rows place a median within 0.4% of rank. Wide tables get fewer.
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_VALUES = 2**14, 2**8, 2**22
@@ -28,6 +30,8 @@ class Plan(NamedTuple):
     others: list[str]
     limits: dict[str, int]
     """The columns counted value by value, each with the most values to count."""
+    undeclared: frozenset[str] = frozenset()
+    """The text columns among them that may well be free text."""
 
 
 class Numbers(NamedTuple):
@@ -59,6 +63,8 @@ class Part(NamedTuple):
     counts: dict[str, Counts]
     """For a list column, of its lengths. A scalar column with many values has none."""
     missing: dict[str, Missing]
+    texts: dict[str, Array]
+    """The undeclared text columns, in the rows of the scalars' sample."""
 
 
 def sample_rate(n_rows: int, width: int) -> float:
@@ -69,12 +75,11 @@ def scan_block(block: pa.Table, start: int, plan: Plan) -> Part:
     w = arrow.row_weights(block, plan.weight, start)
     w = np.ones(len(block)) if w is None else w
     draws = uniforms(_SAMPLE_KEY, start, len(block))
-    part = Part(float(w.sum()), [], {}, {}, {})
-    unchecked = list(plan.others)
+    part = Part(float(w.sum()), [], {}, {}, {}, {})
+    unchecked, sampled = list(plan.others), draws < sample_rate(plan.n_rows, max(len(plan.scalars), 1))
     for lo, hi in arrow.column_groups(len(plan.scalars)):
         names = plan.scalars[lo:hi]
         slots, distinct = np.zeros((len(names), SLOTS, 3)), np.zeros(len(names), np.int64)
-        sampled = draws < sample_rate(plan.n_rows, len(plan.scalars))
         pieces = []
         for rows, tile in arrow.tiles([block[name] for name in names]):
             add_few_values(tile, w[rows], slots, distinct)
@@ -84,7 +89,13 @@ def scan_block(block: pa.Table, start: int, plan: Plan) -> Part:
         for f in np.flatnonzero(distinct <= FEW_VALUES):
             part.counts[names[f]] = Counts(*slots[f, slots[f, :, 1] > 0].T)
     for name, limit in plan.limits.items():
-        part.counts[name] = _count_values(block[name], w, limit)
+        short = _without_long_text(block[name]) if name in plan.undeclared else None
+        places, values = arrow.codes(block[name] if short is None else short)
+        part.counts[name] = _count_values(places, values, w, limit, complete=short is None)
+        if name in plan.undeclared and plan.scalars:
+            picked, where = np.unique(places[sampled & (w > 0)], return_inverse=True)
+            listed = [*values.cast(pa.large_string()).take(picked[picked < len(values)]).to_pylist(), None]
+            part.texts[name] = np.array(listed, object)[where]
     for name in plan.others:
         if arrow.kind_of(block[name].type) == "vector":
             _scan_vectors(block[name], name, w, draws, start, plan, part)
@@ -130,10 +141,23 @@ def _scan_vectors(
     part.vectors[name, width] = merge_numbers(pieces)
 
 
-def _count_values(column: pa.ChunkedArray, w: Array, limit: int) -> Counts:
-    places, values = arrow.codes(column)
+def _without_long_text(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """With null for each cell that is too long to be a category. None if no cell is."""
+    if pa.types.is_dictionary(column.type) and not any(
+        _without_long_text(pa.chunked_array([chunk.dictionary])) for chunk in column.chunks
+    ):
+        return None
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        column = column.cast(pa.large_string())
+    long = pc.greater(pc.binary_length(column), LONGEST_CATEGORY)
+    if not pc.any(long).as_py():
+        return None
+    return column.take(pc.if_else(long, pa.scalar(None, pa.int64()), pa.array(np.arange(len(column)))))
+
+
+def _count_values(places: Array, values: pa.Array, w: Array, limit: int, complete: bool) -> Counts:
     rows, weights = (np.bincount(places, by, len(values) + 1)[:-1] for by in (None, w))
-    counted = _capped(Counts(np.arange(len(values)), rows, weights).take(rows > 0), limit)
+    counted = _capped(Counts(np.arange(len(values)), rows, weights, complete).take(rows > 0), limit)
     if len(counted.values) > len(values) // 8:  # one conversion is then cheaper than one a value
         return counted._replace(values=np.array(values.to_pylist(), object)[counted.values])
     return counted._replace(values=np.array([values[i].as_py() for i in counted.values], object))
@@ -165,7 +189,7 @@ def _by_key(mappings: Iterable[dict]) -> dict:
 
 
 def merge_parts(parts: list[Part], limits: dict[str, int]) -> Part:
-    weights, groups, vectors, by_block, missing = zip(*parts, strict=True)
+    weights, groups, vectors, by_block, missing, texts = zip(*parts, strict=True)
     counts = {}
     for name, pieces in _by_key(by_block).items():
         if name in limits:
@@ -178,4 +202,5 @@ def merge_parts(parts: list[Part], limits: dict[str, int]) -> Part:
         {key: merge_numbers(pieces) for key, pieces in _by_key(vectors).items()},
         counts,
         {name: functools.reduce(_merge_missing, pieces) for name, pieces in _by_key(missing).items()},
+        {name: np.concatenate(pieces) for name, pieces in _by_key(texts).items()},
     )

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from clustering.blocks import Rows
 from clustering.features.encode.fitting import fit_preparation
 from clustering.features.encode.preparation import Preparation
 from clustering.features.encode.resolve import CATEGORICAL_TYPES
-from clustering.features.profile.columns import Profile, profile_table
-from clustering.features.profile.infer import infer_columns
+from clustering.features.evidence.values import Survey
+from clustering.features.profile.columns import Profile, profile_table, survey_table
+from clustering.features.profile.infer import Decision
 from clustering.features.reduce.extraction import fit_extraction
 from clustering.features.reduce.selection import fit_selection
 from clustering.features.specs import ColumnSpec, PrepareSpec
@@ -19,11 +20,9 @@ from covey.errors import InputError
 from covey.job.keywords import with_keys
 from covey.notes import log
 from covey.sources import matrix
+from covey.stages.inference import infer, with_roles
 from covey.stages.stage import stage
 from covey.stages.values import Ingested, Prepared
-
-Reasons: TypeAlias = dict[str, tuple[str, str]]
-"""Each inferred column's reason and hint."""
 
 _LISTED_COLUMNS = 40  # the log names this many, and all that are left out; the resolved job has every one
 
@@ -74,9 +73,10 @@ def with_cluster(prepared: Prepared, settings: Mapping[str, Any]) -> Prepared:
 def settle_columns(ingested: Ingested) -> Prepared:
     """Profile the input, fit its preparation and project the memory. Nothing is cached yet."""
     ingested.run.workspace.budget.allow(ingested.dataset.read_bytes(ingested.dataset.schema.names))
-    weight, where = ingested.job.input.weight, ingested.job.input.path[0]
+    weight, where = ingested.job.input.weight, ingested.job.input.where
     try:
-        profile, preparation, reasons = _fit_columns(ingested)
+        profile, preparation, decisions = _fit_columns(ingested)
+        ingested = with_roles(ingested, decisions)
         rows = preparation.rows(ingested.table(*preparation.columns, weight), weight, profile)
         if profile.total_weight == 0:
             raise InputError(f'input.weight: every value of "{weight}" is zero.')
@@ -87,26 +87,28 @@ def settle_columns(ingested: Ingested) -> Prepared:
     projection = _project(ingested, preparation, rows)
     ingested.run.workspace.allow_caches(projection["cache_bytes"])
     return Prepared(
-        ingested.run, ingested, profile, preparation, rows, _column_plan(preparation, reasons), projection
+        ingested.run, ingested, profile, preparation, rows, _column_plan(preparation, decisions), projection
     )
 
 
-def _fit_columns(ingested: Ingested) -> tuple[Profile, Preparation, Reasons]:
+def _fit_columns(ingested: Ingested) -> tuple[Profile, Preparation, list[Decision]]:
     job, weight = ingested.job, ingested.job.input.weight
     if job.model and ingested.earlier:
         stored = ingested.earlier.preparation
         table = ingested.table(*stored.columns, weight)
         stored.check(table.schema)
-        return profile_table(table, stored.columns, weight, stored.categorical), stored, {}
-    profile, columns, reasons = _profile_and_infer(ingested)
+        return profile_table(table, stored.columns, weight, stored.categorical), stored, []
+    profile, columns, decisions = _profile_and_infer(ingested)
     settings, metric = (
         (PrepareSpec(scale="none"), Metric().name) if ingested.matrix else (job.prepare, job.metric)
     )
     table = ingested.table(*columns, weight)
-    return profile, fit_preparation(table, profile, columns, settings, metric, weight), reasons
+    preparation = fit_preparation(table, profile, columns, settings, metric, weight)
+    left_out = {d.name: d.reason for d in decisions if not d.spec and d.role != "blank"}
+    return profile, replace(preparation, left_out=left_out if decisions else None), decisions
 
 
-def _profile_and_infer(ingested: Ingested) -> tuple[Profile, dict[str, ColumnSpec], Reasons]:
+def _profile_and_infer(ingested: Ingested) -> tuple[Profile, dict[str, ColumnSpec], list[Decision]]:
     job, weight = ingested.job, ingested.job.input.weight
     given = {matrix.COLUMN: ColumnSpec(type="vector")} if ingested.matrix else job.columns
     reserved = {*job.input.roles, *job.describe}
@@ -116,18 +118,16 @@ def _profile_and_infer(ingested: Ingested) -> tuple[Profile, dict[str, ColumnSpe
             "No column is left to cluster on: each is an id, a weight, the truth or under describe."
         )
     categorical = [name for name, spec in (given or {}).items() if spec.type in CATEGORICAL_TYPES]
-    profile = profile_table(ingested.table(*names, weight), names, weight, categorical)
+    table = ingested.table(*names, weight)
+    profile, sample = survey_table(table, names, weight, categorical)
     if given:
-        return profile, given, {}
-    decisions = infer_columns(profile, job.metric)
-    columns = {decision.name: decision.spec for decision in decisions if decision.spec}
-    if not columns:
-        why = "".join(f"\n  {decision.name}: {decision.reason}" for decision in decisions[:10])
-        raise InputError(f"No usable column. List the ones to use under columns.{why}")
-    return profile, columns, {decision.name: (decision.reason, decision.hint or "") for decision in decisions}
+        return profile, given, []
+    decisions = infer(ingested, Survey(table, profile, sample, weight))
+    return profile, {decision.name: decision.spec for decision in decisions if decision.spec}, decisions
 
 
-def _column_plan(preparation: Preparation, reasons: Reasons) -> list[dict[str, Any]]:
+def _column_plan(preparation: Preparation, decisions: list[Decision]) -> list[dict[str, Any]]:
+    reasons = {decision.name: (decision.reason, decision.hint or "") for decision in decisions}
     used, widths = preparation.columns, {encoder.name: len(encoder.factors) for encoder in preparation.encoders}
     return [
         {"name": name, "type": used[name].type if name in used else None, "features": widths.get(name, 0)}

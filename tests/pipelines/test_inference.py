@@ -1,0 +1,79 @@
+"""A job with no `columns`, on tables as they come."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from sklearn.metrics import adjusted_rand_score
+
+import covey
+from tests.pipelines.support import Stored
+
+KMEANS = {"algorithm": "kmeans", "n_clusters": 3}
+
+
+def untidy(n=600):
+    random, truth = np.random.default_rng(0), np.arange(n) % 3
+    frame = pd.DataFrame(
+        {
+            "customer_id": [f"C{i:04}" for i in range(n)],
+            "store_id": random.integers(1000, 1040, n),
+            "spend": random.lognormal(2 + 2 * truth, 0.3),
+            "age": random.normal(30 + 15 * truth, 2),
+            "lat": random.normal(48 + truth, 0.1),
+            "lon": random.normal(2, 0.1, n),
+            "town": np.array(["Orléans", "Paris", "Amiens"])[truth],
+        }
+    )
+    frame.loc[::25, "age"], frame.loc[7, "spend"] = -999, 1e15
+    return frame, truth
+
+
+def test_an_untidy_table_is_explained_repeated_and_kept(tmp_path):
+    frame, truth = untidy()
+    frame.to_csv(path := tmp_path / "rows.csv", index=False)
+    result = covey.run(path, cluster=KMEANS, output=str(tmp_path / "out"))
+    labels, run = result.labels(), Stored.current(tmp_path / "out")
+    assert adjusted_rand_score(truth, labels["cluster"]) > 0.99
+    assert labels["customer_id"].tolist() == frame["customer_id"].tolist()
+    notes = " ".join(run.manifest["notes"])
+    assert "-999 in 24 rows" in notes
+    assert "wild values in 1 row" in notes
+
+    resolved = yaml.safe_load(run.text("job.resolved.yaml"))
+    assert [getattr(spec, "get", {"type": spec}.get)("type") for spec in resolved["columns"].values()] == [
+        *("ratio", "interval", "latitude", "longitude")
+    ]
+    assert resolved["describe"] == ["town"]
+    pd.testing.assert_frame_equal(covey.run(resolved | {"output": None}).labels(), labels)
+    pd.testing.assert_frame_equal(
+        covey.run(path, cluster=KMEANS, output=str(tmp_path / "out")).labels(), labels
+    )
+    assert (
+        yaml.safe_load(Stored.current(tmp_path / "out").text("job.resolved.yaml"))["columns"]
+        == resolved["columns"]
+    )
+
+    tomorrow = frame[:3].assign(spend=[0, -20, 400])
+    assert result.model.predict(tomorrow)["cluster"].tolist() == labels["cluster"][:3].tolist()
+
+
+def test_stated_columns_and_scales_are_taken_at_their_word():
+    frame, _ = untidy()
+    stated = covey.run(frame, cluster=KMEANS, columns={"spend": "interval", "age": "interval"})
+    values = frame[["spend", "age"]].to_numpy()
+    np.testing.assert_allclose(stated.model.transform(frame), (values - values.mean(0)) / values.std(0))
+    raw = covey.run(frame[["spend", "lat", "lon"]], cluster=KMEANS, prepare={"scale": "none"})
+    np.testing.assert_array_equal(raw.model.transform(frame), frame[["spend", "lat", "lon"]])
+
+
+@pytest.mark.parametrize("algorithm", ["dbscan", "hdbscan", "optics", "grid"])
+def test_density_methods_are_not_cut_by_a_category(algorithm):
+    random, truth = np.random.default_rng(0), np.arange(1500) % 3
+    frame = pd.DataFrame(random.normal(size=(1500, 2)) + 10 * truth[:, None], columns=["a", "b"])
+    frame["plan"] = np.array(list("ABC"))[
+        np.where(random.random(1500) < 0.5, truth, random.integers(0, 3, 1500))
+    ]
+    assert (
+        adjusted_rand_score(truth, covey.run(frame, cluster={"algorithm": algorithm}).labels()["cluster"]) > 0.9
+    )
