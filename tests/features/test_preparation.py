@@ -269,7 +269,7 @@ def test_new_data_may_change_width_of_type_but_not_kind(prepared):
         (["x", "z"], {"type": "ordinal", "order": ["x", "y"]}, {}, '"z", which its order lacks'),
         (["x", "y", "z"], "binary", {}, "holds 3 values"),
         (["x", "y"], "asymmetric_binary", {}, "positive"),
-        (["x", "y"], {"type": "binary", "positive": "X"}, {}, 'never "X"'),
+        (["x", "y"], {"type": "binary", "positive": "z"}, {}, 'never "z"'),
         ([[1, 2], [1, 2], [1]], "vector", {}, "differ in length"),
         ([1, 2], {"type": "cyclic", "period": "day"}, {}, "a number"),
         ([1, 2], "interval", {"metric": "gower", "scale": "robust"}, "Use none"),
@@ -298,7 +298,12 @@ def test_settings_that_would_be_ignored_are_refused(spec):
 
 def test_flights_get_a_small_feature_space(prepared, flights):
     fit = prepared(flights)
-    assert set(flights.column_names) - set(fit.preparation.columns) == {"year", "tailnum", "time_hour"}
+    assert set(flights.column_names) - set(fit.preparation.columns) == {
+        "year",
+        "flight",
+        "tailnum",
+        "time_hour",
+    }
     assert len(fit.x) == len(flights)
     assert fit.x.shape[1] < 100
     assert fit.profile.missing_together == [["dep_time", "dep_delay"], ["arr_delay", "air_time"]]
