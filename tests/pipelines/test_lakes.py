@@ -104,7 +104,9 @@ def test_iceberg_gives_its_live_rows_under_their_present_names():
     table.overwrite(rows(range(10)).append_column("n", pa.array([7] * 10, pa.int32())))
     table.delete("id < 2")
     with table.update_schema() as schema:
-        schema.rename_column("shop", "store").update_column("n", LongType()).add_column("shop", LongType())
+        schema.rename_column("shop", "store").update_column("n", LongType())
+    with table.update_schema() as schema:
+        schema.add_column("shop", LongType())
     expected = rows(range(2, 10)).rename_columns(["id", "store", "day"]).to_pydict()
     for path in ("db/t", "db/t/data/*/*.parquet", "db/t/data", "db", table.metadata_location[7:]):
         assert by_id(read(path)) == expected | {"n": [7] * 8, "shop": [None] * 8}

@@ -61,7 +61,7 @@ def test_a_star_keeps_ids_and_a_string_is_no_parameter():
 def test_a_faulty_query_is_refused_with_its_cause(query, message):
     saved("a\n1\n", "other.csv")
     with pytest.raises(InputError, match=message):
-        read(saved("x,day\n1,01/02/2026\n"), query=query)
+        read(saved(f"x,day\n1,{'01/02/2026' if 'day' in query else 7}\n"), query=query)
     assert not Path("copy.csv").exists()
 
 

@@ -66,7 +66,7 @@ def _postgresql(database: Database, request: Request) -> _Plan:
         elif own or isinstance(field.type, pa.BaseExtensionType):
             column += "::text"
             untyped += [field.name] * (own in (b"numeric", b"vector", b"halfvec", b"money"))
-        elif pa.types.is_list(field.type) and pa.types.is_string(field.type.value_type):
+        elif pa.types.is_list(field.type) and not pa.types.is_primitive(field.type.value_type):
             column += "::text"
             untyped.append(field.name)
         columns.append(column)

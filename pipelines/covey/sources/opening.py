@@ -77,8 +77,8 @@ def open_dataset(files: Sequence[File], request: Request, frame: Any = None) -> 
     if request.derived and len(spelling_of(request.derived, names)) == len(request.derived):
         note("The input has the columns that the model's query makes, so the query is not run.")
         return _assemble(sources, request)
-    if not spelling_of(used, names):  # its rows still count, and DuckDB words the error
-        raw = replace(raw, others="queried") if names else raw
+    if names and not (every or spelling_of(used, names)):  # its rows still count, and DuckDB words the error
+        raw = replace(raw, wanted={names[0]: "text"})
     rows = _assemble(sources, raw)
     names = list(dict.fromkeys([*names, *rows.schema.names]))
     result = _assemble([_checked(run_query(rows, names, request))], request)
