@@ -5,10 +5,8 @@ from dataclasses import replace
 from clustering.blocks.table import Table
 from clustering.features.specs import ColumnSpec
 from covey.errors import InputError
-from covey.job.loading import RUN_ID
 from covey.notes import log, note
-from covey.runs.models import RunModel, read_model
-from covey.runs.output import find_run
+from covey.runs.models import RunModel
 from covey.sources.cells import Want
 from covey.sources.chunks import Request
 from covey.sources.dataset import Dataset
@@ -17,6 +15,7 @@ from covey.sources.frames import frame_file
 from covey.sources.lakes import LAKE_FORMATS
 from covey.sources.matrix import read_matrix
 from covey.sources.opening import open_dataset
+from covey.stages.earlier import admit, load_earlier
 from covey.stages.exporting import check_exports, copied_columns
 from covey.stages.inheriting import frame_table, inherited, is_category
 from covey.stages.memory import DRIVER_BYTES, MB, WORKER_BYTES
@@ -31,7 +30,7 @@ _QUERY_SHARE = 0.5  # of the driver's room. The rest holds the rows on their way
 
 @stage
 def ingest(run: Run) -> Ingested:
-    run.workspace.output.check_access(run.job.name, run.job.kind)
+    admit(run)
     check_exports(run.job)
     return open_input(run)
 
@@ -39,7 +38,7 @@ def ingest(run: Run) -> Ingested:
 def open_input(run: Run) -> Ingested:
     job, frame = run.job, run.workspace.frame
     files = find_files(job.input) if frame is None else [frame_file()]
-    earlier_run, earlier = _load_earlier(run)
+    earlier_run, earlier = load_earlier(run)
     request = _request(run, files, earlier)
     dataset = open_dataset(files, request, frame)
     if not dataset.n_rows:
@@ -112,22 +111,6 @@ def _account(dataset: Dataset) -> None:
     log.info("Read %s rows from %s%s.", f"{dataset.n_rows:,}", "a query on " * bool(dataset.queried), origin)
     if empty := sum(piece.chunk.empty_rows for piece in dataset.pieces):
         note(f"Rows of empty cells are passed over, and get no row number. There were {empty:,}.")
-
-
-def _load_earlier(run: Run) -> tuple[str | None, RunModel | None]:
-    job, output, folder = run.job, run.workspace.output, None
-    try:
-        if job.model:
-            folder = find_run(job.model)
-        elif job.previous == "current":
-            current = output.current()
-            folder = output.run(current["run_id"]) if current else None
-        elif job.previous != "none":
-            folder = find_run(output.run(job.previous) if RUN_ID.fullmatch(job.previous) else job.previous)
-        return folder, read_model(folder) if folder else None
-    except InputError as error:
-        way_out = "" if job.model else " To number the clusters afresh, set previous to none."
-        raise InputError(f"{'model' if job.model else 'previous'}: {error}{way_out}") from None
 
 
 def _declared_wants(columns: dict[str, ColumnSpec]) -> dict[str, Want]:
