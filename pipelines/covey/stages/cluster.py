@@ -1,10 +1,7 @@
 """Stage 5: choose k, fit each candidate, pick one, and give its clusters their ids."""
 
-import hashlib
-import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -19,10 +16,10 @@ from clustering.summaries.distinct import count_distinct
 from covey.errors import InputError, StorageError
 from covey.job.cluster import Cluster
 from covey.notes import log, note
-from covey.runs.checkpoint import Checkpoint
 from covey.runs.models import RunModel
 from covey.sources.files import require_unchanged
-from covey.stages.identity import Bridge, build_bridge
+from covey.stages.fingerprints import fingerprint
+from covey.stages.identity import Lineage
 from covey.stages.labelling import label_rows
 from covey.stages.stage import stage
 from covey.stages.values import Fitted, Outcome, Prepared
@@ -40,7 +37,7 @@ def cluster(prepared: Prepared, attempt: int = 0) -> Fitted:
     ):
         if getattr(job.features, step) and not made:
             raise InputError(f"The job has features.{step}. Call {step} before cluster.")
-    checkpoint = Checkpoint(run.workspace.output.url, _fingerprint(prepared, attempt))
+    checkpoint = run.workspace.checkpoint(fingerprint(prepared, attempt))
     if saved := checkpoint.load():
         outcome = saved
         note("Reused the finished fit of an interrupted run: the job and its inputs are unchanged.")
@@ -49,8 +46,6 @@ def cluster(prepared: Prepared, attempt: int = 0) -> Fitted:
         require_unchanged(ingested.files, job.input)
         with explained(checkpoint.url, "write", StorageError):
             checkpoint.save(outcome, outcome.algorithm)
-    if outcome.identity and outcome.identity.get("afresh"):
-        note(f"Cluster ids start afresh. {outcome.identity['afresh']}")
     log.info("Found %s clusters with %s.", outcome.model.n_clusters, outcome.algorithm)
     return Fitted(run, prepared, outcome, attempt, reused=bool(saved))
 
@@ -67,19 +62,12 @@ def _stored_outcome(stored: RunModel, cut: int | None) -> Outcome:
     )
 
 
-def _fingerprint(prepared: Prepared, attempt: int) -> str:
-    job = prepared.job.model_dump(mode="json", exclude={"compute", "schedule", "keep_runs", "names"})
-    files = [(file.url, file.size, file.stamp) for file in prepared.ingested.files]
-    facts = [job, files, prepared.rows.sizes, prepared.ingested.earlier_run, attempt, version("covey")]
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
-
-
 def _fit_candidates(prepared: Prepared, attempt: int) -> Outcome:
-    candidates, bridge = prepared.job.candidates, build_bridge(prepared)
+    candidates, lineage = prepared.job.candidates, Lineage(prepared)
     fits, choices, settings = [], [], []
     for candidate in candidates:
         spec, choice = _choose(prepared, candidate)
-        fits.append(fit := _fit(prepared, candidate, spec, bridge, attempt))
+        fits.append(fit := _fit(prepared, candidate, spec, lineage, attempt))
         choices.append(choice)
         settings.append(candidate.written(**fit.resolved, **({"n_clusters": spec.k} if choice else {})))
     comparison = list(map(partial(_scores, prepared), candidates, settings, fits)) if len(fits) > 1 else None
@@ -101,15 +89,7 @@ def _fit_candidates(prepared: Prepared, attempt: int) -> Outcome:
         choices[chosen],
         comparison and [entry | {"published": i == chosen} for i, entry in enumerate(comparison)],
     )
-    if bridge is None:
-        return outcome
-    earlier, previous = prepared.ingested.earlier, prepared.ingested.earlier_run
-    if isinstance(bridge, str):
-        first = earlier.next_id if earlier and prepared.job.names else 0  # no name may land on another cluster
-        identity = {"previous": previous, "afresh": bridge}
-        return replace(outcome, ids=outcome.ids + first, next_id=first + k, identity=identity)
-    ids, next_id, identity = bridge.match(fit.model)
-    return replace(outcome, ids=ids, next_id=next_id, identity={"previous": previous} | identity)
+    return lineage.numbered(outcome)
 
 
 def _choose(prepared: Prepared, candidate: Cluster) -> tuple[AlgorithmSpec, dict[str, Any] | None]:
@@ -123,14 +103,12 @@ def _choose(prepared: Prepared, candidate: Cluster) -> tuple[AlgorithmSpec, dict
     return candidate.spec.with_k(choice.best), asdict(choice)
 
 
-def _fit(
-    prepared: Prepared, candidate: Cluster, spec: AlgorithmSpec, bridge: Bridge | str | None, attempt: int
-) -> Fit:
+def _fit(prepared: Prepared, candidate: Cluster, spec: AlgorithmSpec, lineage: Lineage, attempt: int) -> Fit:
     algorithm, seed, k = candidate.entry.algorithm, prepared.job.seed + attempt, spec.k
     if k and k > prepared.rows.n_rows:
         _require_distinct(prepared, k, "cluster.n_clusters")
     # A further attempt is for new starts, and a job's own starting centres are never replaced.
-    centres = bridge.centres(k) if isinstance(bridge, Bridge) and not (attempt or candidate.has_start) else None
+    centres = lineage.centres(k) if not (attempt or candidate.has_start) else None
     if algorithm.refit and centres is not None:
         fit = algorithm.refit(prepared.rows, spec, seed, centres)
     else:

@@ -23,7 +23,6 @@ from covey.runs.ledger import reserve_ids
 from covey.stages.bridge import PreviousView, view_of
 from covey.stages.drift import drifted_columns
 from covey.stages.keys import shared_overlap
-from covey.stages.old_identity import Bridge, build_bridge  # noqa: F401
 from covey.stages.values import Outcome, Prepared
 
 # Agreement, as `Overlap` measures it. With five even clusters, 0.25 is 60% of the rows staying together.
