@@ -18,6 +18,8 @@ class Runtime:
     """Room left for caches, over all workers."""
     progress: Callable[[int, int], None] | None = None
     """Called with (blocks done, blocks) during each pass."""
+    stalled: Callable[[], None] | None = None
+    """Called every few seconds while a cluster finishes nothing. It may raise, to give the pass up."""
     passes: int = 0
     """Passes over the input so far. Work on summaries is not counted."""
     tasks: int = 0
