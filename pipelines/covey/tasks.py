@@ -31,9 +31,9 @@ def _has_passing_fault(_task: Any, _run: Any, state: State) -> bool:
     return isinstance(state.data, BaseException) and is_passing(state.data)
 
 
-def _task(function: Callable[..., Any]) -> Task:
+def as_task(function: Callable[..., Any]) -> Task:
     """Values hold blocks and connections, which can be neither hashed nor stored."""
-    as_task = task(
+    decorate = task(
         task_run_name=function.__name__,
         cache_policy=NO_CACHE,
         persist_result=False,
@@ -41,46 +41,46 @@ def _task(function: Callable[..., Any]) -> Task:
         retry_delay_seconds=_RETRY_SECONDS,
         retry_condition_fn=_has_passing_fault,
     )
-    return as_task(function)
+    return decorate(function)
 
 
-@_task
+@as_task
 def ingest(source: Any = None, run_date: date | str | None = None, **keys: Any) -> Ingested:
     """Open the input. It takes what `covey.run` takes."""
     return ingesting.ingest(source if isinstance(source, Run) else start(source, run_date, keys)[0])
 
 
-@_task
+@as_task
 def prepare(ingested: Ingested) -> Prepared:
     """Settle the columns' types and scales."""
     return preparing.prepare(ingested)
 
 
-@_task
+@as_task
 def select(prepared: Prepared) -> Prepared:
     """Drop features, if the job has `features.select`."""
     return preparing.select(prepared)
 
 
-@_task
+@as_task
 def extract(prepared: Prepared) -> Prepared:
     """Make fewer features, if the job has `features.extract`."""
     return preparing.extract(prepared)
 
 
-@_task
+@as_task
 def cluster(prepared: Prepared, attempt: int = 0, **settings: Any) -> Fitted:
     """Fit the clusters. `settings` change the job's `cluster`, and another `attempt` takes other starts."""
     return clustering.cluster(preparing.with_cluster(prepared, settings) if settings else prepared, attempt)
 
 
-@_task
+@as_task
 def evaluate(fitted: Fitted) -> Evaluated:
     """Label every row, score and describe the clusters, and apply the checks."""
     return evaluating.evaluate(fitted)
 
 
-@_task
+@as_task
 def publish(evaluated: Evaluated) -> Result:
     """Write the run, and make it current. A run that failed a check is kept, and raises `ChecksFailedError`."""
     return Result(publishing.publish(evaluated)).checked()

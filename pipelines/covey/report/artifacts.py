@@ -1,18 +1,46 @@
-"""The contents of a run's artifacts in Prefect, beside its summary."""
+"""The contents of a run's artifacts in Prefect. A table's cells are shown as text; Markdown is escaped."""
 
+import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any
 
 from clustering.describe.projection import ClusterMap
 from clustering.jit import Array
-from covey.report import plots, words
-from covey.report.summary import escape
+from covey.report import words
+from covey.report.raster import map_png
+from covey.report.summary import as_markdown, escape
+from covey.runs.history import Entry, status_sentence
+
+LINKED_FILES = {
+    "report.html": "Open the report",
+    "labels.csv": "Labels as CSV",
+    "labels.parquet": "Labels as Parquet",
+    "clusters.csv": "Clusters as CSV",
+    "job.resolved.yaml": "The resolved job",
+}
+
+_MOST_ROWS = 1_000  # of a table, which the UI loads whole
+_TRACKED = {"n_rows": "Rows", "n_clusters": "Clusters", "silhouette": "Silhouette", "stability": "Stability"}
 
 
 def artifact_key(job: str, what: str) -> str:
-    """Prefect keeps a history for each key, and allows only these characters."""
-    return re.sub("[^a-z0-9]+", "-", f"{job} {what}".lower()).strip("-")
+    """Prefect keeps a history for each key, and allows few characters. Where any is lost, a hash tells."""
+    plain = re.sub("[^a-z0-9]+", "-", job.lower()).strip("-")
+    digest = "" if plain == job else hashlib.sha256(job.encode()).hexdigest()[:6]
+    return "-".join(filter(None, (plain, digest, what)))
+
+
+def summary(run: Any, failure: str | None, files: str | None) -> str:
+    """Of a `Published`. What went wrong comes first, and then the verdict is not in bold."""
+    body = as_markdown(run.metrics, run.manifest, run.folder)
+    heading, _, rest = (body.replace("**", "") if failure else body).partition("\n\n")
+    reasons = failure.splitlines() if failure else filter(None, [status_sentence(run.manifest)])
+    links = " · ".join(f"[{text}]({files}/{name})" for name, text in LINKED_FILES.items()) if files else ""
+    return "\n\n".join(
+        filter(None, [heading, *(f"**{escape(line).strip()}**" for line in reasons), links, rest])
+    )
 
 
 def score_rows(metrics: Mapping[str, Any]) -> list[dict[str, str]]:
@@ -26,8 +54,64 @@ def score_rows(metrics: Mapping[str, Any]) -> list[dict[str, str]]:
     ]
 
 
+def cluster_rows(metrics: Mapping[str, Any]) -> list[dict[str, str]]:
+    return [
+        {
+            "cluster": str(cluster["cluster"]),
+            "name": words.printable(cluster["name"]),
+            "rows": f"{cluster['rows']:,}",
+            "share": words.percent(cluster["share"]),
+            "silhouette": _figure(cluster.get("silhouette")),
+            "rule": words.printable((cluster.get("rule") or {}).get("text", "")),
+        }
+        for cluster in words.largest(metrics, _MOST_ROWS)
+    ]
+
+
+def column_rows(manifest: Mapping[str, Any]) -> list[dict[str, str]]:
+    return [
+        {
+            "column": words.printable(column["name"]),
+            "type": column["type"] or "left out",
+            "features": str(column["features"]),
+            "why": words.printable(column["reason"] or "as given"),
+        }
+        for column in manifest["columns"][:_MOST_ROWS]
+    ]
+
+
+def history_markdown(runs: Sequence[Entry]) -> str:
+    """`runs` come latest first. The chart has the run that stands for each date, and the table has all."""
+    lines = [f"| Date | Status | Algorithm | {' | '.join(_TRACKED.values())} |", "|---|---|---|" + "---:|" * 4]
+    for run in runs:
+        figures = (_figure(run.summary.get(key)) for key in _TRACKED)
+        cells = [run.run_date, run.status, run.summary["algorithm"] or "", *figures]
+        lines.append(f"| {' | '.join(map(escape, cells))} |")
+    scores = {run.run_date: run.summary["silhouette"] for run in reversed(runs) if run.good}
+    return _chart({day: score for day, score in scores.items() if score is not None}) + "\n".join(lines)
+
+
+def _chart(scores: Mapping[str, float]) -> str:
+    if len(scores) < 2:
+        return ""
+    # Thirty whole dates would overlap.
+    days = ", ".join(f'"{date.fromisoformat(day):%m-%d}"' for day in scores)
+    return (
+        "```mermaid\n"
+        '%%{init: {"themeVariables": {"xyChart": {"plotColorPalette": "#2f7ed8"}}, '
+        '"xyChart": {"height": 280, "width": 900}}}%%\n'
+        f"xychart-beta\nx-axis [{days}]\n"
+        f'y-axis "Silhouette" {min(0, *scores.values()):.2f} --> 1\n'
+        f"line [{', '.join(f'{score:.3f}' for score in scores.values())}]\n```\n\n"
+    )
+
+
+def _figure(value: float | None) -> str:
+    return f"{value:.2f}" if isinstance(value, float) else words.number(value)
+
+
 def map_markdown(points: ClusterMap | None, ids: Array) -> str:
-    try:
-        return f"![Map of a sample]({plots.drawn(plots.draw_map, points, ids, png=True)})"
-    except Exception as error:
-        return escape(f"The map could not be drawn: {error!r}")
+    if points is None:
+        return "This run has no map."
+    axes = f"Across: {points.x_label}. Up: {points.y_label}. {points.caption}"
+    return f"![Map of a sample]({map_png(points, ids)})\n\n{escape(axes)}"

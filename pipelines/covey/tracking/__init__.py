@@ -1,7 +1,14 @@
-"""What must be settled about Prefect before it is imported, which takes over a second."""
+"""How a run appears in Prefect. This file settles what must be before Prefect is imported, which is slow."""
 
 import os
 from pathlib import Path
+
+from covey.errors import InputError
+
+FILES_ROUTE = "/covey/files"
+"""Under the API of a server that covey started."""
+FOLDER_LABEL = "covey.run"
+"""Of a flow run: the folder that holds its files."""
 
 
 def quiet_defaults() -> None:
@@ -34,3 +41,24 @@ def configured_api() -> str | None:
     from prefect.settings import get_current_settings
 
     return get_current_settings().api.url
+
+
+def require_server(api: str) -> None:
+    """Check first that the server answers, and takes this client's password."""
+    import httpx
+    from prefect.client.orchestration import get_client
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flows(limit=1)
+    except httpx.HTTPError as error:
+        refused = isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403)
+        fix = (
+            "Check PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
+            if refused
+            else "Start it, or correct PREFECT_API_URL."
+        )
+        place = httpx.URL(api).copy_with(userinfo=b"")
+        raise InputError(
+            f"The Prefect server at {place} {'refuses this client' if refused else 'does not answer'}. {fix}"
+        ) from None
