@@ -11,7 +11,7 @@ from clustering.jit import Array
 from covey.report import words
 from covey.report.raster import map_png
 from covey.report.summary import as_markdown, escape
-from covey.runs.history import Entry, status_sentence
+from covey.runs.history import Entry
 
 LINKED_FILES = {
     "report.html": "Open the report",
@@ -33,14 +33,13 @@ def artifact_key(job: str, what: str) -> str:
 
 
 def summary(run: Any, failure: str | None, files: str | None) -> str:
-    """Of a `Published`. What went wrong comes first, and then the verdict is not in bold."""
-    body = as_markdown(run.metrics, run.manifest, run.folder)
-    heading, _, rest = (body.replace("**", "") if failure else body).partition("\n\n")
-    reasons = failure.splitlines() if failure else filter(None, [status_sentence(run.manifest)])
-    links = " · ".join(f"[{text}]({files}/{name})" for name, text in LINKED_FILES.items()) if files else ""
-    return "\n\n".join(
-        filter(None, [heading, *(f"**{escape(line).strip()}**" for line in reasons), links, rest])
-    )
+    """Of a `Published`. A failure comes first, and nothing else is then in bold."""
+    heading, *paragraphs = as_markdown(run.metrics, run.manifest, run.folder).split("\n\n")
+    reasons = [f"**{escape(line).strip()}**" for line in (failure or "").splitlines()]
+    if reasons:
+        paragraphs = [each.replace("**", "") for each in paragraphs if each not in reasons]
+    links = [" · ".join(f"[{text}]({files}/{name})" for name, text in LINKED_FILES.items())] if files else []
+    return "\n\n".join([heading, *reasons, *links, *paragraphs])
 
 
 def score_rows(metrics: Mapping[str, Any]) -> list[dict[str, str]]:

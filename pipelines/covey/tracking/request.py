@@ -10,7 +10,6 @@ from prefect.context import FlowRunContext
 
 from covey.errors import InputError
 from covey.job.changes import Changes
-from covey.job.dates import require_due
 from covey.job.keywords import job_from
 from covey.job.loading import date_of
 from covey.job.schema import Job
@@ -47,10 +46,7 @@ def changed_job(job: Job, folder: Path, run_date: date, changes: Changes) -> Job
     if changes.of_columns and not (job.columns or job.model):
         plain = changes.without_columns().applied(job, folder)
         inferred = yaml.safe_load(sequence.plan(sequence.start(plain, run_date), plain)).get("columns")
-    job = changes.applied(job, folder, inferred)
-    if job.publish:
-        require_due(run_date)
-    return job
+    return changes.applied(job, folder, inferred)
 
 
 def _own_job(source: Any, deployment: DeploymentResponse | None) -> tuple[Job, Path]:
