@@ -8,7 +8,7 @@ import signal
 import sys
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,7 +17,7 @@ from covey.errors import InputError, exit_status
 from covey.forking import start_fork_server
 from covey.job.secrets import without_secrets
 from covey.notes import log
-from covey.tracking import configured_api, quiet_defaults
+from covey.tracking import configured_api, quiet_defaults, require_server
 
 if TYPE_CHECKING:
     from covey.job.schema import Job
@@ -50,6 +50,7 @@ RunDates = Annotated[
     typer.Option(metavar="DATE|FROM..TO", help="Fills in {run_date}. A range backfills. By default today."),
 ]
 Trial = Annotated[bool, typer.Option("--trial", help="Write a whole run, and publish nothing.")]
+Host = Annotated[str, typer.Option(help="Beyond loopback, PREFECT_SERVER_API_AUTH_STRING is required.")]
 Tracked = Annotated[bool, typer.Option("--prefect", help="Track the run even if no Prefect API is configured.")]
 
 
@@ -108,31 +109,36 @@ def predict(
 @app.command()
 def serve(
     folder: Folder,
-    host: Annotated[
-        str, typer.Option(help="Beyond loopback, PREFECT_SERVER_API_AUTH_STRING is required.")
-    ] = "127.0.0.1",
+    host: Host = "127.0.0.1",
     port: int = 4200,
     parallel: Annotated[
         int, typer.Option(min=1, help="Jobs to run at once. Each takes all cores by default.")
     ] = 1,
 ) -> None:
     """Start Prefect's server and UI, with a deployment for each job, and run their schedules."""
-    from covey import serving
+    from covey.serving import commands
 
-    serving.serve(serving.load_jobs(folder)[0], host, port, parallel)
+    commands.serve(folder, host, port, parallel)
+
+
+@app.command()
+def server(
+    host: Host = "127.0.0.1",
+    port: int = 4200,
+    until_stdin_closes: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Start only Prefect's server and UI, with links to the runs' files, for work pools."""
+    from covey.serving.server import run_server
+
+    run_server(host, port, until_stdin_closes)
 
 
 @app.command()
 def deploy(folder: Folder, pool: Annotated[str, typer.Option(metavar="NAME", help="The work pool.")]) -> None:
     """Register each job on the configured Prefect server."""
-    from covey import serving
+    from covey.serving import commands
 
-    jobs, bad = serving.load_jobs(folder)
-    serving.deploy(jobs, pool)
-    if bad:
-        raise InputError(
-            f"Deployed {len(jobs)} of {len(jobs) + bad} jobs. Correct the others and deploy again."
-        )
+    commands.deploy(folder, pool)
 
 
 @app.command()
@@ -261,14 +267,12 @@ def _run_in_prefect(job: "Job", day: date, api: str | None) -> "Result":
     quiet_defaults()
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # covey's own lines say it all
     if api:
-        from covey.serving import require_server
-
         require_server(api)
     else:
         os.environ["PREFECT_SERVER_EPHEMERAL_ENABLED"] = "true"
     from covey import flows
 
-    return cast("Result", flows.run_job(job, day))  # a flow gives the data of the state that it returns
+    return flows.run_tracked(job, day)
 
 
 def _print_summary(metrics: dict, manifest: dict, folder: str | None) -> None:

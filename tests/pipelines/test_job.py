@@ -10,9 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covey.errors import InputError
-from covey.job.loading import _parse, checked, load_job
+from covey.job.loading import _parse, build_job, load_job
 from covey.job.reference import reference_page
-from covey.job.schema import Job
 from covey.job.writing import to_yaml
 from tests.pipelines.support import ROOT
 
@@ -106,10 +105,10 @@ def test_written_yaml_reads_back_whatever_the_names_hold(texts):
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
-def test_examples_meet_the_editor_schema_and_survive_prefects_form(path, covey):
+def test_examples_meet_the_editor_schema_and_survive_a_deployment(path, covey):
     jsonschema.validate(yaml.safe_load(path.read_text()), json.loads(covey("schema").out))
     job = load_job(str(path))
-    assert checked(Job.model_validate(job.model_dump(mode="json"))).written() == job.written()
+    assert build_job(json.loads(json.dumps(job.written())), (), "deployment", Path("/")) == job
 
 
 def test_the_reference_page_is_current():

@@ -110,11 +110,6 @@ def build_job(values: dict[str, Any], settings: Sequence[str], where: str, folde
     return job.model_copy(update=changes)
 
 
-def checked(job: Job) -> Job:
-    """A job from Prefect's form, whose paths may be relative and whose defaults are all spelt out."""
-    return _with_output(build_job(job.written(), (), job.name, Path.cwd()), job.name)
-
-
 def _with_output(job: Job, where: str) -> Job:
     if job.output is None:
         raise InputError(f"{where}: output is required.")

@@ -13,8 +13,9 @@ from clustering.registry import ALGORITHMS
 from clustering.spec import Spec
 from covey.job.checks import Checks, location
 from covey.job.cluster import AnyCluster, Cluster
-from covey.job.compute import Compute, Schedule
+from covey.job.compute import Compute
 from covey.job.export import Exports
+from covey.job.schedule import Schedule
 from covey.job.secrets import holds_secret
 from covey.job.source import Input, Texts, holds_password
 
