@@ -4,6 +4,7 @@ Each piece of a file gives `Evidence` about each column. The evidence of all pie
 so that no column's type depends on where the file was cut.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -47,7 +48,7 @@ _DATE_FORMATS = [
     for year in (("%Y",) if day.startswith("%Y") else ("%Y", "%y"))
     for time in ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 ]
-_DATE_LIKE = r"^(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|\pL{3,9} \d{1,2},? \d{2,4})"
+_DATE_LIKE = r"^(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|[^\W\d]{3,9} \d{1,2},? \d{2,4})"
 _YEAR_1000 = -30_610_224_000 * 10**6  # in microseconds
 _ISO = {"iso": pa.timestamp("us"), "iso+zone": pa.timestamp("us", "UTC")}
 
@@ -192,9 +193,9 @@ def _fitting_formats(values: pa.Array, given: str | None) -> list[str]:
 
     if given and fits(given, values):
         return [given]
-    if pc.match_substring_regex(values[:1], MONTH)[0].as_py():
+    if re.match(MONTH, values[0].as_py()):
         return ["%m.%Y"] if fits("%m.%Y", values) else []
-    if not pc.match_substring_regex(values[:1], _DATE_LIKE)[0].as_py():
+    if not re.match(_DATE_LIKE, values[0].as_py()):
         return []
     iso = [style for style in _ISO if fits(style, values)]
     return iso or [style for style in _DATE_FORMATS if fits(style, values[:1]) and fits(style, values)]

@@ -88,14 +88,16 @@ def detect_layout(head: str, whole: bool, source: Input, where: str) -> Layout |
 
 
 def _detect_delimiter(lines: list[str]) -> str:
-    from clevercsv import Detector  # slow to import, and needed for text alone
-
     filled = [line for line in lines if line.strip()][:_HEAD_ROWS]
     count = max(3, _DETECTION_CHARACTERS // max(map(len, filled)))
     # One that cuts every line alike, the first too, outranks one that is merely common within a cell.
     even = [
         mark for mark in _DELIMITERS if {line.count(mark) for line in filled} == {filled[0].count(mark) or -1}
     ]
+    if len(even) == 1 and not any('"' in line for line in filled[1:]):
+        return even[0]
+    from clevercsv import Detector  # slow, to import and to run
+
     dialect = Detector().detect("".join(filled[:count]), delimiters=even or _DELIMITERS)
     if dialect and dialect.delimiter and sum(dialect.delimiter in line for line in filled) > len(filled) / 4:
         return dialect.delimiter

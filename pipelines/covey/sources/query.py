@@ -65,8 +65,8 @@ def run_query(rows: Dataset, columns: list[str], request: Request) -> SqlSource:
                 described = connection.execute(f"DESCRIBE {query}", bound).fetchall()
                 names = [name for name, *_ in described]
                 order = ", ".join(str(i + 1) for i in row_order(names, request))
-                connection.execute(f"SELECT * FROM ({query}\n) ORDER BY {order}", bound)
-                chunks = kept(connection.to_arrow_reader(BATCH_ROWS), request, {})
+                ordered = connection.sql(f"SELECT * FROM ({query}\n) ORDER BY {order}", params=bound)
+                chunks = kept(ordered.to_arrow_reader(BATCH_ROWS), request, {})
             except (duckdb.Error, OSError) as error:
                 raise scans.failure or _explained(error, columns) from None
     return SqlSource(File("input.query", 0, "", "query"), names, chunks, rows.files)
