@@ -11,7 +11,7 @@ from clustering.evaluation.tally import Tally
 from clustering.features.encode.encoders import Cyclic
 from covey.job.schema import Job
 from covey.runs.models import RunModel
-from covey.stages.labelling import ROW, Gathered
+from covey.stages.labelling import GIVEN, ROW, Gathered
 from covey.stages.values import Fitted, Prepared
 
 _PLACED_CLUSTERS = 60  # the largest, whose typical rows are looked up in the input's files
@@ -28,7 +28,7 @@ def describe(fitted: Fitted, gathered: Gathered) -> Description:
         gathered.tally,
         feature_columns(fitted.prepared),
         job.describe,
-        [*job.input.id, ROW],
+        [*(GIVEN + name for name in job.input.id), ROW],
         preparation.categorical,
         periods={e.name: e.period for e in preparation.encoders if isinstance(e, Cyclic)},
         positives={name: spec.positive for name, spec in preparation.columns.items()},
@@ -56,6 +56,7 @@ def cluster_entries(
         card = described.clusters[j] if described else {}
         for typical in card.get("typical", ()):
             typical["row"] = int(typical["id"].pop(ROW))
+            typical["id"] = {name.removeprefix(GIVEN): value for name, value in typical["id"].items()}
         cluster = {**figures, **card, "cluster": int(model.ids[j]), "name": model.names[j]}
         cluster |= {"description": card.get("name"), "stability": stabilities[j] if stabilities else None}
         if j in medoids:

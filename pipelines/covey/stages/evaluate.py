@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,14 +17,15 @@ from clustering.model import Algorithm
 from clustering.registry import ALGORITHMS
 from clustering.spec import AlgorithmSpec
 from covey.job.cluster import MODELS
-from covey.job.schema import Job
 from covey.notes import log, note
 from covey.runs.labels import require_parts
-from covey.runs.models import INHERITED, RunModel
+from covey.runs.models import RunModel
 from covey.sources.files import require_unchanged
 from covey.stages.describing import cluster_entries, describe, feature_columns, noise_entry, profile_entry
 from covey.stages.drift import measure_drift
+from covey.stages.inheriting import inheritance
 from covey.stages.labelling import Gathered, label_rows
+from covey.stages.review import reviewed
 from covey.stages.stage import stage
 from covey.stages.values import Evaluated, Fitted
 
@@ -77,9 +78,7 @@ def evaluate(fitted: Fitted) -> Evaluated:
         "noise": noise_entry(gathered, scores, described),
         "clusters": clusters,
     }
-    metrics["checks"] = [*_default_checks(job, metrics), *job.checks.results(metrics)]
-    if unknown := sorted(set(job.names) - set(outcome.ids.tolist())):
-        note(f"names: there is no cluster {', '.join(map(str, unknown))} in this run.")
+    metrics = reviewed(fitted, run_id, metrics)
     return Evaluated(run, fitted, run_id, model, metrics, points)
 
 
@@ -126,7 +125,7 @@ def _model(fitted: Fitted, gathered: Gathered, scores: Evaluation, described: De
     return RunModel(
         stored.job if stored else job.name,
         outcome.algorithm,
-        stored.source if stored else job.input.model_dump(include=INHERITED),
+        stored.source if stored else inheritance(prepared),
         prepared.preparation,
         outcome.metric,
         outcome.model,
@@ -137,16 +136,3 @@ def _model(fitted: Fitted, gathered: Gathered, scores: Evaluation, described: De
         stored.items if stored else prepared.ingested.items,
         *footprint,
     )
-
-
-def _default_checks(job: Job, metrics: dict[str, Any]) -> list[dict[str, Any]]:
-    failures = {}
-    if not job.model and metrics["noise_share"] == 1:
-        failures["any_cluster"] = (
-            "Every row is noise. Raise eps or set it to auto, lower min_samples or min_cluster_size, "
-            "and check that prepare.scale gives the unit you mean."
-        )
-    if job.model and not job.checks.allow_drift and (gross := metrics["drift"]["gross"]):
-        advice = "If that is expected, fit a new model or set checks.allow_drift to true."
-        failures["drift"] = " ".join(["The input has drifted from the training data.", *gross[:5], advice])
-    return [{"check": name, "passed": False, "text": text} for name, text in failures.items()]

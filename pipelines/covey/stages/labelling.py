@@ -16,9 +16,11 @@ from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.model import Model
 from covey.runs.labels import label_columns, write_labels
+from covey.sources.dataset import as_given
 from covey.stages.values import Outcome, Prepared
 
 ROW = "\0row"  # the input row's number among a sample's columns; no file has this name
+GIVEN = "\0id "  # and before an id's name there: that column as it was spelt
 # Features get exact totals, as `describe` columns do: at most this many, and this many times the clusters.
 _TOTALLED_FEATURES, _TOTALLED_CELLS = 100, 2**18
 
@@ -82,9 +84,11 @@ def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gat
     labels, columns = found = plan.model.assign(x)
     if plan.outcome:
         write_labels(
-            plan.folder, start, raw.select(plan.ids), label_columns(found, plan.outcome.ids, x.dtype, kept)
+            plan.folder, start, as_given(raw, plan.ids), label_columns(found, plan.outcome.ids, x.dtype, kept)
         )
     raw = raw.append_column(ROW, pa.array(np.arange(start, start + len(raw))))
+    for name, column in zip(plan.ids, as_given(raw, plan.ids).columns, strict=True):
+        raw = raw.append_column(GIVEN + name, column)
     raw = raw if kept is None else raw.filter(kept)
     block, k = Block(x, row_weights(raw, plan.weight, start), kept_start), plan.model.n_clusters
     part = tally(block, labels, k, plan.seed, plan.metric, raw, raw[plan.truth] if plan.truth else None)
@@ -96,7 +100,7 @@ def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gat
         () if plan.outcome is None or plan.outcome.exemplars is None else plan.outcome.exemplars - kept_start
     )
     exemplars = [
-        (j, raw.select([ROW, *plan.ids]).slice(i, 1).to_pylist()[0])
+        (j, as_given(raw, [ROW, *plan.ids]).slice(i, 1).to_pylist()[0])
         for j, i in enumerate(numbers)
         if 0 <= i < len(raw)
     ]
