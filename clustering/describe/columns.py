@@ -13,7 +13,7 @@ from clustering.describe.spelling import figure, plain
 from clustering.describe.totals import Cells
 from clustering.evaluation.contingency import encode, sum_cells
 from clustering.features import arrow
-from clustering.features.profile.infer import name_words
+from clustering.features.profile.names import name_words
 from clustering.jit import Array
 from clustering.summaries.quantiles import group_quantiles
 

@@ -89,7 +89,7 @@ def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gat
     raw = raw.append_column(ROW, pa.array(np.arange(start, start + len(raw))))
     for name, column in zip(plan.ids, as_given(raw, plan.ids).columns, strict=True):
         raw = raw.append_column(GIVEN + name, column)
-    raw = raw if kept is None else raw.filter(kept)
+    raw = plan.preparation.cleaned(raw if kept is None else raw.filter(kept))
     block, k = Block(x, row_weights(raw, plan.weight, start), kept_start), plan.model.n_clusters
     part = tally(block, labels, k, plan.seed, plan.metric, raw, raw[plan.truth] if plan.truth else None)
     totals = gather_totals(raw, labels, block.weights, k, plan.totalled, plan.preparation.categorical)
