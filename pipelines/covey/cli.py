@@ -107,6 +107,29 @@ def predict(
 
 
 @app.command()
+def explain(
+    model: Stored,
+    data: Annotated[str, typer.Argument(metavar="DATA")],
+    ids: Annotated[
+        list[str],
+        typer.Option("--id", metavar="VALUE", help="Once for each id column; without any, the row's number."),
+    ],
+    settings: Settings = None,
+    run_date: RunDate = None,
+) -> None:
+    """Say why a row is in its cluster, and not in the runner-up."""
+    from rich.console import Console
+
+    from covey.job.loading import build_job
+    from covey.stages.explaining import explain_rows
+    from covey.stages.sequence import start
+
+    job = build_job({"input": data, "model": model}, settings or (), "covey explain", Path.cwd())
+    for explanation in explain_rows(start(job, _days(job, run_date)[-1]), ids):
+        Console(highlight=False).print(explanation)
+
+
+@app.command()
 def serve(
     folder: Folder,
     host: Host = "127.0.0.1",

@@ -68,6 +68,30 @@ class Model:
         parts = (transform(part, empty.dtype) for part in frame.to_delayed())
         return da.concatenate([da.from_delayed(part, (np.nan, empty.shape[1]), empty.dtype) for part in parts])
 
+    def explain(self, frame: Any, run_date: date | str | None = None) -> Any:
+        """Why each row is where it is: a pandas frame indexed as the input; Dask for Dask.
+
+        It has `cluster`, `name`, `runner_up`, `runner_up_name` and `reason`. For each column there are
+        `COLUMN_part`, its signed share in the choice, and the two clusters' values in its own units:
+        `COLUMN_cluster` and `COLUMN_runner_up`.
+        """
+        frame = queried(frame, self.stored, run_date)
+        if not is_dask_collection(frame):
+            return self._explain(frame)
+        frame = _dask_frame(frame)
+        return frame.map_partitions(self._explain, meta=self._explain(frame._meta), enforce_metadata=False)
+
+    def _explain(self, frame: Any) -> Any:
+        import pandas as pd
+
+        from covey.report.reasons import explained_block
+
+        with Runtime(scheduler="threads").active():
+            table = frame_table(frame, self.stored)
+            parts = table.blocks.map(explained_block, table.starts, self.stored).collect()
+        explained = pa.concat_tables(parts).to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get)
+        return explained.set_axis(frame.index) if hasattr(frame, "iloc") else explained
+
     def _predict(self, frame: Any, check: bool = False, nullable: bool = False) -> Any:
         with Runtime(scheduler="threads").active():
             table = frame_table(frame, self.stored)
