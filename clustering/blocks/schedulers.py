@@ -1,12 +1,14 @@
 """Running a task graph on Dask's threads or on a cluster."""
 
 import functools
+import queue
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any, TypeAlias
 
 import cloudpickle
@@ -22,6 +24,8 @@ Progress: TypeAlias = Callable[[int, int], None] | None
 
 SHARED = "arguments"  # the name of keys that hold what all tasks of a pass share
 _INLINE_BYTES = 100_000
+_STALL_SECONDS, _STOP_SECONDS = 2, 60
+_AT_REST = ("memory", "error", "released", "forgotten")  # states of a task on a worker
 
 _thread = threading.local()
 
@@ -114,20 +118,57 @@ def run_on_threads(graph: Graph, keys: list[Any], watched: Sequence[Any], progre
 def run_on_cluster(
     client: Any, graph: Graph, keys: list[Any], watched: Sequence[Any], progress: Progress
 ) -> list[Any]:
-    """Futures for `keys`."""
-    from distributed import as_completed
-
+    """Finished futures for `keys`."""
     with _large_graphs():
         futures = client.get(
             _with_small_values_inline(graph), [*keys, *(watched if progress else ())], sync=False
         )
-    if not progress:
-        return futures
-    finishing = as_completed(futures[len(keys) :], loop=client.loop)
+    finishing = sys.modules["distributed"].as_completed(futures, loop=client.loop)
     del futures[len(keys) :]  # a partial result is freed once it is combined
-    for done, _ in enumerate(finishing, 1):
-        progress(done, len(watched))
+    waiting = set(watched)
+    try:
+        for future in _as_finished(finishing):
+            if future.status in ("error", "cancelled"):
+                future.result()
+            if progress and future.key in waiting:
+                waiting.remove(future.key)
+                progress(len(watched) - len(waiting), len(watched))
+    except BaseException:
+        _stop(client, [*futures, *finishing.futures, *finishing.next_batch(block=False)], graph)
+        raise
     return futures
+
+
+def _as_finished(finishing: Any) -> Iterator[Any]:
+    stalled = runtime().stalled
+    while not finishing.is_empty():
+        try:
+            yield finishing.queue.get(timeout=_STALL_SECONDS)
+        except queue.Empty:
+            if stalled:
+                stalled()
+
+
+def _stop(client: Any, futures: list[Any], graph: Graph) -> None:
+    """Cancel a pass, and wait for the tasks that have begun, so that none writes behind a clean-up."""
+    names, deadline, quiet = set(map(_name_of, graph)), time.monotonic() + _STOP_SECONDS, 0
+    if client.status != "running":
+        return
+    with suppress(Exception):  # the cluster may be what failed
+        client.cancel(futures)
+        while quiet < 2 and time.monotonic() < deadline:  # twice, as a task may still be on its way
+            busy = client.run(_is_busy, names, on_error="ignore", callback_timeout=_STOP_SECONDS)
+            quiet = 0 if any(busy.values()) else quiet + 1
+            time.sleep(0.05)
+
+
+def _is_busy(names: set[Any], dask_worker: Any) -> bool:
+    tasks = dask_worker.state.tasks.values()
+    return any(_name_of(task.key) in names and task.state not in _AT_REST for task in tasks)
+
+
+def _name_of(key: Any) -> Any:
+    return key[0] if isinstance(key, tuple) else key
 
 
 def _with_small_values_inline(graph: Graph) -> Graph:

@@ -14,7 +14,7 @@ from clustering.describe.shifts import DECILES, MANY_VALUES, RISK, Fault, margin
 from clustering.features.encode.encoders import UNSEEN, Encoder, Lookup
 from clustering.features.encode.preparation import Preparation
 from clustering.features.profile.columns import ColumnProfile, Distribution, Profile
-from clustering.features.profile.infer import name_words
+from clustering.features.profile.names import name_words
 from clustering.jit import Array
 
 BROKEN = ("unit", "spelling")
@@ -64,7 +64,7 @@ def column_drift(trained: Profile, new: Profile, preparation: Preparation) -> di
             "calendar": calendar,
         }
     chance = margin(trained.n_rows, new.n_rows, risk=0.05 / len(findings))
-    excused = _selected(findings, chance, getattr(trained, "partners", None))
+    excused = _selected(findings, chance, trained.partners)
     for name, column in columns.items():
         fault = None if name in excused else findings[name].fault
         column |= {"fault": fault and fault.kind, "gross": fault and f'Column "{name}" {fault.words}.'}

@@ -20,6 +20,8 @@ class Compute(Spec):
     """`threads`, `processes` (local worker processes), or a Dask scheduler's address, `tcp://host:8786`."""
     workers: int | None = Field(None, ge=1, le=1024)
     """Local threads or processes. By default, one for each core."""
+    worker_timeout: float = Field(120, gt=0)
+    """The seconds to wait while a Dask cluster has no worker, at the start or later."""
     memory_limit: Annotated[str, AfterValidator(_size)] | None = Field(None, coerce_numbers_to_str=True)
     """The total over all processes, such as `2GB`. By default the machine's, container's or cluster's."""
     scratch: str | None = None

@@ -23,6 +23,15 @@ class Budget:
     driver_limit: int | None = None
     """For a remote cluster: the memory of the machine that the solver runs on."""
 
+    def require_start(self) -> None:
+        """Before worker processes are started, which alone might break the limit."""
+        if (least := DRIVER_BYTES + self.processes * WORKER_BYTES) > self.limit:
+            raise InputError(
+                f"{self.processes} worker processes and the driver take {in_words(least)} before they read a "
+                f"row, and the limit is {in_words(self.limit)}. Raise compute.memory_limit, lower "
+                "compute.workers, or use threads."
+            )
+
     def allow(
         self, read_bytes: int = 0, block_rows: int = 0, row_bytes: int = 0, solver: int = 0
     ) -> tuple[int, int]:

@@ -12,7 +12,8 @@ def resolved_job(evaluated: Evaluated) -> str:
     """What this run did. Run again on the same input, it gives the same labels."""
     job, day, prepared = evaluated.job, evaluated.run.run_date, evaluated.fitted.prepared
     values, settings = _with_columns(prepared, job), evaluated.fitted.outcome.settings
-    for key in ("schedule", "keep_runs"):  # its input is one date's, and repeating a run deletes no other
+    # Its input is one date's, and repeating a run deletes no other, nor replaces a live table.
+    for key in ("schedule", "keep_runs", "export"):
         values.pop(key, None)
     values["compute"] = values.get("compute", {}) | {"block_rows": prepared.ingested.dataset.block_rows}
     values["run_date"] = day.isoformat()  # so that repeating an old run replaces no newer one

@@ -16,7 +16,7 @@ from covey.job.loading import RUN_ID
 from covey.job.schema import Job
 from covey.runs.checkpoint import Checkpoint
 from covey.runs.output import Output, new_run_id
-from covey.stages.compute import scheduler
+from covey.stages.compute import Scheduler, scheduler
 from covey.stages.memory import Budget
 from covey.stores.filesystem import children, explained, remove, write_whole
 from covey.stores.scratch import scratch_folder
@@ -24,8 +24,7 @@ from covey.stores.scratch import scratch_folder
 
 class _Opened(NamedTuple):
     scratch: str
-    runtime: Runtime
-    budget: Budget
+    scheduler: Scheduler
 
 
 class Workspace:
@@ -45,11 +44,11 @@ class Workspace:
 
     @property
     def runtime(self) -> Runtime:
-        return self._open().runtime
+        return self._open().scheduler.runtime
 
     @property
     def budget(self) -> Budget:
-        return self._open().budget
+        return self._open().scheduler.budget()
 
     @property
     def output(self) -> Output:
@@ -60,7 +59,7 @@ class Workspace:
     def active(self) -> Iterator[Runtime]:
         """Inside, this thread's passes run where the job says."""
         try:
-            with self.runtime.active() as runtime, single_threaded_blas():
+            with self.runtime.active() as runtime, single_threaded_blas(), self._open().scheduler.explained():
                 yield runtime
         except MemoryError:
             raise InputError("The job ran out of memory. Set compute.memory_limit to what is free.") from None
@@ -107,7 +106,7 @@ class Workspace:
                     else:
                         scratch = stack.enter_context(scratch_folder(compute.scratch))
                     self._opened.append(
-                        _Opened(scratch, *stack.enter_context(scheduler(compute, scratch, self._client)))
+                        _Opened(scratch, stack.enter_context(scheduler(compute, scratch, self._client)))
                     )
                     self._held.push(stack.pop_all())
             return self._opened[0]
