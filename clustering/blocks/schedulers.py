@@ -8,7 +8,12 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+<<<<<<< ours
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+=======
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextvars import copy_context
+>>>>>>> theirs
 from typing import Any, TypeAlias
 
 import cloudpickle
@@ -113,6 +118,18 @@ def run_on_threads(graph: Graph, keys: list[Any], watched: Sequence[Any], progre
             return list(dask.local.get_async(submit, threads, graph, keys, callbacks=callbacks))
         finally:
             wait(list(started))  # after a failure, so that no task writes behind the caller's clean-up
+
+
+def map_on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """Without a graph, which would cost a solver's short steps more than their work."""
+    with single_threaded_blas():
+        if _inside_task():
+            return list(map(function, items))
+        futures = [_pool(runtime().threads).submit(copy_context().run, function, item) for item in items]
+        try:
+            return [future.result() for future in futures]
+        finally:
+            wait([future for future in futures if not future.cancel()])
 
 
 def run_on_cluster(

@@ -5,6 +5,7 @@ import time
 from datetime import date
 from pathlib import Path
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -24,7 +25,10 @@ def cluster(monkeypatch):
     monkeypatch.setattr(schedulers, "_STALL_SECONDS", 0.1)
     blobs(200).to_csv("data.csv", index=False)
     options = {"worker_dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **LOOPBACK, **options) as cluster:
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "2s"}),  # closing looks for a lost scheduler
+        LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **LOOPBACK, **options) as cluster,
+    ):
         write_job(compute={"scheduler": cluster.scheduler_address, "worker_timeout": 30})
         yield cluster
 

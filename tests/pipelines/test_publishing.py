@@ -26,6 +26,7 @@ def statuses():
 
 def test_a_trial_changes_nothing_else(covey):
     covey("run", write_job(keep_runs=1, names={2: "VIP"}))
+    Path("out/unfinished.fit").write_text("of an interrupted run")
 
     def files():
         return {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}

@@ -20,7 +20,7 @@ from covey.runs.output import Output
 from covey.runs.pruning import prune
 from covey.stages.workspace import Workspace
 from covey.stores import leases
-from covey.stores.filesystem import children, filesystem, url_under, write_whole
+from covey.stores.filesystem import children, filesystem, write_whole
 from covey.stores.scratch import scratch_folder
 from tests.pipelines.support import KEYS, ROOT, Stored, blobs, wait_for, write_job
 
@@ -125,10 +125,6 @@ def test_a_store_that_needs_an_extra_names_it(monkeypatch):
     monkeypatch.setattr("fsspec.core.url_to_fs", missing)
     with pytest.raises(api.InputError, match=r"pip install 'covey\[azure\]'"):
         filesystem("abfss://container@account.dfs.core.windows.net/data")
-
-
-def test_a_listed_path_gets_its_url_back():
-    assert url_under("memory://box/in", "/box/in/a=1/x.csv") == "memory://box/in/a=1/x.csv"
 
 
 def test_what_killed_runs_left_is_swept_and_what_live_ones_hold_is_not(bucket):

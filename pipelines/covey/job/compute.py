@@ -1,6 +1,5 @@
-"""A job's `compute` and `schedule`: where and when it runs. Neither changes a result, `block_rows` aside."""
+"""A job's `compute`: where it runs. It changes no result, `block_rows` aside."""
 
-import zoneinfo
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, ByteSize, Field, TypeAdapter, field_validator, model_validator
@@ -52,36 +51,3 @@ class Compute(Spec):
         if self.remote and self.workers:
             raise ValueError("workers counts local threads or processes; a Dask cluster brings its own")
         return self
-
-
-class Schedule(Spec):
-    """When `covey serve` and `covey deploy` run the job."""
-
-    cron: str
-    """Five fields: minute, hour, day of month, month, day of week."""
-    timezone: str = "UTC"
-    """An IANA name, such as `America/New_York`. It also decides `{run_date}`."""
-
-    @field_validator("cron")
-    @classmethod
-    def _is_cron(cls, value: str) -> str:
-        from datetime import datetime
-
-        from cronsim import CronSim, CronSimError
-
-        try:
-            if len(value.split()) != 5:
-                raise CronSimError("wrong number of fields")
-            CronSim(value, datetime.now())
-        except CronSimError as error:
-            raise ValueError(f'{str(error).lower()}; write five fields, as in "0 3 * * *"') from None
-        return value
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, value: str) -> str:
-        try:
-            zoneinfo.ZoneInfo(value)
-        except (KeyError, ValueError, OSError):
-            raise ValueError("use an IANA time zone, such as Europe/Paris") from None
-        return value

@@ -3,7 +3,7 @@
 import re
 
 # A key may hold a slash or an @. A port is no password.
-_SECRET = re.compile(
+SECRET = _SECRET = re.compile(
     r"(://[^/:@\s]*:)(?!\d+(?:[/\s]|$))\S*(?=@)"
     r"|([?&](?:x-(?:amz|goog)-(?:signature|credential|security-token)|signature|sig|(?:access_)?token"
     r"|password|api_?key)=)[^&\s'\"]*",

@@ -24,8 +24,6 @@ RECORDS = {
     "run.outcome": "covey.stages.values.Outcome",
     "run.model": "covey.runs.models.RunModel",
 }
-# What cells mean carries over to new files. Where their header is, say, is each file's own matter.
-INHERITED = {"id", "weight", "null_values", "kind", "decimal", "date_format", "encoding"}
 
 
 @dataclass(frozen=True, eq=False)

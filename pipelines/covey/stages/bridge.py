@@ -23,7 +23,8 @@ from covey.stages.labelling import kept_starts
 from covey.stages.values import Prepared
 
 _SUMMARY_ROWS, _MOST_VALUES = 20_000, 2**22
-_ROWS_PER_CLUSTER, _STREAMED_ROWS_PER_CLUSTER = 50, 200  # a plain sample doesn't favour small clusters
+_ROWS_PER_CLUSTER = 50
+_DESERTED = 0.01  # of the clusters, which may lack rows in a warm start
 # Every row has a nearest old cluster. Beyond this many of its mean distances, that says nothing of descent.
 _REACH = 4.0
 _CLEAR_MARGIN = 0.6  # unless every other old cluster is much farther still
@@ -44,9 +45,15 @@ class PreviousView:
     """One summary at hand; or for so many clusters that it would be large, a lazy sample of each block."""
 
     def centres(self) -> Array | None:
-        """The previous clusters' means in the new preparation, if all of them still have rows."""
+        """The previous clusters' means in the new preparation, if nearly all of them still have rows."""
         sums, weights = self.blocks.reduce(_sums, add, len(self.previous.ids))
-        return sums / weights[:, None] if weights.all() else None
+        if len(empty := np.flatnonzero(weights == 0)) > _DESERTED * len(weights):
+            return None
+        sources = np.arange(len(weights))
+        sources[empty] = np.argsort(-weights, kind="stable")[
+            : len(empty)
+        ]  # twins, which the solver moves apart
+        return sums[sources] / weights[sources, None]
 
     def overlap(self, model: Model) -> Overlap:
         """Old ids against the new model's labels."""
@@ -58,7 +65,7 @@ def view_of(prepared: Prepared, previous: RunModel) -> PreviousView:
     table = prepared.ingested.table(*preparation.columns, *previous.preparation.columns, job.input.weight)
     size = max(min(_SUMMARY_ROWS, _MOST_VALUES // rows.n_features), _ROWS_PER_CLUSTER * min(k, 32))
     if size < min(_ROWS_PER_CLUSTER * k, rows.n_rows):
-        sampling = stream(job.seed, "bridge"), _STREAMED_ROWS_PER_CLUSTER * k / rows.n_rows
+        sampling = stream(job.seed, "bridge"), max(_ROWS_PER_CLUSTER * k, 10 * _SUMMARY_ROWS) / rows.n_rows
         blocks = table.blocks.map(_see_block, table.starts, sampling, preparation, job.input.weight, previous)
         return PreviousView(previous, blocks)
     summary = summarise(rows, Metric(job.metric, geometry=rows.geometry), size, job.seed, min(k, 256))

@@ -54,6 +54,9 @@ def _with_columns(prepared: Prepared, job: Job) -> dict[str, Any]:
     values = job.written() | {"name": job.name, "seed": job.seed}
     if not (job.model or prepared.ingested.matrix):
         values |= {"columns": prepared.preparation.column_settings, "prepare": prepared.preparation.settings}
+        if prepared.job.input.id:  # inference may have found a key, and columns to describe
+            values["input"] = values["input"] | {"id": prepared.job.input.id}
+        values |= {"describe": prepared.job.describe} if prepared.job.describe else {}
     return values
 
 

@@ -47,8 +47,8 @@ def _failures(job: Job, metrics: Mapping[str, Any]) -> dict[str, str]:
     if (doubt := (metrics["identity"] or {}).get("doubt")) and (job.names or broken):
         shared = "the runs share too few ids" if job.input.id else "the job has no input.id"
         failures["identity"] = (
-            f"Cluster ids{' and names' * bool(job.names)} can't be carried over safely. {doubt} Nor can rows be "
-            f"matched, as {shared}. Correct the input; or if the change is meant, run once with "
+            f"Cluster ids{' and names' * bool(job.names)} can't be carried over safely. {doubt} Nor can "
+            f"rows be matched, as {shared}. Correct the input; or if the change is meant, run once with "
             "--set checks.allow_drift=true, and look at the names again."
         )
     return failures

@@ -30,8 +30,12 @@ def filesystem(url: str, patient: bool = True) -> Any:
     """Each process takes credentials from its own environment, so none travel with a task."""
     if is_local(url):
         return LocalFileSystem(auto_mkdir=True)
+    if is_s3(url):
+        from covey.stores.s3_store import S3Store
+
+        return S3Store(**s3.options(url, patient))
     try:
-        return fsspec.core.url_to_fs(url, **(s3.options(url, patient) if is_s3(url) else {}))[0]
+        return fsspec.core.url_to_fs(url)[0]
     except (ImportError, ValueError) as error:
         extra = isinstance(error, ImportError) and _EXTRAS.get(url.partition("://")[0])
         reason = f"this store needs an extra: pip install 'covey[{extra}]'" if extra else error
@@ -47,14 +51,6 @@ def probe(url: str) -> None:
             s3.probe(filesystem(url, patient=False), url.partition("*")[0].rstrip("/"))
 
 
-def url_under(root: str, path: str) -> str:
-    """The URL of a path that a listing of `root` gave. Most stores list paths without their host."""
-    if is_local(root) or "://" in path:
-        return path
-    below = path.lstrip("/").removeprefix(filesystem(root)._strip_protocol(root).strip("/"))
-    return f"{root.rstrip('/')}/{below.lstrip('/')}"
-
-
 def read_bytes(url: str) -> bytes | None:
     """None if there is no such file. An unreachable store is an error, and never taken for that."""
     with explained(url, "read"):
@@ -62,8 +58,8 @@ def read_bytes(url: str) -> bytes | None:
             return filesystem(url).cat_file(url)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except PermissionError:
-            if is_s3(url) and s3.is_absent(filesystem(url), url):
+        except PermissionError:  # S3 may say so of a missing key
+            if is_s3(url) and s3.version(filesystem(url), url) is None:
                 return None
             raise
 

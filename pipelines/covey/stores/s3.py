@@ -86,15 +86,6 @@ def probe(store: Any, url: str) -> None:
             raise
 
 
-def is_absent(store: Any, url: str) -> bool:
-    """Where listing is allowed for one prefix only, a missing key is reported as forbidden."""
-    bucket, key, _ = store.split_path(url)
-    try:
-        return key not in next(_pages(store, bucket, key))
-    except PermissionError:
-        return False
-
-
 def remove(store: Any, url: str) -> None:
     """s3fs would drop the errors that a bulk delete reports for single keys."""
     bucket, key, _ = store.split_path(url)
@@ -118,13 +109,10 @@ def _pages(store: Any, bucket: str, prefix: str) -> Iterator[list[str]]:
 
 def version(store: Any, url: str) -> str | None:
     """The ETag; None if there is no such key."""
-    bucket, key, _ = store.split_path(url)
     try:
-        return store.call_s3("head_object", Bucket=bucket, Key=key)["ETag"]
-    except (FileNotFoundError, PermissionError) as error:
-        if isinstance(error, FileNotFoundError) or is_absent(store, url):
-            return None
-        raise
+        return store.info(url, refresh=True).get("ETag")
+    except FileNotFoundError:
+        return None
 
 
 def put_if(store: Any, url: str, data: bytes, seen: str | None) -> bool | None:
