@@ -8,12 +8,8 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-<<<<<<< ours
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-=======
-from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import copy_context
->>>>>>> theirs
 from typing import Any, TypeAlias
 
 import cloudpickle
