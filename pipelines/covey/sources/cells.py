@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -34,6 +34,7 @@ def _number_pattern(decimal: str, group: str) -> str:
 
 
 NUMBER = {".": _number_pattern(r"\.", ","), ",": _number_pattern(",", r"\.")}
+_NUMBER_LIKE = r"^[^:]*(\d|(?i:inf))[^:]*$"
 CODE = r"^0\d{3,}$"  # a postcode or an account number, whose zeros matter
 MONTH = r"^(0?[1-9]|1[0-2])\.(19|20)\d\d$"  # 02.2026 is no decimal
 PLAIN = r"^-?(0|[1-9]\d{0,17}|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d+)?$"  # as a number, it loses nothing
@@ -117,18 +118,20 @@ def examine(column: pa.ChunkedArray, want: Want, date_format: str | None) -> Evi
         return found
     encoded = column.dictionary_encode().combine_chunks()
     values = encoded.dictionary
-    repeats = np.bincount(encoded.indices.drop_null(), minlength=len(values))
+    repeats = cache(lambda: np.bincount(encoded.indices.drop_null(), minlength=len(values)))
 
     def note(name: str, mask: pa.Array) -> pa.Array:
         codes = np.flatnonzero(mask.to_numpy(zero_copy_only=False))
-        found.counts[name] = int(repeats[codes].sum())
+        found.counts[name] = filled if len(codes) == len(values) else len(codes) and int(repeats()[codes].sum())
         if len(codes):  # values stand in order of first appearance
             found.first[name] = (pc.index(encoded.indices, int(codes[0])).as_py(), values[codes[0]].as_py())
         return mask
 
     lower, matching = pc.utf8_lower(values), partial(pc.match_substring_regex, values)
     null_like = note("null-like", pc.is_in(lower, pa.array(USUAL_NULLS)))
-    point, comma = (matching(NUMBER[mark]) for mark in ".,")
+    point = comma = matching(_NUMBER_LIKE)
+    if point.true_count:  # the full patterns are slow to compile
+        point, comma = (matching(NUMBER[mark]) for mark in ".,")
     number = note("number", pc.or_(point, comma))
     note("boolean", pc.is_in(lower, pa.array(_TRUE + _FALSE)))
     note("odd", pc.invert(pc.or_(number, null_like)))

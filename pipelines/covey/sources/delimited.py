@@ -100,7 +100,7 @@ def _read(data: bytes, layout: Layout, types: dict[str, pa.DataType], null_value
     quoted = layout.quoted and b'"' in data
     table = pa.csv.read_csv(
         pa.py_buffer(data + f"\n{end}\n".encode() if quoted else data or b"\n"),
-        pa.csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=1 << 20),
+        pa.csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=1 << 22),
         pa.csv.ParseOptions(
             delimiter=layout.delimiter,
             quote_char=quoted and '"',
@@ -108,7 +108,10 @@ def _read(data: bytes, layout: Layout, types: dict[str, pa.DataType], null_value
             invalid_row_handler=skip_if_blank,
         ),
         pa.csv.ConvertOptions(
-            column_types=types, include_columns=list(types), null_values=[*_NULL_SPELLINGS, *null_values]
+            check_utf8=False,
+            column_types=types,
+            include_columns=list(types),
+            null_values=[*_NULL_SPELLINGS, *null_values],
         ),
     )
     if quoted and end not in skipped:

@@ -110,6 +110,7 @@ def _plain_type(cells: list[str], delimiter: str, source: Input) -> pa.DataType 
     if not cells or not all(re.match(PLAIN, cell) for cell in cells) or re.match(MONTH, cells[0]):
         return None
     if all(cell.lstrip("-").isdecimal() for cell in cells):  # of one width, they may be codes: 02134 may follow
-        return None if min(map(len, cells)) == max(map(len, cells)) > 3 else pa.int64()
+        least, most = min(map(len, cells)), max(map(len, cells))
+        return None if least == most > 3 else pa.int32() if most < 5 else pa.int64()
     pointed = delimiter == "," or any("." in cell and not _MAY_BE_GROUPED.fullmatch(cell) for cell in cells)
     return pa.float64() if pointed and source.decimal != "," else None
