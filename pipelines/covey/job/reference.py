@@ -17,6 +17,7 @@ _SECTIONS = {
     "PrepareSpec": "prepare",
     "SelectSpec": "features.select",
     "ExtractSpec": "features.extract",
+    "Export": "export",
     "Compute": "compute",
     "Schedule": "schedule",
 }
@@ -29,7 +30,7 @@ def editor_schema() -> dict[str, Any]:
     schema = Job.model_json_schema()
     schema["required"].append("output")
     definitions = schema["$defs"]
-    for name, key in (("Input", "path"), ("ColumnSpec", "type")):
+    for name, key in (("Input", "path"), ("Export", "path"), ("ColumnSpec", "type")):
         definitions[name] = {"anyOf": [definitions[name]["properties"][key], definitions[name]]}
     for name in MODELS.keys() - {DEFAULT_ALGORITHM}:
         definitions[name]["required"] = ["algorithm"]
