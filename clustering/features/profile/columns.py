@@ -15,6 +15,7 @@ from clustering.features.arrow import SCALAR_KINDS, Kind, kind_of
 from clustering.features.kernels import FEW_VALUES
 from clustering.features.profile.counts import Counts, counts_of, merge_counts, thin
 from clustering.features.profile.moments import rounded
+from clustering.features.profile.partners import partners
 from clustering.features.profile.scan import Missing, Numbers, Part, Plan, merge_parts, sample_rate, scan_block
 from clustering.jit import Array
 from clustering.summaries.quantiles import places_at, quantiles
@@ -109,6 +110,8 @@ class Profile:
     columns: dict[str, ColumnProfile]
     missing_together: list[list[str]] = field(default_factory=list)
     """Groups of columns that are missing in the very same rows."""
+    partners: dict[str, dict[str, float]] | None = None
+    """For each numeric column, its strongest rank correlations."""
 
     def only(self, names: Collection[str]) -> "Profile":
         groups = ([name for name in group if name in names] for group in self.missing_together)
@@ -186,7 +189,9 @@ def survey_table(
     sampled = {name: group.sample[f] for name, (group, f, _) in places.items()} | part.texts
     w = part.groups[0].sample_weights if scalars else np.empty(0)
     sample = Sample(sampled, w, sample_rate(plan.n_rows, max(len(scalars), 1)) >= 1)
-    return Profile(table.n_rows, part.weight, columns, [g for g in together.values() if len(g) > 1]), sample
+    related = partners(scalars, [group.sample for group in part.groups])
+    missing_together = [group for group in together.values() if len(group) > 1]
+    return Profile(table.n_rows, part.weight, columns, missing_together, related), sample
 
 
 def _categories(counted: Counts, kind: Kind) -> Categories:

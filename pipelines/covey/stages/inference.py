@@ -30,9 +30,7 @@ def infer(ingested: Ingested, survey: Survey) -> list[Decision]:
     for decision in remarked[:_NOTED_COLUMNS]:
         note(str(decision.remark))
     if more := [decision.name for decision in remarked[_NOTED_COLUMNS:]]:
-        note(
-            f"{len(more):,} more columns have sentinels or wild values, such as {more[0]}. The resolved job lists them."
-        )
+        note(f"{len(more):,} more columns have sentinels or wild values, such as {more[0]}.")
     keys = [d.name for d in decisions if d.role == "key" and d.name not in (*LABEL_COLUMNS, "name")]
     key = None if ingested.job.input.id else max(keys, key=names_a_key, default=None)
     return [
