@@ -19,7 +19,7 @@ from clustering.summaries.quantiles import group_quantiles
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _FIRST_MONDAY = 4  # in days since the epoch
-_DAYS_WITHOUT_TIMES = 60  # across more than this, the time of day says nothing about a date
+_DAYS_WITHOUT_TIMES = 14  # across more than this, the time of day says nothing about a date
 _LATITUDES, _LONGITUDES = {"lat", "latitude"}, {"lon", "lng", "longitude"}
 
 

@@ -14,7 +14,8 @@ _MOST_VALUES = 3  # that are then spelt out, where words fail
 _NOTABLE, _NOTABLE_SCORE = 0.25, 0.15  # a trait's least strength, and its least score
 _SAME_IDEA = 0.8  # the rank correlation from which a second column adds nothing to a name
 _CONSIDERED = 10  # of a cluster's best traits
-_APART = 0.02  # the least spread of namesakes' mean ranks, for a column to tell them apart
+_APART = 0.15  # for a further column to tell namesakes apart: medians a third of their middle halves apart
+_NAMED = 1.25  # the preference for a column that is in the name already
 
 
 def trait_scores(traits: Sequence[Traits], drivers: Mapping[str, float]) -> Array:
@@ -76,16 +77,11 @@ def _namesakes(parts: list[dict[int, str]]) -> list[list[int]]:
 
 def _add_values(traits: Sequence[Traits], scores: Array, group: list[int], parts: list[dict[int, str]]) -> None:
     """Spell out the column in which these namesakes differ most, and for choice one that they already name."""
-
-    def spread(c: int) -> float:
-        levels = traits[c].levels[group]
-        apart = float(levels.std()) if levels.dtype.kind == "f" else 0.25 * (len(set(levels.tolist())) > 1)
-        return apart * (0.25 + scores[c, group].max()) * (2 if c in parts[group[0]] else 1)
-
     named = list(parts[group[0]])
     others = np.argsort(-scores[:, group].max(axis=1), kind="stable")[:_CONSIDERED].tolist()
-    for c in sorted(dict.fromkeys([*named, *others]), key=spread, reverse=True):
-        if c not in named and spread(c) < _APART:
+    spreads = {c: traits[c].apart(group) * (_NAMED if c in named else 1) for c in (*named, *others)}
+    for c in sorted(spreads, key=lambda c: -spreads[c]):
+        if c not in named and spreads[c] < _APART:
             continue
         values = [traits[c].value(j) for j in group]
         if len(set(values)) > 1:

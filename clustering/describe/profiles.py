@@ -88,7 +88,7 @@ def describe_clusters(
         if isinstance(column, NumberColumn):
             quartiles = _add_numbers(column, rows, cards, overall)
             digits = digits_needed(quartiles[[*drawn, -1]])
-            traits.append(number_traits(column, rows, quartiles[:, 1], digits))
+            traits.append(number_traits(column, rows, quartiles, digits))
             bars[name] = _bars(column, quartiles[[*drawn, -1]], [cards[j]["numbers"][name] for j in drawn])
             kind = "circle" if isinstance(column, CircleColumn) else "time" if column.temporal else "number"
             shown[name] = {"kind": kind, "digits": digits, "bar": bars[name][-1], "exact": tally.complete}

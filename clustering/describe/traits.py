@@ -32,8 +32,8 @@ class Traits(NamedTuple):
     """From 0, where a group is like the other rows, to 1."""
     contrasts: Array
     """For a heat map: from -1, below all other rows, to 1. Unsigned where values have no order."""
-    levels: Array
-    """Near each other for groups that are alike in this column, on a scale of 0 to 1, or else a code."""
+    apart: Callable[[list[int]], float]
+    """How far some groups differ from each other, from 0 to 1."""
     word: Callable[[int], str]
     """Such as "high spend"."""
     value: Callable[[int], str]
@@ -42,7 +42,7 @@ class Traits(NamedTuple):
     """Each sampled row's, to tell whether two columns say the same."""
 
 
-def number_traits(column: NumberColumn, rows: Sample, medians: Array, digits: int) -> Traits:
+def number_traits(column: NumberColumn, rows: Sample, quartiles: Array, digits: int) -> Traits:
     ranks, known, count = column.ranks(rows.w), column.order, rows.n_clusters + 1
     cells = rows.strata[known].astype(np.int64) * _BINS + np.minimum(ranks[known] * _BINS, _BINS - 1).astype(
         int
@@ -60,10 +60,15 @@ def number_traits(column: NumberColumn, rows: Sample, medians: Array, digits: in
     dated = column.temporal and not pa.types.is_duration(column.type)
     adjectives = ("early", "late") if dated else ("low", "high")
 
+    def apart(groups: list[int]) -> float:
+        starts, medians, ends = np.nan_to_num(quartiles[groups]).T
+        between = float(np.abs(medians - medians.mean()).mean())
+        return between and between / (between + float(np.abs(ends - starts).mean()))
+
     def value(j: int) -> str:
         if present[j] < 0.5:
             return f"{column.name} missing"
-        return f"{column.name} {'around' if circle else 'near'} {column.spelt(medians[j], digits)}"
+        return f"{column.name} {'around' if circle else 'near'} {column.spelt(quartiles[j, 1], digits)}"
 
     def word(j: int) -> str:
         if circle or present[j] < 0.5:
@@ -77,7 +82,7 @@ def number_traits(column: NumberColumn, rows: Sample, medians: Array, digits: in
         return f"{degree}{adjectives[int(side)]} {column.name}"
 
     contrasts = np.minimum(low + high, 1) if circle else shifts
-    return Traits(column.name, strengths, contrasts, shifts / 2, word, value, None if circle else ranks)
+    return Traits(column.name, strengths, contrasts, apart, word, value, None if circle else ranks)
 
 
 def category_traits(name: str, cells: Cells, count: int, positive: Any = None) -> Traits:
@@ -100,8 +105,11 @@ def category_traits(name: str, cells: Cells, count: int, positive: Any = None) -
             return name if truth[codes[j]] else f"not {name}"
         return _word(name, cells.values[codes[j]])
 
+    def apart(groups: list[int]) -> float:
+        return 0.5 * (len(set(map(word, groups))) > 1)
+
     contrasts = np.maximum(contrasts, 0)
-    return Traits(name, contrasts * most, contrasts, np.where(most, codes, -1), word, word)
+    return Traits(name, contrasts * most, contrasts, apart, word, word)
 
 
 def _ratio(part: Array, whole: Array) -> Array:

@@ -220,6 +220,7 @@ def test_the_lines_of_yaml_do_what_they_say_and_classes_are_counted():
 )
 def test_the_run_and_its_cards_give_one_answer_on_trust(verdict, stability, tone, title, own):
     clusters = [{"cluster": j, "rows": 50, "weight": 50, "share": 0.5, "stability": stability} for j in (0, 1)]
+    clusters = [cluster | {"silhouette": 0.4} for cluster in clusters]
     metrics = {"verdict": verdict, "stability": {"mean": stability}, "n_clusters": 2, "noise_share": 0}
     metrics |= {"clusters": clusters, "profile": None}
     assert trust.run_trust(metrics)[:2] == (tone, title)

@@ -50,7 +50,7 @@ def in_short(entry: Mapping[str, Any] | None) -> str:
     if entry is None or entry["change"] in ("new", "gone"):
         return entry["change"] if entry else ""
     step = entry["rows"] - entry["rows_before"]
-    return f"{step:+,} rows" if step else "same"
+    return f"{step:+,}" if step else "same"
 
 
 def moves(metrics: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -11,7 +11,8 @@ from covey.report import words
 
 _UNSTABLE, _STEADY = 0.6, 0.75  # Hennig's (2007) bounds for the mean Jaccard similarity
 _FEW_ROWS, _SMALL_SHARE = 10, 0.02
-_MUCH_NOISE = 0.3
+_APART = 0.7  # the silhouette of a strong structure (Kaufman and Rousseeuw, 1990)
+_MUCH_NOISE, _MUCH_DOUBT = 0.3, 0.4  # as shares of the rows
 _LISTED = 8
 
 
@@ -33,17 +34,27 @@ def run_trust(metrics: Mapping[str, Any]) -> Trust:
     if metrics["noise_share"] >= 0.5:
         text = f"They hold only {words.percent(1 - metrics['noise_share'])} of the rows: the rest is noise."
         return Trust("poor" if verdict == "none" else "fair", title, text)
-    again = "" if steady is None else ", and they come back in other samples"
+    doubted = [cluster["share"] for cluster in metrics["clusters"] if _doubted(cluster)]
+    if sum(doubted) >= _MUCH_DOUBT:
+        text = (
+            f"Those that hold {words.percent(sum(doubted))} of the rows are unstable or too small to build on."
+        )
+        return Trust("poor", f"{title}, and many are unsteady", text)
+    again = "" if steady is None else f", and {'most' if doubted else 'they'} come back in other samples"
     if verdict == "clear":
-        doubts = ", but for those marked below" * any(map(_doubted, metrics["clusters"]))
+        doubts = ", but for those marked below" * bool(doubted)
         return Trust("good", title, f"These are real groups{again}. You can rely on them{doubts}.")
     if verdict == "weak":
         return Trust("fair", title, f"The groups overlap{again}. Use them as segments with soft borders.")
     if steady is None and (metrics.get("choice_of_algorithm") or {}).get("kind") != "segments":
         return Trust(
-            "fair", title, "No gaps lie between them: they are one way to cut the rows, not natural kinds."
+            "fair",
+            title,
+            "No clear gaps lie between them: they are one way to cut the rows, not natural kinds.",
         )
-    text = f"No gaps lie between them{again.replace('and', 'but')}. Use them as segments with soft borders."
+    text = (
+        f"No clear gaps lie between them{again.replace('and', 'but')}. Use them as segments with soft borders."
+    )
     return Trust("fair", f"{title}: a useful cut, not natural kinds", text)
 
 
@@ -56,9 +67,11 @@ def cluster_trust(cluster: Mapping[str, Any], metrics: Mapping[str, Any]) -> Tru
     found = "" if steady is None else f" Stability {steady:.2f}."
     if steady is not None and steady < _UNSTABLE:
         return Trust("poor", "unstable", f"It often dissolves in other samples.{found}")
+    if (cluster["silhouette"] or 0) >= _APART and (steady or 0) >= _STEADY:
+        return Trust("good", "solid", f"It lies well apart from the others, and it comes back.{found}")
     if verdict == "none":
         title = "untested" if steady is None or metrics["n_clusters"] < 2 else "useful cut"
-        return Trust("fair", title, f"No gap sets it apart{', but it comes back' * bool(found)}.{found}")
+        return Trust("fair", title, f"Its borders are a cut{', but it comes back' * bool(found)}.{found}")
     if steady is not None and steady < _STEADY:
         return Trust("fair", "shifting", f"It comes back, with other borders.{found}")
     if verdict == "weak":
