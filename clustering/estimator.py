@@ -1,23 +1,29 @@
 """The scikit-learn face of every algorithm. An estimator validates; the algorithm's module does the work."""
 
+import functools
 import inspect
 import numbers
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 from dask.base import is_dask_collection
+from dask.system import CPU_COUNT
 from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from clustering.blocks import Block, Blocks, Rows
+from clustering.blocks import Block, Blocks, Rows, runtime
 from clustering.blocks.arrays import answer, as_rows
 from clustering.blocks.schedulers import single_threaded_blas
+from clustering.blocks.sparse import DENSE_ONLY, is_sparse
 from clustering.errors import InputError
 from clustering.jit import Array
+from clustering.metrics.aliases import own_name
 from clustering.metrics.metric import Metric
 from clustering.metrics.traits import METRICS, Traits
 from clustering.model import Fit, Model
@@ -25,22 +31,40 @@ from clustering.registry import ALGORITHMS, Entry
 from clustering.spec import AlgorithmSpec
 
 
+def _on_own_threads(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def limited(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if (count := self.n_jobs) is None:
+            return method(self, *args, **kwargs)
+        if not isinstance(count, numbers.Integral) or count == 0:
+            raise InputError(f"n_jobs is {count!r}. Use a number of threads, -1 for all cores, or None.")
+        with replace(runtime(), workers=max(int(count) if count > 0 else CPU_COUNT + 1 + count, 1)).active():
+            return method(self, *args, **kwargs)
+
+    return limited
+
+
 class Clusterer(ClusterMixin, BaseEstimator):
     """`class KMeans(Clusterer, algorithm="kmeans")` takes its parameters and their text from the spec.
 
-    All estimators also take `random_state` (default 0), and those that honour Gower take `columns`.
+    All estimators also take `random_state` (default 0) and `n_jobs`, and those that honour Gower take `columns`.
     """
 
     entry: ClassVar[Entry]
     random_state: Any
+    n_jobs: int | None
     preparation_: Any
 
     def __init_subclass__(cls, algorithm: str | None = None, **kwargs: Any) -> None:
         if algorithm:
             cls.entry = ALGORITHMS[algorithm]
             _derive_constructor(cls, cls.entry.spec)
+        for name, method in list(vars(cls).items()):
+            if inspect.isfunction(method) and not name.startswith("_"):
+                setattr(cls, name, _on_own_threads(method))
         super().__init_subclass__(**kwargs)
 
+    @_on_own_threads
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         spec = self._spec()
         rows = self._rows(X, sample_weight, reset=True).cached()
@@ -60,6 +84,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @_on_own_threads
     def predict(self, X: Any) -> Any:
         rows = self._rows(X)
         return answer(rows.blocks.map(label_block, self.model_), rows, X, np.int32)
@@ -85,8 +110,12 @@ class Clusterer(ClusterMixin, BaseEstimator):
     @property
     def _traits(self) -> Traits:
         """An unknown metric has none: scikit-learn asks for tags before `fit` has refused it."""
-        name = str(getattr(self, "metric", Metric.name))
+        name = str(own_name(getattr(self, "metric", Metric.name)))
         return METRICS.get(name, Traits(name))
+
+    @property
+    def _takes_sparse(self) -> bool:
+        return self.entry.spec.takes_sparse and self._traits.by_products
 
     def _seed(self) -> int:
         if isinstance(self.random_state, numbers.Integral):
@@ -98,6 +127,9 @@ class Clusterer(ClusterMixin, BaseEstimator):
         if not reset:
             check_is_fitted(self, "model_")
         traits, columns = self._traits, getattr(self, "columns", None)
+        if is_sparse(X) and not self._takes_sparse:
+            metric = f" with the {traits.name} metric" * self.entry.spec.takes_sparse
+            raise InputError(f"{type(self).__name__}{metric} needs dense rows, and X is sparse. {DENSE_ONLY}")
         if traits.mixed:
             from clustering.features.encode.gower import gower_rows
 
@@ -113,7 +145,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
             named = X._meta if hasattr(X, "columns") else np.empty((0, rows.n_features))
             validate_data(self, named, reset=reset, skip_check_array=True)
         else:
-            X = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
+            kinds = {"dtype": [np.float64, np.float32], "accept_sparse": "csr", "ensure_all_finite": False}
+            X = validate_data(self, X, reset=reset, **kinds)
             rows = as_rows(X, sample_weight)
         if reset and traits.precomputed and rows.n_rows != rows.n_features:
             raise InputError(f"A precomputed matrix must be square, not {rows.n_rows} x {rows.n_features}.")
@@ -123,6 +156,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self._traits.precomputed
         tags.input_tags.allow_nan = self._traits.mixed
+        tags.input_tags.sparse = self._takes_sparse
         return tags
 
 
@@ -132,9 +166,12 @@ def label_block(block: Block, model: Model) -> Array:
 
 def _derive_constructor(cls: Any, spec: type[AlgorithmSpec]) -> None:
     fields = spec.model_fields
-    defaults = {name: field.default for name, field in fields.items()} | {"random_state": 0}
+    defaults = {name: field.default for name, field in fields.items()} | {"random_state": 0, "n_jobs": None}
     texts = {name: field.description or "" for name, field in fields.items()}
     texts["random_state"] = "The seed. None draws a new one for each fit."
+    texts["n_jobs"] = (
+        "Threads of this process; -1 is one for each core, as is None unless Dask is set otherwise."
+    )
     if "metric" in fields and any(METRICS[name].mixed for name in get_args(fields["metric"].annotation)):
         defaults["columns"], texts["columns"] = None, "For gower: each column's type, as in a job."
     kinds = inspect.Parameter

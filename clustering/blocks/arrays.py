@@ -1,8 +1,9 @@
-"""Between users' arrays (NumPy, pandas, Dask) and `Rows`."""
+"""Between users' arrays (NumPy, pandas, SciPy's sparse ones, Dask) and `Rows`."""
 
 from __future__ import annotations
 
 import uuid
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -11,15 +12,18 @@ from dask.base import is_dask_collection
 from dask.core import flatten
 from dask.task_spec import Task, TaskRef
 
+from clustering.blocks.combine import add
 from clustering.blocks.graph import Blocks
 from clustering.blocks.rows import Block, Rows
+from clustering.blocks.sparse import Sparse, is_sparse
 from clustering.errors import InputError
 from clustering.jit import Array
 
 
 def as_rows(x: Any, sample_weight: Any = None) -> Rows:
     """Checked rows from any array or frame. Dask input keeps its row chunks, and is checked as it is read."""
-    x = to_dask_array(x) if is_dask_collection(x) else np.asarray(x)
+    sparse = is_sparse(x)
+    x = to_dask_array(x) if is_dask_collection(x) else x if sparse else np.asarray(x)
     if x.ndim != 2 or x.shape[1] == 0:
         raise InputError(f"Expected a 2-D array of rows and features, but its shape is {x.shape}.")
     dtype = np.dtype(np.float32 if x.dtype == np.float32 else np.float64)
@@ -28,14 +32,17 @@ def as_rows(x: Any, sample_weight: Any = None) -> Rows:
         x = x.rechunk({1: -1})
         rows = Rows(blocks_of(x), x.chunks[0], x.shape[1], dtype, weighted)
         values: Blocks[Any] = rows.blocks
+        if sparse:
+            values = values.map(Sparse.of, dtype)
+            rows = replace(rows, n_values=values.reduce(_count_values, add))
     else:
-        rows = Rows.of(np.asarray(x, dtype))
+        rows = Rows.of(Sparse.of(x, dtype) if sparse else np.asarray(x, dtype))
         values = rows.blocks.map(_matrix)
     weights = aligned(sample_weight, rows, "sample_weight") if weighted else None
     blocks = values.map(_checked, weights, Blocks.of(accumulate(rows.sizes[:-1], initial=0)), dtype)
     if rows.in_memory:
         blocks = blocks.persist()
-    return Rows(blocks, rows.sizes, rows.n_features, dtype, weighted, in_memory=rows.in_memory)
+    return replace(rows, blocks=blocks, weighted=weighted)
 
 
 def aligned(values: Any, rows: Rows, name: str) -> Blocks[Array]:
@@ -77,14 +84,20 @@ def _matrix(block: Block) -> Array:
     return block.x
 
 
-def _checked(x: Array, w: Array | None, start: int, dtype: np.dtype[Any]) -> Block:
-    x = np.ascontiguousarray(x, dtype)
+def _count_values(x: Sparse) -> int:
+    return len(x.values)
+
+
+def _checked(x: Any, w: Array | None, start: int, dtype: np.dtype[Any]) -> Block:
+    x = x if isinstance(x, Sparse) else np.ascontiguousarray(x, dtype)
+    values = x.values if isinstance(x, Sparse) else x.ravel()
     # One BLAS call clears almost every block: the sum of squares is finite only if each value is.
     with np.errstate(over="ignore", invalid="ignore"):
-        suspect = not np.isfinite(np.dot(x.ravel(), x.ravel()))
-    if suspect and not np.isfinite(x).all():
-        row, column = np.argwhere(~np.isfinite(x))[0]
-        what = "NaN" if np.isnan(x[row, column]) else "infinity"
+        suspect = not np.isfinite(np.dot(values, values))
+    if suspect and not np.isfinite(values).all():
+        at = np.flatnonzero(~np.isfinite(values))[0]
+        row, column = x.place(at) if isinstance(x, Sparse) else divmod(at, x.shape[1])
+        what = "NaN" if np.isnan(values[at]) else "infinity"
         raise InputError(f"Input X contains {what}, at row {start + row:,}, column {column}.")
     if w is not None:
         w = np.ascontiguousarray(w, np.float64)

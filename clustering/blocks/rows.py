@@ -12,6 +12,7 @@ import numpy as np
 from clustering.blocks.combine import add, concatenate
 from clustering.blocks.graph import Blocks
 from clustering.blocks.runtime import runtime
+from clustering.blocks.sparse import Sparse
 from clustering.jit import Array
 
 R = TypeVar("R")
@@ -19,6 +20,7 @@ R = TypeVar("R")
 # A block holds between these many values: enough to outweigh a task's cost, few enough to hold several.
 _FEWEST_VALUES, _MOST_VALUES = 2**16, 2**22
 _WANTED_BLOCKS = 32
+_FEWEST_SPARSE_VALUES = 2**18  # a sparse value is less work than a dense one is memory
 
 
 def default_block_rows(n_rows: int, n_features: int) -> int:
@@ -34,7 +36,7 @@ def spans(n: int, size: int) -> list[tuple[int, int]]:
 
 class Block(NamedTuple):
     x: Array
-    """(rows, features), C order, float32 or float64. Possibly no rows, possibly read-only."""
+    """(rows, features), C order, float32 or float64; or `Sparse`. Possibly no rows, possibly read-only."""
     w: Array | None
     """float64 row weights, zeros allowed; None where every row counts once."""
     start: int
@@ -67,24 +69,36 @@ class Rows:
     geometry: Geometry = Geometry()
     in_memory: bool = False
     """Whether a pass reads memory, and not storage."""
+    n_values: int = -1
+    """The values that the blocks hold in all, where they are `Sparse`."""
 
     @staticmethod
     def of(
-        x: Array, w: Array | None = None, block_rows: int | None = None, geometry: Geometry | None = None
+        x: Any, w: Array | None = None, block_rows: int | None = None, geometry: Geometry | None = None
     ) -> Rows:
         """Wrap a float array of this process, without a copy."""
-        x = np.ascontiguousarray(x)
-        ranges = spans(len(x), block_rows or default_block_rows(*x.shape))
+        if isinstance(x, Sparse):
+            n_values, width = len(x.values), 1 + len(x.values) // max(len(x), 1)
+            usual = max(default_block_rows(len(x), width), _FEWEST_SPARSE_VALUES // width)
+        else:
+            x, n_values, usual = np.ascontiguousarray(x), -1, default_block_rows(*x.shape)
+        ranges = spans(len(x), block_rows or usual)
         blocks = Blocks.of(Block(x[lo:hi], None if w is None else w[lo:hi], lo) for lo, hi in ranges)
         sizes = tuple(hi - lo for lo, hi in ranges)
-        return Rows(blocks, sizes, x.shape[1], x.dtype, w is not None, geometry or Geometry(), True)
+        return Rows(blocks, sizes, x.shape[1], x.dtype, w is not None, geometry or Geometry(), True, n_values)
 
     @cached_property
     def n_rows(self) -> int:
         return sum(self.sizes)
 
     @property
+    def sparse(self) -> bool:
+        return self.n_values >= 0
+
+    @property
     def nbytes(self) -> int:
+        if self.sparse:
+            return self.n_values * (self.dtype.itemsize + 4) + self.n_rows * 8 * (1 + self.weighted)
         return self.n_rows * (self.n_features * self.dtype.itemsize + 8 * self.weighted)
 
     @cached_property
