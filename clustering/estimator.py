@@ -47,7 +47,7 @@ def _on_own_threads(method: Callable[..., Any]) -> Callable[..., Any]:
 class Clusterer(ClusterMixin, BaseEstimator):
     """`class KMeans(Clusterer, algorithm="kmeans")` takes its parameters and their text from the spec.
 
-    All estimators also take `random_state` (default 0) and `n_jobs`, and those that honour Gower take `columns`.
+    All estimators also take `random_state` (default 0) and `n_jobs`. Those that honour Gower take `columns`.
     """
 
     entry: ClassVar[Entry]

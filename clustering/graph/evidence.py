@@ -1,4 +1,4 @@
-"""Are the clusters of wide rows real? In many dimensions no border is empty, but neighbours still stay together.
+"""Are the clusters of wide rows real? In many dimensions no border is empty, but neighbours stay together.
 
 The clusters' modularity on the neighbour graph is set beside what Leiden, which maximises it, reaches on rows
 without clusters: Gaussian ones of the same covariance, and the same columns shuffled apart.
@@ -23,7 +23,7 @@ from clustering.summaries.summary import Summary
 from clustering.summaries.twins import without_twins
 
 DIRECTIONS = "cosine"
-"""The metric that suits wide rows, where a job names none: their lengths say more of ink or wordiness than kind."""
+"""The metric for wide rows, where a job names none: a length says more of ink or wordiness than of kind."""
 
 _FEWEST_FEATURES, _FEWEST_ROWS = 32, 100
 _FEW_AXES, _FEW_AXES_HOLD, _AXES_ROWS = 8, 0.85, 1_000  # rows of which so few axes hold so much aren't wide
@@ -37,14 +37,14 @@ class Cohesion(NamedTuple):
     """The share of the graph's edges that stay inside a cluster."""
     baseline_inside: float
     gain: float
-    """How much rarer edges between clusters are than in the baseline, each as a share of those due by chance."""
+    """How much rarer edges between clusters are than in the baseline, each relative to chance."""
     grade: Literal["clear", "weak", "none"]
 
     @property
     def sentence(self) -> str:
         return (
-            f"{self.inside:.0%} of the links between nearest neighbours stay inside these clusters, where similar "
-            f"data without clusters gives {self.baseline_inside:.0%}."
+            f"{self.inside:.0%} of the links between nearest neighbours stay inside these clusters, where "
+            f"similar data without clusters gives {self.baseline_inside:.0%}."
         )
 
 

@@ -21,10 +21,10 @@ from clustering.model import Algorithm, Fit, Model
 
 _PIECES, _FINER = 30.0, 3  # the pieces' resolution: at least this, and this many times the one wanted
 _STARTS, _ROUNDS = 8, 6
-# Modularity splits a cluster more readily the larger its share, and merges small ones. A resolution in step with
+# Modularity splits clusters of a large share too readily, and merges small ones. A resolution in step with
 # the number of clusters undoes that. It is 1 at this many; above, its root keeps knots of near copies in check.
 _PLAIN_CLUSTERS = 22
-_ABOVE_NOISE = 2.5  # times the rate of edges between clusters, so that noise merges none
+_ABOVE_NOISE = 2.5  # times the rate of edges between clusters, up to 1, so that noise merges none
 _SURPLUS, _STEP = 1.5, 1.25  # clusters found for each one wanted; the resolution's growth until there are
 
 
@@ -73,7 +73,8 @@ def _fitting(small: Modularity, random: np.random.Generator) -> float:
         if chance > 1 - 1e-9:  # one cluster
             break
         noise, count = (1 - inside) / (1 - chance), inside / chance / _PLAIN_CLUSTERS
-        resolution = float(f"{min(_ABOVE_NOISE * noise + min(count, math.sqrt(count)), _PIECES / _FINER):.3g}")
+        suited = min(_ABOVE_NOISE * noise, 1) + min(count, math.sqrt(count))
+        resolution = float(f"{min(suited, _PIECES / _FINER):.3g}")
     return resolution
 
 

@@ -32,7 +32,8 @@ class GraphSpec(AlgorithmSpec):
     30,000 rows."""
     summary_size: int | None = Field(None, ge=2)
     """Rows of the sample whose graph is cut; their votes label the others. By default 200,000 for leiden and
-    50,000 for spectral, fewer for very wide rows, and 10,000 unless the metric is euclidean, cosine or haversine."""
+    50,000 for spectral, fewer for very wide rows, and 10,000 under any metric but euclidean, cosine and
+    haversine."""
 
     def neighbours(self, n_rows: int) -> int:
         return self.n_neighbors or min(
@@ -55,7 +56,7 @@ class GraphSpec(AlgorithmSpec):
 
 
 class LeidenSpec(GraphSpec):
-    """Leiden: groups of rows that are mostly each other's nearest neighbours. For embeddings, images and text."""
+    """Leiden: groups of rows that are mostly each other's neighbours. For embeddings, images and text."""
 
     cut_fields = ("resolution",)
     figures = ("modularity",)

@@ -1,7 +1,7 @@
 """The neighbour graph as undirected, weighted edges.
 
 An edge weighs 1 / (2 + rank) from each end, so that no unit or density matters. Rows that choose each other
-count for ten times as much as one row's choice, which disarms hubs: the rows near everything, in many dimensions.
+count for ten times as much as one row's choice, which disarms hubs: wide rows that are near everything.
 """
 
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class Network(NamedTuple):
     ends: Array
     weights: Array
     strengths: Array
-    """What each node weighs: its own weight times that of its edges, before they were weighted by their rows."""
+    """Each node's own weight, times that of its edges as they would be without weights."""
 
     @staticmethod
     def of(neighbours: Array, w: Array | None = None) -> "Network":
