@@ -45,5 +45,7 @@ ALGORITHMS = {
         Entry("birch", "hierarchy", "Birch"),
         Entry("cure", "hierarchy", "CURE"),
         Entry("gaussian_mixture", "mixture", "GaussianMixture"),
+        Entry("leiden", "graph", "Leiden"),
+        Entry("spectral", "graph", "SpectralClustering"),
     )
 }

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from clustering.metrics.aliases import own_name
 from clustering.metrics.traits import METRICS, Traits, with_power
 
 
@@ -48,6 +49,8 @@ class AlgorithmSpec(Spec):
     """Whether the model is a `TreeModel`, which can be cut at another k."""
     chooses: ClassVar[bool] = False
     """Whether it picks another algorithm, whose model it then gives."""
+    takes_sparse: ClassVar[bool] = False
+    """Whether it takes `Sparse` rows, under a metric that is `by_products`."""
     figures: ClassVar[tuple[str, ...]] = ()
     """The figures among a fit's `details` that a job's checks can bound."""
 
@@ -73,6 +76,15 @@ class AlgorithmSpec(Spec):
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
         raise NotImplementedError
+
+    @model_validator(mode="before")
+    @classmethod
+    def _metric_by_any_name(cls, given: Any) -> Any:
+        return (
+            given | {"metric": own_name(given["metric"])}
+            if isinstance(given, dict) and "metric" in given
+            else given
+        )
 
     @model_validator(mode="after")
     def _p_needs_minkowski(self) -> Self:
