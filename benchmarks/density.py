@@ -98,6 +98,23 @@ def sampled(scale):
             )
 
 
+@benchmark
+def automatic(scale):
+    estimator = DBSCAN("auto", min_samples="auto", min_cluster_size="auto", summary_size=scale(None, 500))
+    for d, n in scale(((4, 10_000_000), (16, 1_000_000)), ((4, 2_000),)):
+        x, truth, _ = wide_mixture(n, d, 8)
+        before, _ = timed(lambda: estimator.fit_predict(x[: n // 4]), repeat=1)  # noqa: B023 (called at once)
+        seconds, labels = timed(lambda: estimator.fit_predict(x), repeat=1)  # noqa: B023
+        ari = adjusted_rand_score(truth[:200_000], labels[:200_000])
+        yield Result(
+            f"Automatic DBSCAN, wide mixture {n:,} x {d}",
+            f"{seconds:.3g} s, {seconds / before:.1f}x the time of a quarter of the rows; ARI {ari:.2f}",
+            "",
+            "linear time",
+            seconds / before < 4.8,
+        )
+
+
 def shapes_block(block_id, rows):
     return shapes(rows, seed=block_id[0])[0]
 

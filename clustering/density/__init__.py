@@ -6,6 +6,6 @@ RECORDS = {
     "density.cells": "clustering.density.cells.GridModel",
     "density.cores": "clustering.density.models.CoreModel",
     "density.reach": "clustering.density.models.ReachModel",
-    "density.assigned": "clustering.density.noise.NoiseAssigned",
+    "density.assigned": "clustering.density.models.NoiseAssigned",
     "density.references": "clustering.neighbours.references.References",
 }

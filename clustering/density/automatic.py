@@ -8,6 +8,7 @@ import numpy as np
 from clustering.blocks import generator
 from clustering.density.condensed import condense
 from clustering.density.kernels.condense import BOTTOM, TOP, WEIGHT
+from clustering.density.piles import lattice_groups
 from clustering.density.points import BUBBLES_PER_NEIGHBOURHOOD, Points
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
@@ -18,6 +19,7 @@ from clustering.summaries.quantiles import evenly_spaced
 PROBES = 2000  # rows whose k-distances trace the curve
 _FEW_PILES = 50  # up to this many distinct rows are categories, and no rounding of a continuous shape
 _HEAVIEST = 0.99  # weights are capped at this quantile, so that one huge pile doesn't make all others light
+_OF_A_GROUP = 0.25  # a size above this share of a group of piles is too coarse to find it
 _CURVE_POINTS = 400
 _STEADY_ROWS = 10_000  # rows whose clusters are followed through the levels of eps
 _BELOW_THE_KNEE, _PAST_THE_KNEE = 0.8, 2.5  # the multiples of the knee that eps may take
@@ -31,9 +33,11 @@ _OUTLIERS = 0.005  # the curve's last share, whose height would otherwise decide
 class Sizes(NamedTuple):
     min_samples: int
     min_cluster_size: int
+    step: float = 0.0
+    """For groups of piles: the distance within which rows must count as together, whatever their weight."""
 
 
-def automatic_sizes(points: Points) -> Sizes:
+def automatic_sizes(points: Points, metric: Metric) -> Sizes:
     """Both grow without bound while their share of the rows shrinks, as a consistent density estimate needs.
 
     They are counted in distinct rows, so that rounded, repeated or unevenly weighted data doesn't fall apart
@@ -42,10 +46,17 @@ def automatic_sizes(points: Points) -> Sizes:
     total, unit = float(points.w.sum()), typical_weight(points)
     w = np.minimum(points.w, np.quantile(points.w, _HEAVIEST, method="lower"))
     n = total / unit
-    effective = n / float(np.mean((w / w.mean()) ** 2))
+    sizes, by_rows = _sizes(total, n, n / float(np.mean((w / w.mean()) ** 2))), _sizes(total, total, total)
+    match lattice_groups(points, metric, by_rows.min_cluster_size):
+        case step, lightest if points.n_distinct <= _FEW_PILES or max(sizes) > _OF_A_GROUP * lightest:
+            return by_rows._replace(step=step)
+    return sizes
+
+
+def _sizes(total: float, n: float, effective: float) -> Sizes:
     samples = min(max(math.sqrt(n) / 5, 5), max(n / 6, 1))
     size = min(max(effective**0.6 / 2, 5), max(effective / 4, 0.5))
-    return Sizes(max(round(samples * unit), 2), max(round(size * total / effective), 2))
+    return Sizes(max(round(samples * total / n), 2), max(round(size * total / effective), 2))
 
 
 def typical_weight(points: Points) -> float:
@@ -102,6 +113,8 @@ def automatic_eps(tree: KDTree, points: Points, distances: Array, sizes: Sizes, 
 
     Where most rows lie on piles of equal rows the curve has no knee, and eps keeps the piles apart.
     """
+    if sizes.step:
+        return sizes.step
     if len(distances) and (eps := knee(distances)) > 0:
         # On rounded data this can be the very distance of many pairs, which rounding must not leave out.
         return eps * _steadying_factor(tree.metric, points, sizes, seed) / ROUNDING

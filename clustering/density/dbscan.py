@@ -15,13 +15,20 @@ import numpy as np
 from clustering.blocks import Rows, add
 from clustering.density import automatic
 from clustering.density.models import CoreModel, lookup
-from clustering.density.noise import assigning_noise
-from clustering.density.points import Points, all_points, cluster_weights, renumbered, sampled_points
+from clustering.density.options import density_algorithm
+from clustering.density.points import (
+    CLUSTER_GRAINS,
+    Points,
+    all_points,
+    cluster_weights,
+    renumbered,
+    sampled_points,
+)
 from clustering.density.sampled import find_cores
 from clustering.density.specs import DBSCANSpec
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.model import NOISE, Algorithm, Fit
+from clustering.model import NOISE, Fit
 from clustering.neighbours.kdtree import ROUNDING, KDTree
 from clustering.neighbours.references import References
 
@@ -33,20 +40,25 @@ def fit(rows: Rows, spec: DBSCANSpec, seed: int) -> Fit:
     budget = spec.budget(rows.n_features)
     if exact:
         points = all_points(rows, metric)
+    elif spec.summarises:
+        points = sampled_points(rows, metric, spec.bubbles(rows.n_features), seed, "summary")
     else:
         points = sampled_points(rows, metric, min(budget, _CURVE_SAMPLE), seed, "k-distances")
     tree = points.tree(metric)
 
-    sizes = automatic.automatic_sizes(points)
+    sizes = automatic.automatic_sizes(points, metric)
+    if spec.summarises and not sizes.step:  # no finer than the summary resolves
+        finest = round(points.grain), round(CLUSTER_GRAINS * points.grain)
+        sizes = automatic.Sizes(*map(max, sizes[:2], finest))
     min_samples = sizes.min_samples if spec.min_samples == "auto" else spec.min_samples
     least = sizes.min_cluster_size if spec.min_cluster_size == "auto" else spec.min_cluster_size
     distances = automatic.k_distances(tree, points, min_samples, seed)
     eps = spec.eps
     if eps == "auto":
-        sizes = automatic.Sizes(min_samples, max(least, sizes.min_cluster_size))
+        sizes = automatic.Sizes(min_samples, max(least, sizes.min_cluster_size), sizes.step)
         eps = automatic.automatic_eps(tree, points, distances, sizes, seed)
 
-    if exact:
+    if exact or spec.summarises:
         is_core = tree.weight_within(eps, points.w, min_samples * ROUNDING) >= min_samples * ROUNDING
         tree = tree.subset(is_core)  # frees the tree of all rows
         result = _join_cores(rows, points, is_core, tree, eps, least)
@@ -54,11 +66,14 @@ def fit(rows: Rows, spec: DBSCANSpec, seed: int) -> Fit:
         del points, tree
         result = _fit_sampled(rows, metric, eps, min_samples, least, budget, seed)
     used = {"eps": eps, "min_samples": min_samples, "min_cluster_size": least}
+    resolved = {name: value for name, value in used.items() if getattr(spec, name) == "auto"}
+    if spec.summarises and not exact:
+        resolved["method"] = "summary"
     return replace(
         result,
         attributes=result.attributes | {f"{name}_": value for name, value in used.items()},
         details=used | result.details,
-        resolved={name: value for name, value in used.items() if getattr(spec, name) == "auto"},
+        resolved=resolved,
         pictures=[automatic.k_distance_curve(distances, min_samples, eps)] if len(distances) else [],
     )
 
@@ -72,12 +87,23 @@ def _join_cores(rows: Rows, points: Points, is_core: Array, tree: KDTree, eps: f
     if least > 1:
         labels = renumbered(labels, np.bincount(labels + 1, points.w)[1:] >= least * ROUNDING)
     model = CoreModel(References.of(tree.metric, x, points.numbers[cores], tree), labels[cores], eps)
+    if points.places is None:
+        return _summary_fit(model, points, is_core)
     indices = np.flatnonzero(points.per_row(is_core, False))
-    if len(indices) > len(cores) and points.places is not None:
+    if len(indices) > len(cores):
         x = points.x[points.places[indices]]
     attributes = {"core_sample_indices_": indices, "components_": x}
     row_labels = points.row_labels(rows, tree.metric, labels)
     return Fit(model, True, rows.n_rows, row_labels, attributes, {"core_rows": len(indices)})
+
+
+def _summary_fit(model: CoreModel, points: Points, is_core: Array) -> Fit:
+    """A core row of the summary stands for the rows that are nearer to it than any row that isn't core."""
+    cores = points.take(is_core)
+    covers = KDTree(model.references.metric, points.x[~is_core]).nearest(cores.x, model.eps)[1]
+    attributes = {"core_sample_indices_": cores.numbers, "components_": cores.x}
+    model = replace(model, covers=np.minimum(covers, model.eps))
+    return Fit(model, points.exact, len(points), attributes=attributes, details={"core_rows": len(cores)})
 
 
 def _fit_sampled(
@@ -103,4 +129,4 @@ def _by_first_row(groups: Array) -> Array:
     return numbers[groups]
 
 
-ALGORITHM = Algorithm(assigning_noise(fit))
+ALGORITHM = density_algorithm(fit)

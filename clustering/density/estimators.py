@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from clustering.blocks import Block, Blocks, Rows
 from clustering.blocks.arrays import answer
-from clustering.density.noise import NoiseAssigned
+from clustering.density.models import NoiseAssigned
 from clustering.density.optics import Cutter
 from clustering.errors import InputError
 from clustering.estimator import Clusterer, label_block

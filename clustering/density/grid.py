@@ -7,20 +7,21 @@ memory in the occupied cells. A sample, drawn in a pass before, places the grid.
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from clustering.blocks import Block, Rows, add, concatenate
 from clustering.density import automatic
 from clustering.density.cells import NEXT_DOOR, Grid, GridModel, Layer, adjoining
-from clustering.density.noise import assigning_noise
+from clustering.density.options import density_algorithm
 from clustering.density.points import Points, cluster_weights, sampled_points
 from clustering.density.specs import GRID_SAMPLE_ROWS, GridClusteringSpec
 from clustering.density.subspaces import search
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.model import Algorithm, Fit
+from clustering.model import Fit
 from clustering.neighbours.kdtree import ROUNDING
 from clustering.pictures import Boxes
 from clustering.summaries.equal_rows import group_equal
@@ -34,12 +35,15 @@ _SUBSPACE_BINS, _SUBSPACE_DIMENSIONS = 10, 6  # the bins are CLIQUE's; deeper ce
 
 def fit(rows: Rows, spec: GridClusteringSpec, seed: int) -> Fit:
     points = sampled_points(rows, Metric(), GRID_SAMPLE_ROWS, seed, "grid")
-    sizes, grid = automatic.automatic_sizes(points), Grid.spanning(points)
+    sizes, grid = automatic.automatic_sizes(points, Metric()), Grid.spanning(points)
     wide = spec.searches_subspaces(rows.n_features)
-    used: dict[str, int] = {}
-    dense = spec.min_samples
-    if spec.cell_size:
-        grid = replace(grid, sides=np.full(rows.n_features, spec.cell_size))
+    dense, size = spec.min_samples, spec.cell_size
+    used: dict[str, Any] = {}
+    if sizes.step and not size and spec.n_bins == spec.subspaces == "auto" and not spec.max_dimensions:
+        size, wide, dense = sizes.step, False, sizes.min_samples if dense == "auto" else dense
+        used = {"cell_size": size, "subspaces": wide}
+    if size:
+        grid = replace(grid, sides=np.full(rows.n_features, size))
     else:
         bins = spec.n_bins
         if bins == "auto" and wide:
@@ -72,7 +76,7 @@ def fit(rows: Rows, spec: GridClusteringSpec, seed: int) -> Fit:
         held,
         attributes={"ranges_": ranges, "cell_size_": grid.sides, "min_samples_": dense},
         details=used | {"subspaces": wide},
-        resolved={name: value for name, value in used.items() if getattr(spec, name) == "auto"},
+        resolved={name: value for name, value in used.items() if getattr(spec, name) in ("auto", None)},
         pictures=[Boxes(ranges)],
     )
 
@@ -82,7 +86,7 @@ def _automatic_cells(points: Points, whole: Grid, sizes: automatic.Sizes, seed: 
     d, points = points.x.shape[1], replace(points, x=whole.place(points.x))
     tree = points.tree(Metric())
     distances = automatic.k_distances(tree, points, sizes.min_samples, seed)
-    eps = automatic.automatic_eps(tree, points, distances, sizes, seed)
+    eps = automatic.automatic_eps(tree, points, distances, sizes._replace(step=0), seed)
     ball_side = eps * math.exp(
         math.log(math.pi) / 2 - math.lgamma(d / 2 + 1) / d
     )  # a cube of the ball's volume
@@ -118,4 +122,4 @@ def _merge(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
     return cells[firsts], np.bincount(places, counts)
 
 
-ALGORITHM = Algorithm(assigning_noise(fit))
+ALGORITHM = density_algorithm(fit)

@@ -5,15 +5,18 @@ many. Beyond `summary_size` rows it is built on data bubbles, and the sizes are 
 resolve. Ties between edges are settled by the rows' values, so the result doesn't depend on their order.
 """
 
+import numpy as np
+
 from clustering.blocks import Rows
 from clustering.density.automatic import automatic_sizes, typical_weight
 from clustering.density.condensed import condense, select
 from clustering.density.models import ReachModel, greatest_by_cluster
-from clustering.density.noise import assigning_noise
+from clustering.density.options import density_algorithm
 from clustering.density.points import CLUSTER_GRAINS, all_points, bubbles
 from clustering.density.specs import HDBSCANSpec
 from clustering.metrics.metric import Metric
-from clustering.model import Algorithm, Fit
+from clustering.model import NOISE, Fit
+from clustering.neighbours.kdtree import ROUNDING
 from clustering.neighbours.references import References
 
 _MOST_AUTOMATIC_NEIGHBOURS = (
@@ -27,10 +30,13 @@ def fit(rows: Rows, spec: HDBSCANSpec, seed: int) -> Fit:
         points = all_points(rows, metric, canonical=True)
     else:
         points = bubbles(rows, metric, spec.bubbles(rows.n_features), seed)
-    sizes, resolved = automatic_sizes(points), {}
+    sizes, resolved = automatic_sizes(points, metric), {}
     least, min_samples = spec.min_cluster_size, spec.min_samples or spec.min_cluster_size
+    epsilon = spec.cluster_selection_epsilon
     if least == "auto":
         least = resolved["min_cluster_size"] = sizes.min_cluster_size
+        if sizes.step > epsilon:
+            epsilon = resolved["cluster_selection_epsilon"] = sizes.step
     if min_samples == "auto":
         most = max(round(_MOST_AUTOMATIC_NEIGHBOURS * typical_weight(points)), 1)
         min_samples = resolved["min_samples"] = min(sizes.min_samples, most)
@@ -42,10 +48,12 @@ def fit(rows: Rows, spec: HDBSCANSpec, seed: int) -> Fit:
     labels, bottoms = select(
         hierarchy,
         spec.cluster_selection_method == "leaf",
-        spec.cluster_selection_epsilon,
+        epsilon,
         spec.max_cluster_size,
         spec.allow_single_cluster,
     )
+    if min_samples * ROUNDING > points.w.sum():  # no row has a core distance
+        labels, bottoms = np.full_like(labels, NOISE), bottoms[:0]
     references = References.of(metric, points.x, points.numbers, tree)
     model = ReachModel(
         references, labels, greatest_by_cluster(labels, hierarchy.exits), hierarchy.exits, bottoms
@@ -58,4 +66,4 @@ def fit(rows: Rows, spec: HDBSCANSpec, seed: int) -> Fit:
     return Fit(model, exact, rows.n_rows if exact else len(labels), row_labels, attributes, details, resolved)
 
 
-ALGORITHM = Algorithm(assigning_noise(fit))
+ALGORITHM = density_algorithm(fit)

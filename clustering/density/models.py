@@ -99,3 +99,26 @@ def greatest_by_cluster(labels: Array, values: Array) -> Array:
     greatest = np.zeros(labels.max(initial=NOISE) + 2)
     np.maximum.at(greatest, labels, np.where(values < np.inf, values, 0))
     return greatest[:-1]
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseAssigned(Model):
+    """Noise joins its nearest cluster. Its `role` and `probability` still say that it was noise."""
+
+    dense: DensityModel
+
+    @property
+    def n_clusters(self) -> int:
+        return self.dense.n_clusters
+
+    def assign(self, x: Array) -> Assignment:
+        found = self.dense.assign(x)
+        return found._replace(labels=self._filled(found.labels, x))
+
+    def label(self, x: Array) -> Array:
+        return self._filled(self.dense.label(x), x)
+
+    def _filled(self, labels: Array, x: Array) -> Array:
+        if self.n_clusters and (noise := labels == NOISE).any():
+            labels[noise] = self.dense.nearest_cluster(x[noise])
+        return labels

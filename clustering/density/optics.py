@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from clustering.blocks import Rows
-from clustering.density.automatic import automatic_sizes, probes, shrinkage
+from clustering.density.automatic import Sizes, automatic_sizes, probes, shrinkage
 from clustering.density.models import ReachModel, greatest_by_cluster
-from clustering.density.noise import assigning_noise
+from clustering.density.options import density_algorithm
 from clustering.density.ordering import OUTLINE_STEPS, Ordering
 from clustering.density.points import CLUSTER_GRAINS, Points, all_points, bubbles, renumbered
 from clustering.density.specs import OPTICSSpec
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.model import Algorithm, Fit
+from clustering.model import Fit
 from clustering.neighbours.kdtree import ROUNDING
 from clustering.neighbours.references import References
 from clustering.pictures import Reachability
@@ -53,7 +53,8 @@ class Cutter:
 def fit(rows: Rows, spec: OPTICSSpec, seed: int) -> Fit:
     metric, exact = Metric.of(spec, rows), spec.is_exact(rows.n_rows, rows.n_features)
     points = all_points(rows, metric) if exact else bubbles(rows, metric, spec.bubbles(rows.n_features), seed)
-    min_samples, least, resolved = _sizes(spec, points)
+    sizes = automatic_sizes(points, metric)
+    min_samples, least, resolved = _sizes(spec, points, sizes)
     tree, max_eps = points.tree(metric), spec.max_eps or np.inf
     neighbours, factor = max(min_samples, points.grain), shrinkage(tree, points, min_samples, seed)
     ordering = Ordering.of(tree, points.w, neighbours, max_eps / factor)
@@ -71,7 +72,7 @@ def fit(rows: Rows, spec: OPTICSSpec, seed: int) -> Fit:
         elif spec.extraction == "xi":
             labels, valleys = ordering.steep(spec.xi or _XI, neighbours, least, spec.predecessor_correction)
         else:
-            labels = ordering.stable(least)
+            labels = ordering.stable(least, sizes.step)
         inside = labels[ordering.predecessors] == labels
         steps = np.where(inside & (ordering.reach < np.inf), ordering.reach, ordering.cores)
         model = ReachModel(references, labels, greatest_by_cluster(labels, steps))
@@ -92,12 +93,12 @@ def fit(rows: Rows, spec: OPTICSSpec, seed: int) -> Fit:
     )
 
 
-def _sizes(spec: OPTICSSpec, points: Points) -> tuple[int, int, dict[str, Any]]:
+def _sizes(spec: OPTICSSpec, points: Points, sizes: Sizes) -> tuple[int, int, dict[str, Any]]:
     """min_samples and min_cluster_size as counts, and those of them that were `auto`."""
-    automatic, counts, resolved = automatic_sizes(points)._asdict(), [], {}
+    automatic, counts, resolved = sizes._asdict(), [], {}
     omitted = "auto" if points.grain or spec.extraction == "stability" else spec.min_samples
     least = spec.min_cluster_size or (1 if spec.extraction == "dbscan" else omitted)
-    for name, value in zip(automatic, (spec.min_samples, least), strict=True):
+    for name, value in zip(sizes._fields[:2], (spec.min_samples, least), strict=True):
         if value == "auto":
             value = resolved[name] = automatic[name]
         counts.append(max(math.floor(value * points.w.sum()), 2) if isinstance(value, float) else value)
@@ -140,4 +141,4 @@ def _picture(plot: Ordering, labels: Array) -> Reachability:
     return Reachability(np.maximum.reduceat(reach, starts), labels[plot.order][starts])
 
 
-ALGORITHM = Algorithm(assigning_noise(fit))
+ALGORITHM = density_algorithm(fit)

@@ -54,7 +54,7 @@ class Ordering:
         far, core = self.reach[self.order] > eps, self.cores[self.order] <= eps
         return self._by_point(np.where(far & ~core, NOISE, np.cumsum(far & core) - 1))
 
-    def stable(self, min_cluster_size: float) -> Array:
+    def stable(self, min_cluster_size: float, step: float = 0.0) -> Array:
         """The valleys that last longest, as HDBSCAN chooses them; or the only one, up to the plot's knee."""
         steps = self.order[1:]
         sources = np.where(self.predecessors[steps] < 0, self.order[:-1], self.predecessors[steps])
@@ -65,7 +65,7 @@ class Ordering:
         finite = np.sort(tree.exits[tree.exits < np.inf])
         if len(finite) and len(tree.parents) == 1:
             return np.where(tree.exits <= knee(finite), 0, NOISE).astype(np.int32)
-        return select(tree)[0]
+        return select(tree, epsilon=step)[0]
 
     def steep(self, xi: float, min_samples: float, least: float, correct: bool) -> tuple[Array, Array]:
         """The labels of the innermost valleys with steep walls, and every valley's (first, last) place."""

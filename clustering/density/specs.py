@@ -11,6 +11,16 @@ from clustering.spec import AlgorithmSpec, Cost
 Auto = Literal["auto"]
 Share = Annotated[float, Field(gt=0, le=1)]
 SummarySize = Annotated[int, Field(ge=100)]
+RowWeight = Annotated[
+    PositiveFloat | Auto,
+    Field(
+        description="The weight that counts as one row. `auto` is 1; or the mean weight, if that is less and "
+        "either the weights are shares or a size is `auto`."
+    ),
+]
+AssignNoise = Annotated[
+    bool, Field(description="Whether noise joins its nearest cluster, so that all rows have one.")
+]
 
 _MOST_EXACT_ROWS = 4_000_000  # of two columns: well under 1 GB in any solver here
 _FEW_COLUMNS = 4  # up to here, a tree finds a nearest row in about constant time
@@ -64,12 +74,13 @@ class DBSCANSpec(NeighbourSpec):
     """The distance between rows."""
     p: Annotated[float, Field(ge=1)] | None = None
     """The power of the minkowski metric; 2 if omitted."""
-    method: Literal["auto", "exact", "sampled"] = "auto"
-    """`auto` is exact up to `summary_size` rows, and sampled beyond."""
+    method: Literal["auto", "exact", "sampled", "summary"] = "auto"
+    """`sampled` counts some rows' neighbours among all rows; `summary` solves a weighted sample alone. `auto`
+    is exact up to `summary_size` rows. Beyond, it is `summary` if `eps` and `min_samples` are `auto`."""
     summary_size: SummarySize | None = None
     """The most rows, or sampled core rows, to hold: by default 4 million of two columns, fewer of more."""
-    assign_noise: bool = False
-    """Whether noise joins its nearest cluster, so that every row has one."""
+    row_weight: RowWeight = "auto"
+    assign_noise: AssignNoise = False
 
     @classmethod
     def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,21 +89,32 @@ class DBSCANSpec(NeighbourSpec):
             return {"eps": "auto", "min_samples": "auto", "min_cluster_size": "auto"}
         return {name: cls.model_fields[name].default for name in ("eps", "min_samples", "min_cluster_size")}
 
+    @property
+    def summarises(self) -> bool:
+        """Whether many rows are solved on a summary: where no radius was given, none must be kept."""
+        return self.method == "summary" or (self.method == "auto" and self.eps == self.min_samples == "auto")
+
     def exact_rows(self, n_features: int) -> int:
+        if self.summarises:  # an automatic neighbourhood holds hundreds of rows, which many columns make slow
+            return max(8 * _MOST_EXACT_ROWS // max(n_features, 2) ** 3, 30_000)
         return max(2 * _MOST_EXACT_ROWS // max(n_features, 2), 100_000)
+
+    def bubbles(self, n_features: int) -> int:
+        return self.summary_size or min(self.exact_rows(n_features), 200_000)
 
     def is_exact(self, n_rows: int, n_features: int) -> bool:
         return super().is_exact(n_rows, n_features) if self.method == "auto" else self.method == "exact"
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
         exact = self.is_exact(n_rows, n_features)
-        held = n_rows if exact else min(n_rows, self.budget(n_features))
-        return Cost(1 if exact else 9, held, held * (48 * n_features + 110))
+        most = self.bubbles(n_features) if self.summarises else self.budget(n_features)
+        held = n_rows if exact else min(n_rows, most)
+        return Cost(1 if exact or self.summarises else 9, held, held * (48 * n_features + 110))
 
     @model_validator(mode="after")
     def _method_fits(self) -> Self:
-        if self.method == "sampled" and self.traits.precomputed:
-            raise ValueError("a precomputed matrix is always solved exactly, so method can't be sampled")
+        if self.method in ("sampled", "summary") and self.traits.precomputed:
+            raise ValueError(f"a precomputed matrix is always solved exactly, so method can't be {self.method}")
         if self.method == "exact" and self.summary_size:
             raise ValueError("method exact holds every row, so leave out summary_size")
         return self
@@ -127,8 +149,8 @@ class OPTICSSpec(NeighbourSpec):
     """Levels of eps whose cluster counts and noise shares are reported; five typical ones if omitted."""
     summary_size: SummarySize | None = None
     """The most rows that are ordered exactly, and the number of data bubbles beyond that."""
-    assign_noise: bool = False
-    """Whether noise joins its nearest cluster, so that every row has one."""
+    row_weight: RowWeight = "auto"
+    assign_noise: AssignNoise = False
 
     @classmethod
     def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -185,8 +207,8 @@ class HDBSCANSpec(NeighbourSpec):
     """Whether all the data may be one cluster."""
     summary_size: SummarySize | None = None
     """The most rows that are solved exactly, and the number of data bubbles beyond that."""
-    assign_noise: bool = False
-    """Whether noise joins its nearest cluster, so that every row has one."""
+    row_weight: RowWeight = "auto"
+    assign_noise: AssignNoise = False
 
     @classmethod
     def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -223,8 +245,8 @@ class GridClusteringSpec(AlgorithmSpec):
     """For subspaces: the most columns of a cluster; 6 if omitted."""
     metric: StraightMetric = "euclidean"
     """The grid lies along the columns, and so honours no other metric."""
-    assign_noise: bool = False
-    """Whether noise joins its nearest cluster, so that every row has one."""
+    row_weight: RowWeight = "auto"
+    assign_noise: AssignNoise = False
 
     def searches_subspaces(self, n_features: int) -> bool:
         if self.subspaces == "auto":

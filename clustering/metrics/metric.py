@@ -9,7 +9,7 @@ from clustering.blocks import Block, Geometry, Rows
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.metrics import distance
-from clustering.metrics.traits import METRICS, Traits
+from clustering.metrics.traits import DEGREES, METRICS, Traits
 from clustering.spec import AlgorithmSpec
 
 _CODES = {name: code for code, name in enumerate(METRICS)}
@@ -46,6 +46,8 @@ class Metric:
         x = np.require(x, np.float64, ["C", "W"])  # a read-only array would compile every kernel again
         if self.traits.geographic:
             latitude, longitude = x.T
+            if self.geometry.radius == 1:  # a job has checked its degrees, and converted them
+                _require_radians(x)
             ring = np.cos(latitude)
             return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
         if self.traits.on_sphere:
@@ -96,6 +98,15 @@ class Metric:
         a, columns = self.embed(a), np.ascontiguousarray(self.embed(b).T)
         distance.fill_pairwise(self.measure(a.shape[1]), a, columns, out)
         return out
+
+
+def _require_radians(x: Array) -> None:
+    limits = np.radians(list(DEGREES.values())) * (1 + 1e-6)
+    for row, column in np.argwhere(np.abs(x) > limits)[:1]:
+        raise InputError(
+            f"haversine takes latitude and then longitude, in radians, but a {list(DEGREES)[column]} is "
+            f"{x[row, column]:g}. If these are degrees, convert them with np.radians."
+        )
 
 
 def check_dissimilarities(block: Block) -> None:

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.data import shapes
 from clustering import DBSCAN, HDBSCAN, OPTICS, GridClustering
-from clustering.blocks import Runtime
+from clustering.blocks import Rows, Runtime
 from clustering.errors import InputError
 from clustering.stored import flatten, restore
 from clustering.summaries.equal_rows import group_equal
@@ -94,6 +94,54 @@ def test_densities_too_different_for_one_eps(estimator):
 def test_a_few_large_piles_are_clusters(estimator):
     x = np.random.default_rng(0).integers(0, 3, (20_000, 2))
     assert clone(estimator).fit(x).n_clusters_ == 9
+
+
+@each([*NEIGHBOURS, GridClustering()])
+@pytest.mark.parametrize(("width", "spread", "sizes"), [(2, 1, 1), (4, 0.3, 1), (6, 0.25, 1), (3, 0.2, 4)])
+def test_far_groups_of_piles_are_clusters_and_the_resolved_settings_repeat_them(
+    estimator, width, spread, sizes
+):
+    random = np.random.default_rng(0)
+    truth = random.choice(5, 60_000, p=np.array([sizes**2, sizes, 1, 1, 1]) / (sizes**2 + sizes + 3))
+    x = np.rint(random.normal(random.integers(0, 6, (5, width))[truth] * 20, spread))
+    rows, algorithm, spec = Rows.of(x), estimator.entry.algorithm, estimator._spec()
+    fit = algorithm.fit(rows, spec, 0)
+    labels = fit.model.label(x)
+    assert adjusted_rand_score(truth, labels) > 0.97
+    again = algorithm.fit(rows, type(spec)(**spec.model_dump() | fit.resolved), 0)
+    np.testing.assert_array_equal(again.model.label(x), labels)
+
+
+@each([*NEIGHBOURS, GridClustering(), DBSCAN(), HDBSCAN(20)])
+def test_weights_that_are_shares_count_as_rows(estimator):
+    x = make_blobs(300, centers=[[0, 0], [9, 9], [18, 0]], cluster_std=0.5, random_state=0)[0]
+    shared = clone(estimator).fit_predict(x, sample_weight=np.full(300, 1 / 300))
+    np.testing.assert_array_equal(shared, clone(estimator).fit_predict(x))
+
+
+@each([DBSCAN(9, min_samples=50), HDBSCAN(min_samples=50), OPTICS(50, cluster_method="auto")])
+def test_too_few_rows_for_a_core_are_all_noise(estimator):
+    fitted = clone(estimator).fit(shapes(30)[0])
+    assert set(fitted.labels_) == {-1}
+    assert not getattr(fitted, "probabilities_", np.zeros(1)).any()
+
+
+def test_degrees_are_refused_for_radians():
+    places = np.random.default_rng(0).normal([1.3, 103.8], 0.01, (50, 2))
+    fitted = DBSCAN(0.001, metric="haversine").fit(np.radians(places))
+    for call in (fitted.predict, fitted.fit):
+        with pytest.raises(InputError, match=r"a longitude is 103.*np\.radians"):
+            call(places)
+
+
+def test_automatic_dbscan_on_a_summary_agrees_with_the_exact_fit_and_is_repeated():
+    x = shapes(30_000)[0]
+    spec, algorithm = clone(NEIGHBOURS[0]).set_params(summary_size=6000)._spec(), DBSCAN.entry.algorithm
+    fit = algorithm.fit(Rows.of(x), spec, 0)
+    exact = DBSCAN(**fit.resolved | {"method": "exact"}).fit(x)
+    assert adjusted_rand_score(exact.labels_, fit.model.label(x)) > 0.97
+    assert np.mean(fit.model.assign(x).columns["role"] == exact.roles(x)) > 0.9
+    np.testing.assert_array_equal(DBSCAN(**fit.resolved, summary_size=6000).fit_predict(x), fit.model.label(x))
 
 
 @each([*NEIGHBOURS, GridClustering()])

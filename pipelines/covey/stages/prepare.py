@@ -14,11 +14,12 @@ from clustering.features.profile.infer import Decision
 from clustering.features.reduce.extraction import fit_extraction
 from clustering.features.reduce.selection import fit_selection
 from clustering.features.specs import ColumnSpec, PrepareSpec
+from clustering.metrics.directions import without_zero_rows
 from clustering.metrics.metric import Metric
 from clustering.metrics.traits import METRICS
 from covey.errors import InputError
 from covey.job.keywords import with_keys
-from covey.notes import log
+from covey.notes import log, note
 from covey.sources import matrix
 from covey.stages.inference import infer, with_roles
 from covey.stages.stage import stage
@@ -35,7 +36,15 @@ def prepare(ingested: Ingested) -> Prepared:
             log.info("  %s: %s (%s)", entry["name"], entry["type"] or "left out", entry["reason"])
     log.info("Prepared %s rows of %s features.", f"{prepared.n_rows:,}", f"{prepared.rows.n_features:,}")
     # Labelling reads each row about once.
-    return prepared if ingested.job.model else replace(prepared, rows=prepared.rows.cached())
+    if ingested.job.model:
+        return prepared
+    fewest = max(1 if candidate.ks else candidate.spec.k or 1 for candidate in prepared.job.candidates)
+    rows, zeros = without_zero_rows(prepared.rows.cached(), METRICS[prepared.job.metric], fewest)
+    if zeros:
+        note(
+            f"Rows of zeros have no direction, so they are labelled but shape no cluster. There are {zeros:,}."
+        )
+    return replace(prepared, rows=rows)
 
 
 @stage
