@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -209,6 +210,10 @@ def test_scratch_holds_only_the_wanted_columns():
     for path in (saved("a,email\n1,x@y\n"), saved('{"a":1,"email":"x@y"}', "t.jsonl")):
         with opened(path, {"a": "number"}, asked={"others": None}) as dataset:
             assert b"x@y" not in Path(dataset.pieces[0].chunk.spill).read_bytes()
+        with opened(path) as dataset:
+            dataset.forget_all_but(["a"])
+            assert b"x@y" not in Path(dataset.pieces[0].chunk.spill).read_bytes()
+            assert dataset.table(["a"]).blocks.collect()[0]["a"].to_pylist() == [1]
 
 
 @pytest.mark.parametrize("dtype", ["float16", "int8"])
@@ -224,3 +229,17 @@ def test_a_row_is_placed_on_its_line():
     pq.write_table(pa.table({"a": [1], "b": ["x"]}), "t/3.parquet")
     with opened("t") as dataset:
         assert dataset.places([3, 1, 4]) == ["2.csv, line 5", "1.csv, line 5", "3.parquet, row 1"]
+
+
+def test_a_sheets_numbers_are_numbers_whatever_its_text_says():
+    book = openpyxl.Workbook()
+    for row in (["real", "comma", "grouped"], [1.234, "1,5", "1.710"], [2.125, "2,25", "595"]):
+        book.active.append(row)
+    book.save("t.xlsx")
+    assert read("t.xlsx", {"real": "auto"}, asked={"others": None}) == {"real": [1.234, 2.125]}
+    assert read("t.xlsx", {"comma": "auto", "grouped": "auto"}, asked={"others": None})["grouped"] == [
+        1710,
+        595,
+    ]
+    with pytest.raises(InputError, match=r'"grouped" holds "1.710".*input.decimal'):
+        read("t.xlsx")

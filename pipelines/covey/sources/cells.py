@@ -93,7 +93,9 @@ class Reading:
 
 
 def tidy(text: pa.ChunkedArray, null_values: Sequence[str] = ()) -> pa.ChunkedArray:
-    """Without stray spaces, and null where empty or listed."""
+    """Without stray spaces, and null where empty or listed. Parsed numbers stay as they are."""
+    if pa.types.is_primitive(text.type):
+        return text
     if pa.types.is_dictionary(text.type):
         text = text.combine_chunks()
         if not (values := tidy(text.dictionary, null_values)).equals(text.dictionary):

@@ -9,11 +9,13 @@ import pyarrow.compute as pc
 
 from clustering.blocks import Blocks, spans
 from clustering.blocks.table import Table
+from covey.errors import StorageError
 from covey.sources.cells import Reading, convert
 from covey.sources.chunks import Piece, Source
 from covey.sources.files import File
 from covey.sources.places import places
 from covey.sources.schemas import widen
+from covey.stores.filesystem import explained, write_whole
 
 _SPELT = "\0"  # before a name: the column as its file spells it. No file has such a name
 
@@ -45,6 +47,13 @@ class Dataset:
     @property
     def n_rows(self) -> int:
         return sum(piece.chunk.rows for piece in self.pieces)
+
+    def forget_all_but(self, names: Iterable[str]) -> None:
+        """Take the other columns out of scratch, once inference has left them out. They can't be read again."""
+        kept = set(names)
+        spare = [piece for piece in self.pieces if piece.chunk.spill and piece.spelling.keys() - kept]
+        if spare:
+            Blocks.of(spare, local=False).map(_narrow, kept).collect()
 
     def stream(self) -> Iterator[pa.Table]:
         """Every column, a piece at a time, in this thread."""
@@ -92,6 +101,14 @@ def as_given(block: pa.Table, names: Sequence[str]) -> pa.Table:
 
 def width(piece: Piece, names: Iterable[str]) -> float:
     return sum(piece.chunk.widths.get(piece.spelling.get(name, ""), 1) for name in names)
+
+
+def _narrow(piece: Piece, kept: set[str]) -> None:
+    narrow = piece.chunk.read([spelt for name, spelt in piece.spelling.items() if name in kept])
+    with pa.ipc.new_file(sink := pa.BufferOutputStream(), narrow.schema) as writer:
+        writer.write_table(narrow)
+    with explained(url := str(piece.chunk.spill), "write", StorageError):
+        write_whole(url, memoryview(sink.getvalue()))
 
 
 def _slice(table: pa.Table, span: tuple[int, int]) -> pa.Table:

@@ -1,7 +1,7 @@
 """Parsing one piece of delimited text."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 
 import pyarrow as pa
@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from covey.sources.cells import USUAL_NULLS, Want, tidy
-from covey.sources.layout import Layout
+from covey.sources.header import Record
+from covey.sources.layout import HEAD_BYTES, Layout
 
 _NULL_SPELLINGS = sorted({*USUAL_NULLS, *(text.upper() for text in USUAL_NULLS), "NaN", "None", "Null", ""})
 _TOTAL = re.compile(rb'"?(grand )?totals?:?"? *[,;|\t]', re.IGNORECASE)
@@ -51,42 +52,53 @@ def parse(
 def refuse_stray_quotes(data: bytes, layout: Layout) -> None:
     """An inch mark that starts a cell, and another further down, enclose the rows between them."""
     table = _read(data, layout, dict.fromkeys(layout.names, pa.string()), ())
-    for column in table.columns if len(layout.names) > 1 else ():
+    for column in table.columns:
         breaks, marks = (pc.count_substring(column, mark) for mark in ("\n", layout.delimiter))
-        suspect = pc.and_(pc.greater(breaks, 0), pc.equal(marks, pc.multiply(breaks, len(layout.names) - 1)))
-        for row in table.filter(suspect).to_pylist():
-            if swallows_rows([cell or "" for cell in row.values()], layout):
-                raise MalformedError("a quoted cell takes in other rows. Set input.quoted.")
+        suspect = pc.and_(pc.greater(marks, 0), pc.equal(marks, pc.multiply(breaks, len(layout.names) - 1)))
+        if any(
+            _holds_rows([c or "" for c in row.values()], layout) for row in table.filter(suspect).to_pylist()
+        ):
+            raise MalformedError("a quoted cell takes in other rows. Set input.quoted.")
 
 
-def swallows_rows(cells: list[str], layout: Layout) -> bool:
+def _holds_rows(cells: list[str], layout: Layout) -> bool:
     """Whether each line of a row would be a row by itself, with numbers where the table has them."""
     lines = [line.split(layout.delimiter) for line in layout.delimiter.join(cells).split("\n")]
-    if len(layout.names) == 1 or any(len(line) != len(layout.names) for line in lines):
+    if len(lines) == 1 or {len(line) for line in lines} != {len(layout.names)}:
         return False
-    numbers = [
-        cell for line in lines for name, cell in zip(layout.names, line, strict=True) if name in layout.plain
-    ]
+    numbers = [line[i] for i, name in enumerate(layout.names) if name in layout.plain for line in lines]
     fitting = sum(bool(re.fullmatch(r"[-+\d.eE\s]*|NA", cell)) for cell in numbers)
     return fitting > 0.9 * len(numbers) if numbers else layout.delimiter == "\t" or len(lines) > 2
 
 
+def find_fault(rows: Iterable[Record], layout: Layout, unit: str) -> str | None:
+    """The first row that doesn't fit the layout, in words."""
+    for before, end, cells in rows:
+        if _holds_rows(cells, layout):
+            fix = "Remove the quote, or set input.quoted (false if quotes are text)."
+            return (
+                f"line {before + 1:,}: a quote is never closed on its line, and runs on to line {end:,}. {fix}"
+            )
+        if len(cells) != len(layout.names):
+            return (
+                f"{unit} {before + 1:,}: {len(cells)} cells, where the table has {len(layout.names)} "
+                f"({layout.delimiter.join(cells)[:60]!r}). Correct it, or set input.delimiter (now "
+                f"{layout.delimiter!r}), input.quoted, input.skip_rows or input.skip_footer."
+            )
+    return None
+
+
 def above_footer(data: bytes, layout: Layout, lines: int | None) -> bytes:
-    """Without the last `lines` that aren't blank. A row of totals would pass for one huge outlier."""
+    """Without the last `lines` that aren't blank."""
     blank = f"\r\n \t{layout.delimiter}".encode()
-
-    def last_line(end: int) -> int:
-        return data.rfind(b"\n", 0, len(data[:end].rstrip(blank))) + 1
-
-    end = len(data)
+    if lines is None and _TOTAL.match(
+        footer := data[-HEAD_BYTES:].rstrip(blank).rpartition(b"\n")[2].strip(blank)
+    ):
+        fix = "Set input.skip_footer to 1 to leave it out, or to 0 if it is data."
+        raise MalformedError(f"last line: {footer.decode()[:60]!r} looks like a row of totals. {fix}")
     for _ in range(lines or 0):
-        end = last_line(end)
-    if lines is None and _TOTAL.match(footer := data[last_line(end) :].strip(blank)):
-        raise MalformedError(
-            f"last line: {footer.decode()[:60]!r} looks like a row of totals. "
-            "Set input.skip_footer to 1 to leave it out, or to 0 if it is data."
-        )
-    return data[:end]
+        data = data[: data.rstrip(blank).rfind(b"\n") + 1]
+    return data
 
 
 def _read(data: bytes, layout: Layout, types: dict[str, pa.DataType], null_values: Sequence[str]) -> pa.Table:
@@ -115,16 +127,12 @@ def _read(data: bytes, layout: Layout, types: dict[str, pa.DataType], null_value
         ),
     )
     if quoted and end not in skipped:
-        raise MalformedError(
-            "a quote opens a cell and is never closed. Close it, or set input.quoted to false."
-        )
-    return pa.table([c if pa.types.is_primitive(c.type) else tidy(c) for c in table.columns], table.schema)
+        raise MalformedError("a quote is never closed. Close it, or set input.quoted to false.")
+    return pa.table(list(map(tidy, table.columns)), table.schema)
 
 
 def _without_listed(table: pa.Table, wanted: Mapping[str, Want], null_values: Sequence[str]) -> pa.Table:
-    listed = [
-        n for n in wanted if null_values and wanted[n] != "id" and not pa.types.is_primitive(table[n].type)
-    ]
+    listed = (name for name, want in wanted.items() if null_values and want != "id")
     return pa.table({name: table[name] for name in wanted} | {n: tidy(table[n], null_values) for n in listed})
 
 

@@ -19,7 +19,7 @@ HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 200
 _DETECTION_CHARACTERS = 20_000
 _DELIMITERS = [",", ";", "\t", "|"]
-_MAY_BE_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+MAY_BE_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 csv.field_size_limit(1 << 30)
 
@@ -68,20 +68,27 @@ def detect_layout(head: str, whole: bool, source: Input, where: str) -> Layout |
     rows = rows[: max(3, 100_000 // len(rows[-1][2]))]
     width = Counter(len(cells) for _, _, cells in rows[len(rows) // 2 :]).most_common(1)[0][0]
     top = 0 if source.skip_rows is not None else header.first_table_row(rows, width)
-    top += len(rows) > top + 1 and len(rows[top][2]) == width - 1
+
+    def is_short(row: header.Record) -> bool:  # R leaves the row names' cell out of its header, and quotes it
+        return len(row[2]) == width - 1 and (
+            lines[row[0]][0] == '"' if source.header is None else source.header
+        )
+
+    top += len(rows) > top + 1 and is_short(rows[top])
     (start, end, first), below = rows[top], [row for row in rows[top + 1 :] if len(row[2]) == width]
     body, above = [cells for *_, cells in below], rows[top - 1] if top else None
-    short = above and len(above[2]) == width - 1 > 0 and (source.header or lines[above[0]].startswith('"'))
+    short = above and is_short(above) and len({cells[0] for cells in body}) == len(body)
     named = header.is_header(first, body, source, where) if source.header is None or short else source.header
-    if above and not named and source.header is not False:
-        if not (short and len({cells[0] for cells in body}) == len(body)):
-            header.refuse_doubtful_title(above, width, delimiter, where)
-        if short:  # R leaves the row names' cell out of its header
-            named, end, first, body, below = True, start, ["", *above[2]], [first, *body], []
+    if above and short and not (named and (width == 2 or any(header.are_numbers(body[0] if body else [])))):
+        named, end, first, body, below = True, start, ["", *above[2]], [first, *body], []
+    elif above and ((not named and source.header is None) or (source.skip_rows is not None)):
+        header.refuse_doubtful_title(above, width, delimiter, where)
     units = body.pop(0) if named and below and header.is_units(body[0], body[1:], source) else []
     names = [name if named and name else f"column_{i}" for i, name in enumerate(first, 1)]
     columns = dict(zip(names, header.filled_columns(body, source), strict=False))
     plain = {name: type_ for name, cells in columns.items() if (type_ := _plain_type(cells, delimiter, source))}
+    if any(re.fullmatch(r"[\d.]+,\d\d?", cell) for cells in body for cell in cells):
+        plain = {}  # decimal commas: 1.234 elsewhere is then no plain number
     numbered = named and not first[0] and width > 1 and all(header.are_numbers(columns.get(names[0], [])))
     skip = below[0][1] if units else end if named else start
     return Layout(delimiter, quoted, names, skip, plain, units, numbered)
@@ -112,5 +119,5 @@ def _plain_type(cells: list[str], delimiter: str, source: Input) -> pa.DataType 
     if all(cell.lstrip("-").isdecimal() for cell in cells):  # of one width, they may be codes: 02134 may follow
         least, most = min(map(len, cells)), max(map(len, cells))
         return None if least == most > 3 else pa.int32() if most < 5 else pa.int64()
-    pointed = delimiter == "," or any("." in cell and not _MAY_BE_GROUPED.fullmatch(cell) for cell in cells)
+    pointed = delimiter == "," or any("." in cell and not MAY_BE_GROUPED.fullmatch(cell) for cell in cells)
     return pa.float64() if pointed and source.decimal != "," else None

@@ -8,7 +8,7 @@ from typing import IO, ClassVar
 from covey.errors import InputError
 from covey.sources.chunks import Request
 from covey.sources.files import File
-from covey.sources.layout import HEAD_BYTES, detect_layout
+from covey.sources.layout import HEAD_BYTES, MAY_BE_GROUPED, detect_layout
 from covey.sources.text import TextSource
 
 
@@ -39,9 +39,14 @@ def open_sheet(file: File, request: Request) -> SheetSource | None:
             f"{file.url} has the sheets {', '.join(book.sheet_names)}. Set input.sheet to one with data."
         )
     rows, written = sheets[0].to_python(skip_empty_area=False), io.StringIO()
-    csv.writer(written).writerows(
-        [int(c) if isinstance(c, float) and c.is_integer() else c for c in row] for row in rows
-    )
-    text, settled = written.getvalue(), request.input.model_copy(update={"delimiter": ",", "quoted": True})
+    csv.writer(written, delimiter="\t").writerows(map(_spelt, row) for row in rows)
+    text, settled = written.getvalue(), request.input.model_copy(update={"delimiter": "\t", "quoted": True})
     layout = detect_layout(text[:HEAD_BYTES], len(text) <= HEAD_BYTES, settled, file.url)
     return SheetSource(file, layout.names, "utf-8", False, layout, text.encode()) if layout else None
+
+
+def _spelt(cell: object) -> object:
+    """A number such as 1.234 gains a zero, so that only a cell of text can be taken for a thousand and more."""
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() else f"{cell}0" if MAY_BE_GROUPED.fullmatch(str(cell)) else cell
+    return cell

@@ -10,7 +10,6 @@ from functools import partial
 from typing import IO, Any, ClassVar
 
 import numpy as np
-import pyarrow as pa
 
 from clustering.blocks import spans
 from covey.errors import InputError
@@ -77,10 +76,13 @@ class TextSource(Source):
     def open(self) -> IO[bytes]:
         return self.file.open()
 
+    def _text(self, errors: str) -> IO[str]:
+        return io.TextIOWrapper(self.open(), self.encoding or "ascii", errors, newline="")
+
     def _records(self) -> Iterator[Record]:
         """Slowly, with their lines."""
         if layout := self.layout:
-            with io.TextIOWrapper(self.open(), self.encoding or "utf-8", "replace", newline="") as text:
+            with self._text("replace") as text:
                 yield from records(text, layout.skip_lines, layout.delimiter, layout.quoted)
 
     def _convert_range(self, lo: int, hi: int, request: Request) -> list[Chunk] | None:
@@ -91,7 +93,7 @@ class TextSource(Source):
             stream.seek(max(start, hi))
             end = hi + len(stream.readline()) if start <= hi else start
             stream.seek(start)
-            data = self._as_utf8(stream.read(end - start))
+            data = self._as_utf8(stream.read(end - start), self.encoding)
             try:
                 return [self._chunk(data if lo else self._below_header(data), request, end >= self.file.size)]
             except delimited.MalformedError:
@@ -108,59 +110,37 @@ class TextSource(Source):
                         break
                     except delimited.MalformedError as error:
                         if last or rest or not (cut := self._last_row_start(data)):
-                            raise InputError(f"{self.file.url}, {self._fault() or error}") from None
+                            fault = self.layout and delimited.find_fault(
+                                self._records(), self.layout, self.unit
+                            )
+                            raise InputError(f"{self.file.url}, {fault or error}") from None
                         data, rest = data[:cut], data[cut:]  # that row may go on in the next piece
         return chunks
 
     def _pieces(self) -> Iterator[tuple[bytes, bool]]:
-        """Whole lines as UTF-8, and whether they are the last."""
-        wide = self.encoding is not None and b"\0" in "\n".encode(self.encoding)
-        with self.open() as raw:
-            stream = (
-                pa.transcoding_input_stream(pa.PythonFile(raw, "r"), self.encoding, "utf-8") if wide else raw
-            )
-            held = b""
-            for fresh in itertools.chain(iter(partial(stream.read, PIECE_BYTES), b""), [b""]):
-                # Cut only what has a full piece behind it, so that the last holds the whole footer.
-                ends = (held.rfind(b"\n") + 1 or held.rfind(b"\r") + 1) * (len(fresh) == PIECE_BYTES)
-                if cut := ends if fresh else len(held):
-                    yield held[:cut] if wide else self._as_utf8(held[:cut]), not fresh
-                held = held[cut:] + fresh
+        """Whole lines as UTF-8, and whether they are the last. Those hold the whole footer."""
+        with self._text("surrogateescape") as text:
+            held, fresh = "", text.read(PIECE_BYTES) + text.readline()
+            while fresh:
+                held, fresh = held + fresh, text.read(PIECE_BYTES) + text.readline()
+                if not 0 < len(fresh) < PIECE_BYTES:
+                    yield (
+                        self._as_utf8(held.encode(errors="surrogateescape"), self.encoding and "utf-8"),
+                        not fresh,
+                    )
+                    held = ""
 
     def _last_row_start(self, data: bytes) -> int:
-        assert self.layout
-        lines = data.splitlines(keepends=True)
-        rows = records(map(bytes.decode, lines), 0, self.layout.delimiter, self.layout.quoted)
+        lines, layout = data.splitlines(keepends=True), self.layout
+        rows = records(map(bytes.decode, lines), 0, layout.delimiter, layout.quoted) if layout else ()
         return sum(map(len, lines[: max((start for start, *_ in rows), default=0)]))
 
-    def _fault(self) -> str | None:
-        """The first row that doesn't fit the layout, in words."""
-        layout = self.layout
-        assert layout
-        for before, end, cells in self._records():
-            if end > before + 1 and delimited.swallows_rows(cells, layout):
-                return (
-                    f"{self.unit} {before + 1:,}: a quote is never closed on its line, and runs on to "
-                    f"{self.unit} {end:,}. Remove the quote, or set input.quoted (false if quotes are text)."
-                )
-            if len(cells) != len(layout.names):
-                return (
-                    f"{self.unit} {before + 1:,}: {len(cells)} cells, where the table has {len(layout.names)} "
-                    f"({layout.delimiter.join(cells)[:60]!r}). Correct it, or set input.delimiter (now "
-                    f"{layout.delimiter!r}), input.quoted, input.skip_rows or input.skip_footer."
-                )
-        return None
-
-    def _as_utf8(self, data: bytes) -> bytes:
-        if data.isascii():
-            return data
+    def _as_utf8(self, data: bytes, encoding: str | None) -> bytes:
         try:
-            return data.decode(self.encoding or encoding_of(data)).encode()
+            return data if data.isascii() else data.decode(encoding or encoding_of(data)).encode()
         except UnicodeDecodeError as error:
             near = data[max(0, error.start - 20) : error.end + 20].decode(error.encoding, "replace")
-            raise InputError(
-                f"{self.file.url} is not {error.encoding} near {near!r}. Set input.encoding."
-            ) from None
+            raise InputError(f"{self.file.url} has odd bytes near {near!r}. Set input.encoding.") from None
 
     def _below_header(self, data: bytes) -> bytes:
         data, lines = data.removeprefix(codecs.BOM_UTF8), self.layout.skip_lines if self.layout else 0
@@ -183,7 +163,7 @@ class TextSource(Source):
 def open_text(file: File, request: Request) -> TextSource | None:
     with file.open() as stream:
         head, source = stream.read(HEAD_BYTES), request.input
-    if b"\0" * 4 in head:
+    if b"\0" * 4 in head and not source.encoding:
         raise InputError(f"{file.url} is not a text file. Set input.format to what it is.")
     encoding = source.encoding or (None if head.isascii() and b"\0" not in head else encoding_of(head))
     try:

@@ -20,7 +20,8 @@ from covey.stages.exporting import check_exports, copied_columns
 from covey.stages.inheriting import frame_table, inherited, is_category
 from covey.stages.memory import DRIVER_BYTES, MB, WORKER_BYTES
 from covey.stages.stage import stage
-from covey.stages.values import Ingested, Run
+from covey.stages.values import Ingested, Prepared, Run
+from covey.stores.filesystem import is_local
 
 __all__ = ["frame_table", "ingest", "open_input"]
 
@@ -57,6 +58,17 @@ def open_input(run: Run) -> Ingested:
     keep = [name for name in request.wanted if name in there]
     table, items = read_matrix(dataset, keep, files[0].url, earlier.items if earlier and job.model else None)
     return Ingested(run, files, dataset, earlier, earlier_run, Table.of(table), items)
+
+
+def forget_unused(prepared: Prepared) -> None:
+    """Inference reads every column. Scratch that others can reach keeps only those that the job goes on to use."""
+    job, workspace = prepared.job, prepared.run.workspace
+    if not prepared.ingested.matrix and (job.compute.remote or not is_local(workspace.scratch)):
+        earlier = prepared.ingested.earlier
+        features = [*prepared.preparation.columns, *(earlier.preparation.columns if earlier else ())]
+        ids = [*job.input.roles, *(earlier.source["id"] if earlier else ())]
+        with workspace.active():
+            prepared.ingested.dataset.forget_all_but([*features, *ids, *job.describe, *copied_columns(job)])
 
 
 def _request(run: Run, files: list[File], earlier: RunModel | None) -> Request:

@@ -1,10 +1,12 @@
 """Exporting to one CSV or Parquet file."""
 
 import hashlib
+import io
 import os
 import shutil
 import tempfile
 import uuid
+from collections.abc import Iterator
 from contextlib import suppress
 
 import pyarrow as pa
@@ -43,7 +45,8 @@ def write(target: Export, segments: Segments) -> None:
     with explained(url, "write", StorageError):
         try:
             with filesystem(draft).open(draft, "wb") as file:
-                (_write_csv if target.kind == "csv" else _write_parquet)(segments, file)
+                for chunk in encoded(segments, target.kind):
+                    file.write(chunk)
             with open(draft, "rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
             segments.confirm()
@@ -73,19 +76,18 @@ def _put(draft: str, url: str) -> None:
         store.mv(beside, url)
 
 
-def _write_parquet(segments: Segments, file: object) -> None:
-    reader = segments.reader()
-    with pq.ParquetWriter(file, reader.schema) as writer:
-        for batch in reader:
-            writer.write_batch(batch)
-
-
-def _write_csv(segments: Segments, file: object) -> None:
-    reader = segments.reader(lambda column: _inert(portable(column)))
-    names = _inert(pa.array(reader.schema.names)).to_pylist()
-    with pa.csv.CSVWriter(file, reader.schema.empty_table().rename_columns(names).schema) as writer:
+def encoded(segments: Segments, kind: str) -> Iterator[bytes]:
+    """The bytes of a CSV or Parquet file, a block at a time."""
+    as_csv, sink = kind == "csv", io.BytesIO()
+    reader = segments.reader((lambda column: _inert(portable(column))) if as_csv else None)
+    names = _inert(pa.array(reader.schema.names)).to_pylist() if as_csv else reader.schema.names
+    schema = reader.schema.empty_table().rename_columns(names).schema
+    with (pa.csv.CSVWriter if as_csv else pq.ParquetWriter)(sink, schema) as writer:
         for batch in reader:
             writer.write_batch(batch.rename_columns(names))
+            yield sink.getvalue()
+            sink.truncate(sink.seek(0))
+    yield sink.getvalue()
 
 
 def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
