@@ -16,7 +16,7 @@ from clustering.density import automatic
 from clustering.density.cells import NEXT_DOOR, Grid, GridModel, Layer, adjoining
 from clustering.density.options import density_algorithm
 from clustering.density.points import Points, cluster_weights, sampled_points
-from clustering.density.specs import GRID_SAMPLE_ROWS, GridClusteringSpec
+from clustering.density.specs import GRID_SAMPLE_ROWS, SUBSPACE_DIMENSIONS, GridClusteringSpec
 from clustering.density.subspaces import search
 from clustering.errors import InputError
 from clustering.jit import Array
@@ -30,7 +30,7 @@ from clustering.summaries.quantiles import places_at
 _MOST_CELL_VALUES = 2**24  # occupied cells times columns: 128 MB in each partial count
 _CELL_SHARE = 0.08  # of DBSCAN's neighbourhood: in two columns, a cell whose side is half of eps
 _FEW_ROWS, _SUBSPACE_BINS_FOR_FEW_ROWS = 1000, 6
-_SUBSPACE_BINS, _SUBSPACE_DIMENSIONS = 10, 6  # the bins are CLIQUE's; deeper cells are too empty to judge
+_SUBSPACE_BINS = 10  # CLIQUE's
 
 
 def fit(rows: Rows, spec: GridClusteringSpec, seed: int) -> Fit:
@@ -56,7 +56,7 @@ def fit(rows: Rows, spec: GridClusteringSpec, seed: int) -> Fit:
 
     if wide:
         dense = 1 if dense == "auto" else dense
-        model = GridModel(grid, search(points, grid, dense, least, spec.max_dimensions or _SUBSPACE_DIMENSIONS))
+        model = GridModel(grid, search(points, grid, dense, least, spec.max_dimensions or SUBSPACE_DIMENSIONS))
         weights, held = rows.reduce(cluster_weights, add, model)[1:], len(points.w)
     else:
         cells, counts = rows.reduce(_count, _merge, grid)

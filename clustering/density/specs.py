@@ -24,6 +24,8 @@ AssignNoise = Annotated[
 
 _MOST_EXACT_ROWS = 4_000_000  # of two columns: well under 1 GB in any solver here
 _FEW_COLUMNS = 4  # up to here, a tree finds a nearest row in about constant time
+SUBSPACE_BEAM = 24  # subspaces kept at each size
+SUBSPACE_DIMENSIONS = 6  # deeper cells are too empty to judge
 GRID_SAMPLE_ROWS = 50_000  # enough to place the bins, and to see a cell that holds 0.05% of the rows
 
 
@@ -98,9 +100,6 @@ class DBSCANSpec(NeighbourSpec):
         if self.summarises:  # an automatic neighbourhood holds hundreds of rows, which many columns make slow
             return max(8 * _MOST_EXACT_ROWS // max(n_features, 2) ** 3, 30_000)
         return max(2 * _MOST_EXACT_ROWS // max(n_features, 2), 100_000)
-
-    def bubbles(self, n_features: int) -> int:
-        return self.summary_size or min(self.exact_rows(n_features), 200_000)
 
     def is_exact(self, n_rows: int, n_features: int) -> bool:
         return super().is_exact(n_rows, n_features) if self.method == "auto" else self.method == "exact"
@@ -255,7 +254,12 @@ class GridClusteringSpec(AlgorithmSpec):
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
         held = min(n_rows, GRID_SAMPLE_ROWS)
-        return Cost(2, held, held * (40 * n_features + 400))
+        if not self.searches_subspaces(n_features):
+            return Cost(2, held, held * (40 * n_features + 400))
+        # At worst every subspace that is kept holds every row, in 4 bytes: each column, a beam for each depth,
+        # and one that is growing.
+        subspaces = n_features + SUBSPACE_BEAM * ((self.max_dimensions or SUBSPACE_DIMENSIONS) + 1)
+        return Cost(2, held, held * (40 * n_features + 400 + 4 * subspaces))
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:

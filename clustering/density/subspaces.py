@@ -9,16 +9,17 @@ and keeps the best few subspaces of each size, so its cost is bounded. It depart
 - A row gets one label, so overlapping clusters compete by how much of the data they explain.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from clustering.density.cells import NEXT_DOOR, Grid, Layer, adjoining
 from clustering.density.points import Points
+from clustering.density.specs import SUBSPACE_BEAM
 from clustering.jit import Array
 from clustering.summaries.equal_rows import group_equal
 
-_BEAM = 24  # subspaces kept at each size
 _MOST_COLUMNS = 250  # the least typical ones are searched, since pairs of columns grow with the square
 _MOST_SWEEPS = 8  # each searches the rows that the ones before left unexplained
 _LIFT, _SIGMAS = 1.2, 4.0  # a dense cell exceeds its expected count by this factor and this many deviations
@@ -46,14 +47,14 @@ class _Histograms(NamedTuple):
 
 
 class _Dense(NamedTuple):
-    """The rows in the dense cells of one subspace."""
+    """The rows in the dense cells of one subspace. Many are held at once, in the narrowest integers."""
 
     columns: tuple[int, ...]
     rows: Array
     cells: Array
     """Each row's cell, counting from zero."""
     surprise: Array
-    """For each row: the log of its cell's count over the count that independent columns would give."""
+    """For each cell: the log of its count over the count that independent columns would give."""
     gain: float
 
 
@@ -62,10 +63,13 @@ def search(points: Points, grid: Grid, min_samples: float, min_cluster_size: flo
     cells, w = grid.cells(points.x), points.w
     histograms = _histograms(cells, w, np.minimum(grid.sides / Grid.spanning(points).sides, 1), min_samples)
     layers: list[Layer] = []
-    left, top_gain = np.arange(len(w)), 0.0
+    left, top_gain = np.arange(len(w), dtype=np.min_scalar_type(len(w))), 0.0
     for _ in range(_MOST_SWEEPS):
         singles, deeper = _subspaces(histograms, left, depth)
-        found = _compete([c for s in deeper for c in _clusters(s, cells, w, min_cluster_size)], w)
+        found: list[_Dense] = []
+        while deeper:  # each subspace is let go as its clusters are made
+            found += _clusters(deeper.pop(0), cells, w, min_cluster_size)
+        found = _compete(found, w)
         top_gain = max([top_gain, *(cluster.gain for cluster in found)])
         found = [c for c in found if c.gain >= min(_ECHO_GAIN * top_gain, _ECHO_SURPRISE * w[c.rows].sum())]
         if not found and not layers:  # no two columns go together: the one that splits the data best must do
@@ -90,31 +94,31 @@ def _histograms(cells: Array, w: Array, even: Array, least: float) -> _Histogram
 
 def _subspaces(histograms: _Histograms, rows: Array, depth: int) -> tuple[list[_Dense], list[_Dense]]:
     """The subspaces of one column that have dense cells, and the best of those of more."""
-    everything = _Dense((), rows, np.zeros(len(rows), np.int64), np.zeros(len(rows)), 0.0)
-    singles = _extend(histograms, everything, range(len(histograms.codes)))
+    everything = _Dense((), rows, np.zeros_like(rows), np.zeros(1), 0.0)
+    singles = list(_extend(histograms, everything, range(len(histograms.codes))))
     if len(singles) > _MOST_COLUMNS:
         typical = np.median([single.gain for single in singles])
         singles = sorted(singles, key=lambda single: -abs(single.gain - typical))[:_MOST_COLUMNS]
     columns, deeper = [single.columns[0] for single in singles], []
-    level = [single._replace(surprise=np.zeros(len(single.rows))) for single in singles]
+    level = [single._replace(surprise=np.zeros_like(single.surprise)) for single in singles]
     for _ in range(1, depth):
         grown: list[_Dense] = []
         for face in level:
-            grown = _best(
-                grown + _extend(histograms, face, [c for c in columns if c not in face.columns]), _BEAM
-            )
+            for subspace in _extend(histograms, face, [c for c in columns if c not in face.columns]):
+                if len(grown) < SUBSPACE_BEAM or subspace.gain >= grown[-1].gain:
+                    grown = _best([*grown, subspace], SUBSPACE_BEAM)
         level = grown
         deeper += level
     return singles, deeper
 
 
-def _extend(histograms: _Histograms, face: _Dense, columns: range | list[int]) -> list[_Dense]:
+def _extend(histograms: _Histograms, face: _Dense, columns: range | list[int]) -> Iterator[_Dense]:
     """The dense cells that each further column makes of a subspace's dense cells."""
-    w, grown = histograms.w[face.rows], []
-    totals = np.bincount(face.cells, w)
+    w, rows, faces = histograms.w[face.rows], face.rows.astype(np.intp), face.cells.astype(np.int64)
+    totals = np.bincount(faces, w)
     for column in columns:
         chances = histograms.chances[column]
-        keys = face.cells * len(chances) + histograms.codes[column].take(face.rows)
+        keys = faces * len(chances) + histograms.codes[column].take(rows)
         if len(totals) * len(chances) > 4 * len(keys):  # too many possible cells to count them all
             occupied, keys = np.unique(keys, return_inverse=True)
             counts = np.bincount(keys, w)
@@ -129,10 +133,10 @@ def _extend(histograms: _Histograms, face: _Dense, columns: range | list[int]) -
         if dense.any():
             inside = np.flatnonzero(dense[keys])
             cells = (np.cumsum(dense) - 1)[keys[inside]]
-            surprise = face.surprise[inside] + np.log(counts[dense] / expected[dense])[cells]
+            surprise = face.surprise[occupied[dense] // len(chances)] + np.log(counts[dense] / expected[dense])
             subspace = tuple(sorted((*face.columns, column)))
-            grown.append(_Dense(subspace, face.rows[inside], cells, surprise, _gain(w[inside], surprise)))
-    return grown
+            gain = _gain(counts[dense], surprise)
+            yield _Dense(subspace, face.rows[inside], cells.astype(face.rows.dtype), surprise, gain)
 
 
 def _gain(w: Array, surprise: Array) -> float:
@@ -151,8 +155,9 @@ def _clusters(subspace: _Dense, cells: Array, w: Array, least: float) -> list[_D
     groups = adjoining(cells[subspace.rows[firsts]][:, subspace.columns])[subspace.cells]
     clusters = []
     for group in np.flatnonzero(np.bincount(groups, w[subspace.rows]) >= least):
-        rows, places, surprise = (values[groups == group] for values in subspace[1:4])
-        clusters.append(_Dense(subspace.columns, rows, places, surprise, _gain(w[rows], surprise)))
+        rows, places = subspace.rows[groups == group], subspace.cells[groups == group]
+        gain = _gain(w[rows], subspace.surprise[places])
+        clusters.append(subspace._replace(rows=rows, cells=places, gain=gain))
     return clusters
 
 

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.ndimage
@@ -69,3 +71,15 @@ def test_too_many_cells_are_refused(monkeypatch):
     monkeypatch.setattr(grid, "_MOST_CELL_VALUES", 100)
     with pytest.raises(InputError, match="more than 50 cells"):
         GridClustering(1000).fit(shapes(500)[0])
+
+
+def test_the_subspace_search_keeps_to_its_projected_memory():
+    """Two tight groups in every column, so that each subspace holds nearly every row."""
+    x = np.random.default_rng(0).normal(np.arange(4000)[:, None] % 2 * 30, 1, (4000, 10))
+    estimator = GridClustering().fit(x[:200])
+    tracemalloc.start()
+    try:
+        assert estimator.fit(x).n_clusters_ == 2
+        assert tracemalloc.get_traced_memory()[1] < estimator._spec().cost(*x.shape).solver_bytes
+    finally:
+        tracemalloc.stop()
