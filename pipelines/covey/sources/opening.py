@@ -34,6 +34,7 @@ from covey.sources.spellings import spelling_of
 from covey.sources.text import TextSource, open_text
 from covey.sources.totals import refuse_totals
 from covey.sources.types import decide
+from covey.stores.filesystem import remove
 
 Opener: TypeAlias = Callable[[File, Request], Source | None]
 
@@ -82,6 +83,8 @@ def open_dataset(files: Sequence[File], request: Request, frame: Any = None) -> 
     rows = _assemble(sources, raw)
     names = list(dict.fromkeys([*names, *rows.schema.names]))
     result = _assemble([_checked(run_query(rows, names, request))], request)
+    for url in filter(None, (piece.chunk.spill for piece in rows.pieces)):
+        remove(url)
     return replace(result, styles={**result.styles, **rows.styles}, queried=names)
 
 

@@ -17,13 +17,11 @@ from covey.sources.matrix import read_matrix
 from covey.sources.opening import open_dataset
 from covey.stages.earlier import admit, load_earlier
 from covey.stages.exporting import check_exports, copied_columns
-from covey.stages.inheriting import frame_table, inherited, is_category
+from covey.stages.inheriting import inherited, is_category
 from covey.stages.memory import DRIVER_BYTES, MB, WORKER_BYTES
 from covey.stages.stage import stage
 from covey.stages.values import Ingested, Prepared, Run
 from covey.stores.filesystem import is_local
-
-__all__ = ["frame_table", "ingest", "open_input"]
 
 _NUMERIC_TYPES = ("interval", "ratio", "cyclic", "latitude", "longitude")
 _QUERY_SHARE = 0.5  # of the driver's room. The rest holds the rows on their way in and out
@@ -61,7 +59,7 @@ def open_input(run: Run) -> Ingested:
 
 
 def forget_unused(prepared: Prepared) -> None:
-    """Inference reads every column. Scratch that others can reach keeps only those that the job goes on to use."""
+    """Inference reads every column. Scratch that others can reach keeps only those that the job uses."""
     job, workspace = prepared.job, prepared.run.workspace
     if not prepared.ingested.matrix and (job.compute.remote or not is_local(workspace.scratch)):
         earlier = prepared.ingested.earlier
