@@ -11,7 +11,7 @@ from covey.job.schema import Job
 from covey.notes import log
 from covey.stages.cluster import cluster
 from covey.stages.evaluate import evaluate
-from covey.stages.ingest import ingest, open_input
+from covey.stages.ingest import forget_unused, ingest, open_input
 from covey.stages.prepare import extract, prepare, select, settle_columns
 from covey.stages.publish import publish
 from covey.stages.resolved import planned_job
@@ -37,6 +37,7 @@ def execute(run: Run, call: Caller = call_directly) -> Any:
         prepared: Any = run
         for stage in (ingest, prepare, select, extract):
             prepared = call(stage, prepared)
+        forget_unused(prepared)
         for attempt in range(attempts):
             evaluated = call(evaluate, call(cluster, prepared, attempt=attempt))
             if not evaluated.failed_checks or attempt + 1 == attempts:
