@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.density.cells import GridModel
-from clustering.density.models import CoreModel, ReachModel
-from clustering.density.noise import NoiseAssigned
+from clustering.density.models import CoreModel, NoiseAssigned, ReachModel
+from clustering.graph.model import VoteModel
 from clustering.hierarchy.model import Hierarchy
 from clustering.jit import Array
 from clustering.kmeans.centres import CentreModel
@@ -14,6 +14,7 @@ from clustering.medoids.model import MedoidModel
 from clustering.metrics.metric import Metric
 from clustering.mixture.model import MixtureModel
 from clustering.model import NOISE, Model
+from clustering.neighbours.index import Index, ListIndex, ScanIndex
 from clustering.neighbours.references import References
 
 _SCANNED_VALUES = 10**9  # beyond this many comparisons, a tree over the landmarks pays for itself
@@ -42,9 +43,24 @@ def landmarks(model: Model) -> Landmarks:
             return Landmarks(model.leaves, model.leaf_labels, "nearest leaf")
         case CoreModel() | ReachModel():
             return Landmarks(model.references.x, model.labels, "nearest dense row")
+        case VoteModel():
+            return Landmarks(indexed_rows(model.index), model.labels, "nearest row")
         case GridModel():
             return _cells(model)
     raise NotImplementedError(f"{type(model).__name__} has no landmarks")
+
+
+def indexed_rows(index: Index) -> Array:
+    """The rows of an index as they were given, as far as it has kept them: directions, or their main axes."""
+    if isinstance(index, ScanIndex):
+        return index.x
+    assert isinstance(index, ListIndex)  # a job's rows are never sparse
+    points = index.lists.points[np.argsort(index.lists.numbers)]
+    if sketch := index.sketch:
+        points = points @ sketch.axes * np.float32(sketch.unit) + sketch.origin.astype(np.float32)
+    if index.metric.traits.geographic:
+        return np.column_stack([np.arcsin(points[:, 2].clip(-1, 1)), np.arctan2(points[:, 1], points[:, 0])])
+    return points[:, :-1] if index.metric.traits.on_sphere else points
 
 
 def _cells(model: GridModel) -> Landmarks:

@@ -30,6 +30,7 @@ _CATEGORIES_LISTED = 5
 _LIFT, _EXCESS, _LEAST_SHARE, _STANDARD_ERRORS = 1.5, 0.2, 0.05, 3
 # Rules, bars and contrasts are for the largest clusters, which a reader will reach.
 _DRAWN_CLUSTERS = 100
+_MOST_CELLS, _FEWEST_COLUMNS = 2**18, 4  # beyond this many clusters x features, the strongest are described
 _RULE_COLUMNS, _RULE_ROWS, _RULE_ROWS_PER_CLUSTER = 10, 3_000, 40
 
 
@@ -79,6 +80,8 @@ def describe_clusters(
     columns = [read_column(table, name, name in categorical, periods.get(name)) for name in names]
     listed = [column for column in columns if not isinstance(column, VectorColumn)]
     drivers, weights = _drivers(columns, rows, features), rows.sums(rows.w)
+    strongest = {driver["column"] for driver in drivers[: max(_MOST_CELLS // (k + 1), _FEWEST_COLUMNS)]}
+    listed = [column for column in listed if column.name in strongest or column.name in describe]
     drawn = [*np.argsort(-weights[:-1], kind="stable")[:_DRAWN_CLUSTERS].tolist(), *[k] * bool(weights[k])]
     traits: list[Traits] = []
     shown: dict[str, dict[str, Any]] = {}

@@ -11,13 +11,18 @@ from clustering.describe.spelling import spell
 from clustering.evaluation.coordinates import coordinates, principal_axes
 from clustering.evaluation.strata import Sample
 from clustering.evaluation.tally import Tally
+from clustering.graph.evidence import is_wide
 from clustering.jit import Array
+from clustering.neighbours.layout import Layout
 
 _POINTS, _POINTS_PER_CLUSTER = 3_000, 20  # more would only overprint
 # The frame reaches this many times the width of the middle 90% beyond it, and takes in any cluster this large.
 _REACH, _FRAMED_SHARE = 0.6, 0.02
 _WILD = 3  # times as far from the middle as 95% of the rows lie: such a row has no say in the axes
 _RELATED, _NAMED_COLUMNS, _EXAMINED_COLUMNS = 0.4, 4, 200  # an axis is explained by correlations this strong
+_LAID_OUT = (
+    "Similar rows are drawn near each other. The axes, the groups' sizes and the gaps between them mean little."
+)
 
 
 @dataclass
@@ -45,7 +50,8 @@ class _Axis(NamedTuple):
 
 
 def cluster_map(tally: Tally, features: Sequence[str] = (), categorical: Collection[str] = ()) -> ClusterMap:
-    """One or two numeric `features` of the tally's table are drawn as they are; otherwise the main axes."""
+    """One or two numeric `features` of the tally's table are drawn as they are, wide rows by their
+    neighbours, and any others on their main axes."""
     rows = tally.sample.thin(_POINTS, min(_POINTS // (tally.n_clusters + 1), _POINTS_PER_CLUSTER))
     axes = _own_axes(rows, features) or _main_axes(rows, tally, features, categorical)
     roles = [coordinate(axis.label) for axis in axes]
@@ -110,6 +116,9 @@ def _main_axes(
 ) -> list[_Axis]:
     if tally.metric.traits.geographic:
         return [_Axis(*axis) for axis in zip(np.degrees(rows.x.T), ("latitude", "longitude"), strict=True)]
+    if tally.metric.traits.scaled and is_wide(rows.x):  # two axes would show little of them
+        across, up = Layout.of(rows.x, tally.metric, 2).positions.T
+        return [_Axis(across, "", _LAID_OUT, has_units=False), _Axis(up, "", has_units=False)]
     points = coordinates(rows.x, rows.numbers, tally.metric)
     distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     w = rows.w * (distances <= (_WILD * np.quantile(distances, 0.95) or np.inf))

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 
 from clustering.blocks import Block
 from clustering.describe.columns import CircleColumn, NumberColumn
@@ -132,3 +133,11 @@ def test_totals_are_those_of_the_repeated_rows_however_they_are_split(rows, spli
         assert own.get("mean", own.get("rate")) == (pytest.approx(np.mean(known)) if known else None)
         if known := [row[2] == "yes" for row in repeated if row[2]]:
             assert found["flag"][group]["rate"] == pytest.approx(np.mean(known))
+
+
+def test_wide_rows_are_mapped_by_their_neighbours():
+    rng, labels = np.random.default_rng(0), np.arange(N, dtype=np.int32) % 20
+    x = rng.normal(size=(20, 96))[labels] + rng.normal(size=(N, 96))
+    drawn = cluster_map(tally(Block(x, None, 0), labels, 20, 0, Metric()))
+    nearest = KDTree(points := np.column_stack([drawn.x, drawn.y])).query(points, 2)[1][:, 1]
+    assert (labels[nearest] == labels).mean() > 0.95  # two main axes give under a half

@@ -116,6 +116,7 @@ def business_figures(metrics: Mapping[str, Any]) -> Matrix | None:
         shares = [
             "" if entry["total_share"] is None else words.percent(entry["total_share"]) for entry in entries
         ]
+        shares[-1] = ""
         totals = [
             Cell(words.number(entry["total"]), share) for entry, share in zip(entries, shares, strict=True)
         ]

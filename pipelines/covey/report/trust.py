@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from covey.report import words
 
 _UNSTABLE, _STEADY = 0.6, 0.75  # Hennig's (2007) bounds for the mean Jaccard similarity
-_FEW_ROWS, _SMALL_SHARE = 10, 0.02
+_FEW_ROWS, _SMALL_SHARE = 10, 0.1
+_IDLE, _FAINT = 0.02, 0.15  # a feature's share of variance between clusters, and its greatest contrast
 _APART = 0.7  # the silhouette of a strong structure (Kaufman and Rousseeuw, 1990)
 _MUCH_NOISE, _MUCH_DOUBT = 0.3, 0.4  # as shares of the rows
 _LISTED = 8
@@ -82,7 +83,7 @@ def cluster_trust(cluster: Mapping[str, Any], metrics: Mapping[str, Any]) -> Tru
 
 
 def _too_small(cluster: Mapping[str, Any]) -> bool:
-    return max(cluster["rows"], cluster["weight"]) < _FEW_ROWS and cluster["share"] < 5 * _SMALL_SHARE
+    return max(cluster["rows"], cluster["weight"]) < _FEW_ROWS and cluster["share"] < _SMALL_SHARE
 
 
 def _doubted(cluster: Mapping[str, Any]) -> bool:
@@ -104,14 +105,28 @@ def next_steps(metrics: Mapping[str, Any], fitted: bool) -> list[str]:
     if len(clusters) < 2:
         steps.append("Set cluster.n_clusters to cut the rows into segments, or cluster on other columns.")
     elif metrics["verdict"] != "clear":
-        drivers = [d for d in (metrics["profile"] or {}).get("drivers", ()) if d["role"] == "feature"]
-        if idle := [driver["column"] for driver in drivers[1:] if driver["strength"] < _SMALL_SHARE]:
+        if idle := _idle_features(metrics):
             steps.append(f"The clusters hardly differ in {words.listed(idle, 4)}, which you could drop.")
         steps.append(
             "Keep as many clusters as you can act on, and judge them by an outcome such as churn or revenue: "
             "list it under describe in the job."
         )
     return steps
+
+
+def _idle_features(metrics: Mapping[str, Any]) -> list[str]:
+    """A long tail can hide a column's part in its variance, so its ranks must agree."""
+    traits = [cluster["traits"] for cluster in metrics["clusters"] if "traits" in cluster]
+    features = [
+        driver for driver in (metrics["profile"] or {}).get("drivers", ()) if driver["role"] == "feature"
+    ]
+    return [
+        name
+        for name, strength in ((driver["column"], driver["strength"]) for driver in features[1:])
+        if traits
+        and strength < _IDLE
+        and all(name in own and abs(own[name]["contrast"]) < _FAINT for own in traits)
+    ]
 
 
 def _less_noise(metrics: Mapping[str, Any], fitted: bool) -> str:

@@ -22,7 +22,7 @@ from covey.stages.values import Outcome, Prepared
 ROW = "\0row"  # the input row's number among a sample's columns; no file has this name
 GIVEN = "\0id "  # and before an id's name there: that column as it was spelt
 # Features get exact totals, as `describe` columns do: at most this many, and this many times the clusters.
-_TOTALLED_FEATURES, _TOTALLED_CELLS = 100, 2**18
+_TOTALLED_FEATURES, _TOTALLED_CELLS = 100, 2**14
 
 
 class Gathered(NamedTuple):
