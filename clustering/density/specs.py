@@ -256,10 +256,9 @@ class GridClusteringSpec(AlgorithmSpec):
         held = min(n_rows, GRID_SAMPLE_ROWS)
         if not self.searches_subspaces(n_features):
             return Cost(2, held, held * (40 * n_features + 400))
-        # At worst every subspace that is kept holds every row, in 4 bytes: each column, a beam for each depth,
-        # and one that is growing.
-        subspaces = n_features + SUBSPACE_BEAM * ((self.max_dimensions or SUBSPACE_DIMENSIONS) + 1)
-        return Cost(2, held, held * (40 * n_features + 400 + 4 * subspaces))
+        # At worst every subspace kept holds every row, in 4 bytes: each column, and each depth's beam.
+        subspaces = n_features + SUBSPACE_BEAM * ((self.max_dimensions or SUBSPACE_DIMENSIONS) - 1)
+        return Cost(2, held, held * (28 * n_features + 200 + 4 * subspaces))
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:

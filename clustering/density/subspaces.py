@@ -78,14 +78,15 @@ def search(points: Points, grid: Grid, min_samples: float, min_cluster_size: flo
             return [_layer(part, cells, histograms, label) for label, part in enumerate(best)]
         for cluster in found:
             layers.append(layer := _layer(cluster, cells, histograms, len(layers)))
-            left = left[layer.cells.within(cells[left][:, layer.columns], NEXT_DOOR)[0] < 0]
+            left = left[layer.cells.within(cells[:, layer.columns][left], NEXT_DOOR)[0] < 0]
         if not found or w[left].sum() < min_cluster_size:
             break
     return layers
 
 
 def _histograms(cells: Array, w: Array, even: Array, least: float) -> _Histograms:
-    codes = np.array([np.unique(column, return_inverse=True)[1] for column in cells.T])
+    narrow = np.min_scalar_type(len(w))
+    codes = np.array([np.unique(column, return_inverse=True)[1].astype(narrow) for column in cells.T])
     chances = [
         np.maximum(np.bincount(code, w) / w.sum(), share) for code, share in zip(codes, even, strict=True)
     ]
