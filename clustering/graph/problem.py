@@ -47,7 +47,7 @@ class GraphProblem:
     def of(drawn: Summary, metric: Metric, spec: GraphSpec, seed: int, local: bool = True) -> "GraphProblem":
         summary, places = without_twins(drawn)
         graph = neighbour_graph(summary.x, metric, spec.neighbours(len(summary)), seed, summary.numbers, local)
-        return GraphProblem(summary, places, metric, graph, Network.of(graph.neighbours, coarse(summary.w)))
+        return GraphProblem(summary, places, metric, graph, Network.of(graph, coarse(summary.w)))
 
     def joined(self, labels: Array, k: int) -> Array:
         """Clusters that no edge links, reduced to k: the near and the light are joined first, as by Ward."""

@@ -41,6 +41,12 @@ class NeighbourGraph:
     twins: Array | None = None
     """The first row that the index finds at distance zero from each, where it is sure to find one."""
 
+    @property
+    def squares(self) -> Array:
+        """Of the distances, or of the straight lines that they stand for."""
+        metric = self.index.metric
+        return metric.to_squared_chords(self.distances) if metric.traits.by_chord else np.square(self.distances)
+
 
 def neighbour_graph(
     x: Any, metric: Metric, k: int, seed: int = 0, numbers: Array | None = None, local: bool = True

@@ -25,6 +25,8 @@ _QUERIES = 2**15  # searched at a time, which bounds the memory of a block of na
 
 
 class Index(ABC):
+    metric: Metric
+
     @abstractmethod
     def __len__(self) -> int: ...
 

@@ -37,7 +37,7 @@ class Layout:
         graph, random = neighbour_graph(x, metric, _NEIGHBOURS, seed, local=local), generator(seed, "layout")
         positions = (random.random((len(x), dimensions)) - 0.5) * _JITTER
         if len(x) > 1:
-            network = Network.of(graph.neighbours)
+            network = Network.of(graph)
             start = leading_vectors(network, min(dimensions + 1, len(x)), random, _START_ROUNDS)[:, 1:]
             positions[:, : start.shape[1]] += start * (_START_SPREAD * np.sqrt(len(x)))
             rates = network.weights / network.weights.max()

@@ -2,6 +2,7 @@
 
 An edge weighs 1 / (2 + rank) from each end, so that no unit or density matters. Rows that choose each other
 count for ten times as much as one row's choice, which disarms hubs: wide rows that are near everything.
+An edge far longer than is usual at both ends fades, so that groups of fewer rows than neighbours stay apart.
 """
 
 from typing import NamedTuple
@@ -10,10 +11,13 @@ import numpy as np
 
 from clustering.blocks import parallel_map, spans
 from clustering.jit import Array, jit
+from clustering.neighbours.graph import NeighbourGraph
 from clustering.neighbours.union_find import join
 
 _ONE_WAY = 0.1
 _ONE_WAY_RANKS = 15  # farther choices that aren't returned weigh next to nothing, and would double the edges
+_USUAL_RANK, _STRETCH = 15, 1.5  # an edge fades beyond this times the squared distance to that neighbour
+_FAINTEST = 1e-6
 _TASK_ROWS = 8192
 
 
@@ -27,12 +31,12 @@ class Network(NamedTuple):
     """Each node's own weight, times that of its edges as they would be without weights."""
 
     @staticmethod
-    def of(neighbours: Array, w: Array | None = None) -> "Network":
-        """From a `NeighbourGraph`'s neighbours. An edge is multiplied by the geometric mean of its rows' w."""
-        n, neighbours = len(neighbours), np.ascontiguousarray(neighbours)
+    def of(graph: NeighbourGraph, w: Array | None = None) -> "Network":
+        """An edge is multiplied by the geometric mean of its rows' w."""
+        n, neighbours = len(graph.neighbours), np.ascontiguousarray(graph.neighbours)
         returned = np.empty(neighbours.shape, np.int32)
         parallel_map(lambda span: _fill_returned(neighbours, *span, returned), spans(n, _TASK_ROWS))
-        starts, ends, weights, strengths = _edges(neighbours, returned)
+        starts, ends, weights, strengths = _edges(neighbours, returned, graph.squares)
         if w is not None and (w != w[0]).any():
             w = np.maximum(w / w.max(), 1e-100)
             roots = np.sqrt(w)
@@ -72,7 +76,7 @@ def _fill_returned(neighbours: Array, lo: int, hi: int, returned: Array) -> None
 
 
 @jit
-def _edges(neighbours: Array, returned: Array) -> tuple[Array, Array, Array, Array]:
+def _edges(neighbours: Array, returned: Array, squares: Array) -> tuple[Array, Array, Array, Array]:
     n, k = neighbours.shape
     starts, strengths = np.zeros(n + 1, np.int64), np.zeros(n)
     for i in range(n):
@@ -80,7 +84,9 @@ def _edges(neighbours: Array, returned: Array) -> tuple[Array, Array, Array, Arr
             one_way = returned[i, rank] < 0 and rank < _ONE_WAY_RANKS
             starts[i + 1] += one_way or returned[i, rank] >= 0
             starts[neighbours[i, rank] + 1] += one_way
-    at = np.empty(n, np.int64)
+    at, reach = np.empty(n, np.int64), np.zeros(n)
+    for i in range(n if k else 0):
+        reach[i] = _STRETCH * squares[i, min(_USUAL_RANK, k) - 1]
     for i in range(n):
         at[i], starts[i + 1] = starts[i], starts[i + 1] + starts[i]
     ends, weights = np.empty(starts[n], np.int32), np.empty(starts[n])
@@ -90,6 +96,12 @@ def _edges(neighbours: Array, returned: Array) -> tuple[Array, Array, Array, Arr
             theirs = 1 / (2 + returned[i, rank]) if returned[i, rank] >= 0 else 0.0
             if theirs or rank < _ONE_WAY_RANKS:
                 weight = np.sqrt(ours * theirs) + _ONE_WAY * (ours + theirs)
+                usual = max(reach[i], reach[other])
+                if squares[i, rank] > usual:
+                    fading = (
+                        np.floor(usual / squares[i, rank] * 4096) / 4096
+                    )  # last digits may follow the processor
+                    weight = weight * (fading * fading * fading * fading + _FAINTEST)
                 ends[at[i]], weights[at[i]], at[i] = other, weight, at[i] + 1
                 strengths[i] += weight
                 if not theirs:
