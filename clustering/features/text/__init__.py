@@ -1,0 +1,1 @@
+"""Text as features: its words, or a sentence model's vectors."""
