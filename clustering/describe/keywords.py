@@ -14,7 +14,15 @@ import pyarrow.compute as pc
 
 from clustering.evaluation.strata import Sample
 from clustering.features import arrow
-from clustering.features.text.words import MANY_TEXTS, PHRASE_WORDS, Counted, as_text, count, is_unspaced, mean_words
+from clustering.features.text.words import (
+    MANY_TEXTS,
+    PHRASE_WORDS,
+    Counted,
+    as_text,
+    count,
+    is_unspaced,
+    mean_words,
+)
 from clustering.jit import Array
 
 _KEYWORDS, _CANDIDATES, _NAMING_WORDS, _TYPICAL_TEXTS = 10, 40, 3, 3
@@ -61,7 +69,10 @@ def keyword_names(keywords: Sequence[Sequence[str]]) -> list[str]:
         names = [frozenset(words[:size]) for words, size in zip(keywords, sizes, strict=True)]
         uses = Counter(names)
         sizes = [size + (uses[name] > 1) for size, name in zip(sizes, names, strict=True)]
-    return [", ".join(words[:size]) * (uses[name] == 1) for words, size, name in zip(keywords, sizes, names, strict=True)]
+    return [
+        ", ".join(words[:size]) * (uses[name] == 1)
+        for words, size, name in zip(keywords, sizes, names, strict=True)
+    ]
 
 
 def _scores(weights: Any, totals: Array, sizes: Array) -> tuple[Any, Any]:
@@ -85,7 +96,9 @@ def _keywords(scores: Any, group: int, counted: Counted) -> list[str]:
     values, found = scores.data[span].astype(np.float32), list[str]()
     best = np.argsort(-values, kind="stable")[: min(_CANDIDATES, np.count_nonzero(values))]
     words = [counted.spelt(word) for word in scores.indices[span][best]]
-    words = [word for word in words if word not in _FUNCTION_WORDS and not word.isdecimal() and not _is_kana(word)]
+    words = [
+        word for word in words if word not in _FUNCTION_WORDS and not word.isdecimal() and not _is_kana(word)
+    ]
     for word in words:
         part_of_a_pair = len(word) == 1 and any(word in other and other != word for other in words)
         if not (part_of_a_pair or any(_same_stem(word, other) for other in found)):

@@ -21,9 +21,13 @@ def decide_prose(decisions: dict[str, Decision], profile: Profile) -> dict[str, 
     ]
     if any(type_ not in CATEGORICAL_TYPES for type_ in types.values()):
         return {name: Decision(name, None, "prose", _HINT) for name in prose}
-    found = {name: Decision(name, ColumnSpec(type="text"), "prose, and no column is a measurement") for name in prose}
+    found = {
+        name: Decision(name, ColumnSpec(type="text"), "prose, and no column is a measurement") for name in prose
+    }
     for name in types.keys() - found.keys() if found else ():
-        found[name] = Decision(name, None, "a category beside prose", "to cluster on it, list it under columns", "category")
+        found[name] = Decision(
+            name, None, "a category beside prose", "to cluster on it, list it under columns", "category"
+        )
     return found
 
 

@@ -17,7 +17,11 @@ def bert_graph(weights: Path, config: Mapping[str, Any], model: str) -> bytes:
     import onnx
     from safetensors.numpy import load_file
 
-    design = config.get("model_type"), config.get("hidden_act"), config.get("position_embedding_type", "absolute")
+    design = (
+        config.get("model_type"),
+        config.get("hidden_act"),
+        config.get("position_embedding_type", "absolute"),
+    )
     if design != ("bert", "gelu", "absolute"):
         raise InputError(f'The model "{model}" has no ONNX file, and is no plain BERT. Export it to ONNX.')
     stored = {name.removeprefix("bert."): array for name, array in load_file(weights).items()}
@@ -33,7 +37,9 @@ def bert_graph(weights: Path, config: Mapping[str, Any], model: str) -> bytes:
         return nodes[-1].output[0]
 
     def dense(x: str, name: str) -> str:
-        return op("Add", op("MatMul", x, constant(stored[f"{name}.weight"].T)), constant(stored[f"{name}.bias"]))
+        return op(
+            "Add", op("MatMul", x, constant(stored[f"{name}.weight"].T)), constant(stored[f"{name}.bias"])
+        )
 
     def normal(x: str, y: str, name: str) -> str:
         scale, shift = (constant(stored[f"{name}.LayerNorm.{part}"]) for part in ("weight", "bias"))
@@ -42,11 +48,17 @@ def bert_graph(weights: Path, config: Mapping[str, Any], model: str) -> bytes:
     def by_head(x: str, name: str, order: list[int]) -> str:
         return op("Transpose", op("Reshape", dense(x, name), constant([0, 0, heads, -1], np.int64)), perm=order)
 
-    words, places, kinds = (stored[f"embeddings.{name}_embeddings.weight"] for name in ("word", "position", "token_type"))
-    places = op("Slice", constant(places + kinds[0]), constant([0], np.int64), op("Shape", "input_ids", start=1))
+    words, places, kinds = (
+        stored[f"embeddings.{name}_embeddings.weight"] for name in ("word", "position", "token_type")
+    )
+    places = op(
+        "Slice", constant(places + kinds[0]), constant([0], np.int64), op("Shape", "input_ids", start=1)
+    )
     x = normal(op("Gather", constant(words), "input_ids"), places, "embeddings")
     for layer in (f"encoder.layer.{i}" for i in range(config["num_hidden_layers"])):
-        queries, values = (by_head(x, f"{layer}.attention.self.{name}", [0, 2, 1, 3]) for name in ("query", "value"))
+        queries, values = (
+            by_head(x, f"{layer}.attention.self.{name}", [0, 2, 1, 3]) for name in ("query", "value")
+        )
         scores = op("MatMul", queries, by_head(x, f"{layer}.attention.self.key", [0, 2, 3, 1]))
         mixed = op("MatMul", op("Softmax", op("Mul", scores, constant((width / heads) ** -0.5))), values)
         mixed = op("Reshape", op("Transpose", mixed, perm=[0, 2, 1, 3]), constant([0, 0, -1], np.int64))
@@ -56,4 +68,6 @@ def bert_graph(weights: Path, config: Mapping[str, Any], model: str) -> bytes:
     ids = onnx.helper.make_tensor_value_info("input_ids", onnx.TensorProto.INT64, ["texts", "tokens"])
     out = onnx.helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, ["texts", "tokens", width])
     graph = onnx.helper.make_graph(nodes, "bert", [ids], [out], constants)
-    return onnx.helper.make_model_gen_version(graph, opset_imports=[onnx.helper.make_opsetid("", 20)]).SerializeToString()
+    return onnx.helper.make_model_gen_version(
+        graph, opset_imports=[onnx.helper.make_opsetid("", 20)]
+    ).SerializeToString()

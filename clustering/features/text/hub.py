@@ -21,7 +21,9 @@ class Shelf(NamedTuple):
 
     def find(self, file: str) -> Path | None:
         if missing := [name for name in _LIBRARIES if not importlib.util.find_spec(name)]:
-            raise InputError(f'A text column\'s model needs {missing[0]}. Install it: pip install "covey[text]"')
+            raise InputError(
+                f'A text column\'s model needs {missing[0]}. Install it: pip install "covey[text]"'
+            )
         if os.path.isabs(self.model):
             return path if (path := Path(self.model, file)).is_file() else None
         from huggingface_hub import errors, hf_hub_download

@@ -41,7 +41,11 @@ def count_words(points: Array, ends: Array, classes: Array) -> tuple[Array, Arra
     Words are numbered as they appear. In an unspaced script, each character and each pair is a word.
     """
     room = 2 * len(points) + 1  # pages that are never written cost nothing
-    counts, words, starts = np.empty(room, np.float32), np.empty(room, np.int32), np.zeros(len(ends) + 1, np.int64)
+    counts, words, starts = (
+        np.empty(room, np.float32),
+        np.empty(room, np.int32),
+        np.zeros(len(ends) + 1, np.int64),
+    )
     hashes, places, latest = np.empty(room, np.uint64), np.empty((room, 2), np.int64), np.empty(room, np.int64)
     table, known, filled, at = _grown(hashes, 0), 0, 0, 0
     for row in range(len(ends)):

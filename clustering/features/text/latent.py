@@ -51,7 +51,9 @@ class Latent(TextEncoder):
             self.write_directions(counted.counts.sqrt() @ words, out[lo:hi])
 
 
-def fit_latent(table: Table, name: str, factor: float, dimensions: int, weight: str | None, total: float) -> Latent:
+def fit_latent(
+    table: Table, name: str, factor: float, dimensions: int, weight: str | None, total: float
+) -> Latent:
     """`total` is the table's weight."""
     texts, w = _sample(table, name, weight, total)
     counted = count(texts)
@@ -79,7 +81,9 @@ def _size(block: pa.Table, name: str) -> int:
     return pc.sum(pc.binary_length(as_text(block[name]))).as_py() or 0
 
 
-def _draw(block: pa.Table, start: int, name: str, weight: str | None, rate: float) -> tuple[list[Any], list[Array]]:
+def _draw(
+    block: pa.Table, start: int, name: str, weight: str | None, rate: float
+) -> tuple[list[Any], list[Array]]:
     w = row_weights(block, weight, start)
     w = np.ones(len(block)) if w is None else w
     drawn = np.flatnonzero(uniforms(stream(0, "texts"), start, len(w)) / rate < w)
@@ -92,7 +96,9 @@ def _vocabulary(counted: Counted, w: Array) -> tuple[Array, Array]:
     terms, places = np.unique(hashes, return_inverse=True)
     words, sizes = counted.counts, np.diff(counted.counts.indptr)
     texts, shares = (
-        np.bincount(places, np.repeat(np.bincount(words.indices, by, words.shape[1]), np.diff(starts)), len(terms))
+        np.bincount(
+            places, np.repeat(np.bincount(words.indices, by, words.shape[1]), np.diff(starts)), len(terms)
+        )
         for by in (None, np.repeat(w, sizes))
     )
     recurring = np.count_nonzero(texts > 1) or len(terms)

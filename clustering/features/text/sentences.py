@@ -71,16 +71,22 @@ def fit_sentences(name: str, factor: float, model: str, revision: str | None) ->
     weights = shelf.require(*WEIGHTS)[0]
     shelf = shelf.pinned(weights)
     pooling = shelf.settings("1_Pooling/config.json")
-    modes = [key for key, on in pooling.items() if key.startswith("pooling_mode_") and on] or list(_POOLINGS)[:1]
+    modes = [key for key, on in pooling.items() if key.startswith("pooling_mode_") and on] or list(_POOLINGS)[
+        :1
+    ]
     modules = [module["type"].rpartition(".")[2] for module in shelf.settings("modules.json")]
-    if odd := [part for part in (*modes, *modules) if part not in (modes[0] in _POOLINGS and modes[0], *_PLAIN_MODULES)]:
+    if odd := [
+        part for part in (*modes, *modules) if part not in (modes[0] in _POOLINGS and modes[0], *_PLAIN_MODULES)
+    ]:
         raise InputError(f'The model "{model}" has a step that covey lacks ({odd[0]}). Use another model.')
     most = min(_USUAL_TOKENS, shelf.settings("config.json").get("max_position_embeddings", _USUAL_TOKENS))
     most = shelf.settings("sentence_bert_config.json").get("max_seq_length") or most
     found = Sentences(name, factor, model, str(shelf.revision), weights, _POOLINGS[modes[0]], most, 0)
     with _LOADING:
         tokenizer, session = _load(shelf, weights, most)
-    return replace(found, size=_run(session, np.array([tokenizer.encode("a").ids], np.int64), found.pooling).shape[1])
+    return replace(
+        found, size=_run(session, np.array([tokenizer.encode("a").ids], np.int64), found.pooling).shape[1]
+    )
 
 
 @functools.lru_cache(2)
@@ -94,7 +100,11 @@ def _load(shelf: Shelf, weights: str, most_tokens: int) -> tuple[Any, Any]:
     options.intra_op_num_threads = 1  # Dask owns the threads
     try:
         tokenizer = Tokenizer.from_file(str(shelf.require("tokenizer.json")[1]))
-        graph = str(path) if weights.endswith(".onnx") else bert_graph(path, shelf.settings("config.json"), shelf.model)
+        graph = (
+            str(path)
+            if weights.endswith(".onnx")
+            else bert_graph(path, shelf.settings("config.json"), shelf.model)
+        )
         session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     except (InputError, MemoryError):
         raise
