@@ -59,6 +59,8 @@ RANDOM = np.random.default_rng(0)
         (RANDOM.normal(50, 10, 2000), False),
         (RANDOM.poisson(0.5, 2000), False),
         (RANDOM.normal(RANDOM.choice([4, 12, 30], 2000, p=[0.8, 0.15, 0.05])), False),
+        (RANDOM.normal(*np.repeat([[2, 14, 40], [0.6, 1, 2]], [1500, 300, 200], axis=1)), False),
+        (RANDOM.lognormal(2 * RANDOM.integers(0, 3, 2000), 0.3), True),
         (np.append(RANDOM.normal(5, 1, 1950), RANDOM.normal(900, 30, 50)), False),
     ],
 )

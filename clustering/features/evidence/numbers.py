@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from clustering.features.evidence import tails, units
-from clustering.features.evidence.skew import CLEAR_GAIN, logarithms, measure_skew
+from clustering.features.evidence.skew import logarithms, measure_skew
 from clustering.features.evidence.values import Survey, at_shares, deviation
 from clustering.features.profile import names
 from clustering.features.profile.columns import ColumnProfile
@@ -140,7 +140,7 @@ def _choose_scales(columns: Mapping[str, Column]) -> None:
         for name, column in columns.items()
         if column.is_free or "offset" in column.settings
     }
-    logged = {name for name, skew in skews.items() if skew and skew.gain > CLEAR_GAIN and columns[name].is_free}
+    logged = {name for name, skew in skews.items() if skew and skew.clear and columns[name].is_free}
     for members in units.families([name for name in columns if columns[name].is_free]).values():
         if 2 * len(logged.intersection(members)) <= len(members) and _share_a_unit(columns, members):
             logged -= set(members)

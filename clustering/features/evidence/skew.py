@@ -14,7 +14,10 @@ from clustering.features.profile.counts import Counts
 from clustering.jit import Array
 from clustering.summaries.quantiles import evenly_spaced
 
-CLEAR_GAIN = 0.15  # in log-likelihood for each row: about that of an exponential column
+# The gain in log-likelihood for each row that a log scale must bring. An exponential column has about 0.15.
+# Where gaps show groups, the spread of one may differ from another's by chance, so it takes far more.
+_CLEAR_GAIN, _CLEAR_AMONG_GROUPS = 0.1, 0.6
+_GAP = 0.15  # of the logarithms' range
 _POINTS = 128
 _FEWEST_VALUES = 7  # fewer are ratings or small counts
 _SKEWED = 1.0
@@ -27,8 +30,8 @@ _CUTS = np.triu_indices(_POINTS + 1)
 
 class Skew(NamedTuple):
     offset: float
-    gain: float
-    """In log-likelihood for each row."""
+    clear: bool
+    """Whether the log scale is clearly the better one."""
 
 
 def measure_skew(values: Counts) -> Skew | None:
@@ -44,12 +47,14 @@ def measure_skew(values: Counts) -> Skew | None:
         return None
     two_sided = min(np.mean(points < 0), np.mean(points > 0)) > _BOTH_SIGNS
     offsets = np.quantile(np.abs(points[points != 0]), _OFFSETS[-1:] if two_sided else _OFFSETS, method="lower")
-    plain = _likelihood(points)
-    found = [
-        Skew(offset, _likelihood(logarithms(points, offset)) - np.log(np.abs(points) + offset).mean() - plain)
-        for offset in sorted({float(f"{offset:.2g}") for offset in offsets})
-    ]
-    return max(found, key=lambda skew: skew.gain)
+    likelihood, offset = max(
+        (_likelihood(logarithms(points, offset)) - np.log(np.abs(points) + offset).mean(), offset)
+        for offset in {float(f"{offset:.2g}") for offset in offsets}
+    )
+    logs = logarithms(np.unique(points), offset)
+    inner = np.diff(logs)[len(logs) // 10 + 1 : -3]  # small counts and the last few rows always lie apart
+    needed = _CLEAR_AMONG_GROUPS if inner.max(initial=0) > _GAP * np.ptp(logs) else _CLEAR_GAIN
+    return Skew(offset, bool(likelihood - _likelihood(points) > needed))
 
 
 def logarithms(values: Array, offset: float) -> Array:
