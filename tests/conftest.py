@@ -25,3 +25,19 @@ def on_workers(_worker_processes):
     import dask
 
     return lambda: dask.config.set(scheduler=_worker_processes)
+
+
+@pytest.fixture(scope="session")
+def hub_model():
+    """MiniLM's name under a publisher, or a skip where the hub is out of reach."""
+
+    def name(publisher):
+        from huggingface_hub import hf_hub_download
+
+        try:
+            hf_hub_download(model := f"{publisher}/all-MiniLM-L6-v2", "config.json")
+        except OSError:
+            pytest.skip("the Hugging Face hub is out of reach")
+        return model
+
+    return name

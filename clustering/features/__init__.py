@@ -7,6 +7,8 @@ RECORDS = {
     "cyclic_column": "clustering.features.encode.encoders.Cyclic",
     "cleaning": "clustering.features.encode.encoders.Cleaning",
     "globe_column": "clustering.features.encode.encoders.Globe",
+    "latent_text": "clustering.features.text.latent.Latent",
+    "sentence_text": "clustering.features.text.sentences.Sentences",
     "donors": "clustering.features.encode.donors.Donors",
     "preparation": "clustering.features.encode.preparation.Preparation",
     "categories": "clustering.features.profile.columns.Categories",

@@ -18,6 +18,7 @@ ColumnType = Literal[
     "cyclic",
     "latitude",
     "longitude",
+    "text",
 ]
 PLACE_TYPES = ("latitude", "longitude")
 MEASURED_TYPES = ("interval", "ratio", *PLACE_TYPES)
@@ -35,6 +36,7 @@ _APPLIES_TO = {
     "unit": ("interval", "ratio", "elapsed"),
     "sentinels": MEASURED_TYPES,
     "clip": MEASURED_TYPES,
+    **dict.fromkeys(("model", "revision", "dimensions"), ("text",)),
 }
 
 
@@ -45,7 +47,7 @@ class ColumnSpec(Spec):
     """interval: numbers. ratio: numbers on a log scale. nominal, ordinal: categories, without and with an
     order. binary: two values. asymmetric_binary: present or absent. vector: a list of numbers. elapsed: a
     date, as days. cyclic: a date or number, as a place in a repeating period. latitude, longitude: degrees,
-    which together are a place on the Earth."""
+    which together are a place on the Earth. text: prose, compared by its words or through a `model`."""
     weight: float = Field(1.0, gt=0)
     """Multiplies the column's squared-distance term, or its Gower, Hamming or Jaccard term."""
     order: list[Value] | None = Field(None, min_length=2)
@@ -64,6 +66,12 @@ class ColumnSpec(Spec):
     """Values that stand for unknown, such as -999. They are filled in from similar rows."""
     clip: tuple[float | None, float | None] | None = None
     """The least and greatest value: one beyond counts as that end. Null leaves an end open."""
+    model: str | None = Field(None, min_length=1)
+    """A text column's sentence model: a name on the Hugging Face hub, or a folder. Omitted: no model is used."""
+    revision: str | None = Field(None, min_length=1, coerce_numbers_to_str=True)
+    """That model's commit, branch or tag; for a folder, its digest. The resolved job pins it."""
+    dimensions: int | None = Field(None, ge=2, le=1024)
+    """The features that a text column without a model becomes. Omitted: 100."""
 
     @model_validator(mode="before")
     @classmethod
@@ -75,6 +83,10 @@ class ColumnSpec(Spec):
         for setting, types in _APPLIES_TO.items():
             if getattr(self, setting) is not None and self.type not in types:
                 raise ValueError(f"{setting} applies to {', '.join(types)} columns, but type is {self.type}")
+        if self.revision and not self.model:
+            raise ValueError("revision is that of a model, but there is none")
+        if self.dimensions and self.model:
+            raise ValueError("a model has its own dimensions. Use features.extract for fewer")
         if self.type == "cyclic" and self.period is None:
             raise ValueError("a cyclic column needs a period: day, week, year or a number")
         if self.clip and self.clip[0] is not None and self.clip[1] is not None and self.clip[0] >= self.clip[1]:

@@ -12,6 +12,7 @@ from clustering.features import arrow
 from clustering.features.kernels import take_logarithms
 from clustering.features.profile.spellings import TRUTHS, folded
 from clustering.features.specs import PLACE_TYPES, ColumnSpec
+from clustering.features.text.encoder import TextEncoder
 from clustering.jit import Array
 from clustering.metrics.traits import DEGREES
 
@@ -305,4 +306,4 @@ def require_degrees(degrees: Array, role: str, name: str, start: int) -> None:
         )
 
 
-Encoder = Scaled | Lookup | Cyclic | Globe
+Encoder = Scaled | Lookup | Cyclic | Globe | TextEncoder

@@ -2,6 +2,7 @@
 
 Four further passes are made only as needed: to profile the rows that `missing: drop` keeps; to profile
 logarithms, cleaned columns and long lists of categories; to make quantiles exact; and to draw donors.
+A text column without a model takes two more, for its sample.
 """
 
 from collections.abc import Mapping
@@ -39,6 +40,9 @@ from clustering.features.profile.columns import (
 )
 from clustering.features.profile.quantiles import exact_quantiles
 from clustering.features.specs import ColumnSpec, PrepareSpec
+from clustering.features.text.encoder import TextEncoder
+from clustering.features.text.latent import DIMENSIONS, fit_latent
+from clustering.features.text.sentences import Sentences, fit_sentences
 from clustering.jit import Array
 from clustering.metrics import distance
 from clustering.metrics.traits import METRICS
@@ -91,9 +95,16 @@ def fit_preparation(
         if profile.columns[name].weight == 0 and prepare.missing:
             raise InputError(f'Column "{name}" has no values but its sentinels. Leave it out.')
 
-    located: dict[str, Scaled | Globe] = {}
+    located: dict[str, Encoder] = {}
     for pair in places_among(columns) if METRICS[metric].scaled else ():
         located |= zip(pair, fit_place(pair, columns, profile), strict=True)
+    texts = {n: _fit_text(n, s, table, weight, profile) for n, s in columns.items() if s.type == "text"}
+    columns |= {
+        n: columns[n].model_copy(update={"revision": e.revision})
+        for n, e in texts.items()
+        if isinstance(e, Sentences)
+    }
+    located |= texts
     numeric = {n: s for n, s in columns.items() if not (n in categorical or n in located or s.period)}
     scaled = fit_scales(numeric, profile, prepare, metric)
     encoders: list[Encoder] = []
@@ -129,6 +140,14 @@ def fit_preparation(
     if not (METRICS[metric].scaled and any(spec.sentinels for spec in columns.values())):
         return preparation
     return replace(preparation, donors=fit_donors(preparation, *given))
+
+
+def _fit_text(name: str, spec: ColumnSpec, table: Table, weight: str | None, profile: Profile) -> TextEncoder:
+    if spec.model:
+        return fit_sentences(name, spec.weight**0.5, spec.model, spec.revision)
+    return fit_latent(
+        table, name, spec.weight**0.5, spec.dimensions or DIMENSIONS, weight, profile.total_weight
+    )
 
 
 def _all_counted(column: ColumnProfile) -> bool:
@@ -236,6 +255,8 @@ def _float32_if_narrow(
     for encoder in encoders:
         spec, sample = columns[encoder.name], profile.columns[encoder.name].distribution
         exact = (spec.scale or prepare.scale) == "none"
+        if isinstance(encoder, TextEncoder):
+            continue
         if not isinstance(encoder, Scaled):
             inexact = (
                 not isinstance(encoder, Lookup) or (encoder.table.astype(np.float32) != encoder.table).any()

@@ -31,6 +31,7 @@ from clustering.features.encode.steps import Extraction, Selection
 from clustering.features.kernels import write_scaled
 from clustering.features.profile.columns import Profile, require_columns
 from clustering.features.specs import PLACE_TYPES, ColumnSpec, PrepareSpec
+from clustering.features.text.encoder import TextEncoder
 from clustering.jit import Array
 from clustering.metrics.traits import METRICS
 
@@ -66,6 +67,10 @@ class Preparation:
     @property
     def categorical(self) -> list[str]:
         return [encoder.name for encoder in self.encoders if isinstance(encoder, Lookup)]
+
+    @property
+    def texts(self) -> list[str]:
+        return [encoder.name for encoder in self.encoders if isinstance(encoder, TextEncoder)]
 
     @property
     def places(self) -> list[tuple[str, str]]:
@@ -191,7 +196,7 @@ class Preparation:
                 write_scaled(tile, group_places, group_scaling, x[rows])
         for place, (encoder, first) in enumerate(self.encoded):
             if first == 0 and (not isinstance(encoder, Scaled) or encoder.kind == "vector"):
-                source = block if isinstance(encoder, Globe) else block[encoder.name]
+                source = block if isinstance(encoder, Globe | TextEncoder) else block[encoder.name]
                 encoder.write(source, start, x[:, place : place + len(encoder.factors)])
         return x
 

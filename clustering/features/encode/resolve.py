@@ -15,7 +15,7 @@ _TYPES_OF_KIND = {
     "number": ("interval", "ratio", *CATEGORICAL_TYPES, "cyclic", *PLACE_TYPES),
     "bool": ("binary", "asymmetric_binary", "nominal", "ordinal", "interval"),
     "time": ("elapsed", "cyclic"),
-    "text": CATEGORICAL_TYPES,
+    "text": (*CATEGORICAL_TYPES, "text"),
     "vector": ("vector",),
     "other": (),
 }
@@ -42,10 +42,14 @@ def resolve(
     if METRICS[metric].geographic:
         columns = _coordinates(columns, profile)
     _check_places(columns, metric)
-    scale, vectors = prepare.scale, [name for name, spec in columns.items() if spec.type == "vector"]
+    scale, vectors = prepare.scale, [name for name, spec in columns.items() if spec.type in ("vector", "text")]
     if scale is None:
         scale = "none" if not METRICS[metric].scaled or len(vectors) == len(columns) else "zscore"
-        pinned = [name for name in vectors if scale != "none" and columns[name].scale is None]
+        pinned = [
+            name
+            for name in vectors
+            if scale != "none" and columns[name].scale is None and columns[name].type == "vector"
+        ]
         columns = {**columns, **{name: columns[name].model_copy(update={"scale": "none"}) for name in pinned}}
     return dict(columns), prepare.model_copy(update={"scale": scale, "missing": missing})
 
@@ -79,6 +83,8 @@ def check_column(name: str, spec: ColumnSpec, column: ColumnProfile, metric: str
         raise InputError(
             f'Column "{name}" has a unit, which sets its scale, but {metric} takes none. Remove it.'
         )
+    if spec.type == "text" and not METRICS[metric].scaled:
+        raise InputError(f'Column "{name}" is text, which {metric} can\'t compare. Use euclidean or cosine.')
     if spec.type not in (allowed := METRICS[metric].column_types or (spec.type,)):
         raise InputError(f'Column "{name}" is {spec.type}, but {metric} takes only {", ".join(allowed)}.')
     if spec.type not in (allowed := _TYPES_OF_KIND.get(column.kind, (spec.type,))):

@@ -11,6 +11,7 @@ from clustering.features.encode.resolve import CATEGORICAL_TYPES, check_column
 from clustering.features.evidence import units
 from clustering.features.evidence.categories import Tolerance, handed_back
 from clustering.features.evidence.numbers import decide_numbers
+from clustering.features.evidence.prose import decide_prose
 from clustering.features.evidence.values import Survey
 from clustering.features.profile.columns import ColumnProfile, Profile
 from clustering.features.profile.infer import Decision, Role, infer_columns
@@ -47,6 +48,8 @@ def decide_columns(survey: Survey, aim: Aim, previous: Previous | None = None) -
     if not (traits.scaled or traits.mixed):
         return list(decisions.values())
     aim = aim._replace(reshape=aim.reshape and traits.scaled)
+    if traits.scaled:
+        decisions |= decide_prose(decisions, profile)
     kept = _kept(decisions, profile, aim, previous) if previous else {}
     decisions |= kept
     vector = _vector(decisions, profile, kept) if aim.reshape else {}

@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 import yaml
 from pydantic import ValidationError
 
+from clustering.features.specs import ColumnSpec
 from covey.errors import InputError
 from covey.job.faults import explain
 from covey.job.schema import Job
@@ -100,6 +101,7 @@ def build_job(values: dict[str, Any], settings: Sequence[str], where: str, folde
                 "database": placed_database(job.input.database, place),
             }
         ),
+        "columns": job.columns and {name: _placed_model(spec, folder) for name, spec in job.columns.items()},
         "export": [target.placed(place) for target in job.export],
         "output": job.output and absolute(job.output, folder),
         "model": job.model and absolute(job.model, folder),
@@ -108,6 +110,13 @@ def build_job(values: dict[str, Any], settings: Sequence[str], where: str, folde
         "compute": job.compute.model_copy(update={"scratch": scratch and absolute(scratch, folder)}),
     }
     return job.model_copy(update=changes)
+
+
+def _placed_model(spec: ColumnSpec, folder: Path) -> ColumnSpec:
+    """A model is a folder if there is one, and otherwise a name on the hub."""
+    if spec.model and os.path.isdir(path := absolute(spec.model, folder)):
+        return spec.model_copy(update={"model": path})
+    return spec
 
 
 def _with_output(job: Job, where: str) -> Job:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from clustering.describe.keywords import describe_texts, is_prose, keyword_names
 from clustering.describe.profiles import Description, describe_clusters
 from clustering.describe.spelling import plain
 from clustering.evaluation.scores.evaluate import Evaluation
@@ -24,10 +25,17 @@ def feature_columns(prepared: Prepared) -> list[str]:
 
 def describe(fitted: Fitted, gathered: Gathered) -> Description:
     job, preparation = fitted.job, fitted.prepared.preparation
-    return describe_clusters(
+    rows = gathered.tally.sample
+    assert rows.table is not None
+    texts = [
+        *preparation.texts,
+        *(n for n in job.describe if n not in preparation.columns and is_prose(rows.table[n])),
+    ]
+    features = [name for name in feature_columns(fitted.prepared) if name not in texts]
+    described = describe_clusters(
         gathered.tally,
-        feature_columns(fitted.prepared),
-        job.describe,
+        features,
+        [name for name in job.describe if name not in texts],
         [*(GIVEN + name for name in job.input.id), ROW],
         preparation.categorical,
         periods={e.name: e.period for e in preparation.encoders if isinstance(e, Cyclic)},
@@ -35,6 +43,17 @@ def describe(fitted: Fitted, gathered: Gathered) -> Description:
         totals=gathered.totals,
         published=fitted.outcome.ids.tolist(),
     )
+    if texts:
+        found = describe_texts(rows, texts, fitted.n_clusters)
+        for card, about in zip([*described.clusters, described.noise], found, strict=True):
+            card |= about
+        traited = any(name in described.columns for name in features)
+        for card, name in zip(
+            described.clusters, keyword_names([about["keywords"] for about in found[:-1]]), strict=True
+        ):
+            keeps_traits = traited and not card["name"].startswith("cluster ")
+            card["name"] = f"{name}; {card['name']}" if name and keeps_traits else name or card["name"]
+    return described
 
 
 def profile_entry(described: Description, job: Job) -> dict[str, Any]:

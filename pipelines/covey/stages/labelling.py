@@ -71,7 +71,7 @@ def label_rows(
 def _totalled(prepared: Prepared, n_clusters: int) -> list[str]:
     """Counting a feature's categories again would cost as much as preparing it, so only flags are counted."""
     preparation = prepared.preparation
-    counted = set(preparation.categorical)
+    counted = {*preparation.categorical, *preparation.texts}
     features = [
         name for name, spec in preparation.columns.items() if name not in counted or "binary" in spec.type
     ]

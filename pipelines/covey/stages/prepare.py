@@ -14,6 +14,7 @@ from clustering.features.profile.infer import Decision
 from clustering.features.reduce.extraction import fit_extraction
 from clustering.features.reduce.selection import fit_selection
 from clustering.features.specs import ColumnSpec, PrepareSpec
+from clustering.features.text.sentences import Sentences
 from clustering.metrics.directions import without_zero_rows
 from clustering.metrics.metric import Metric
 from clustering.metrics.traits import METRICS
@@ -21,6 +22,7 @@ from covey.errors import InputError
 from covey.job.keywords import with_keys
 from covey.notes import log, note
 from covey.sources import matrix
+from covey.stages.embedding import embed
 from covey.stages.inference import infer, with_roles
 from covey.stages.stage import stage
 from covey.stages.values import Ingested, Prepared
@@ -34,6 +36,7 @@ def prepare(ingested: Ingested) -> Prepared:
     for i, entry in enumerate(prepared.column_plan):
         if entry["reason"] and (i < _LISTED_COLUMNS or not entry["type"]):
             log.info("  %s: %s (%s)", entry["name"], entry["type"] or "left out", entry["reason"])
+    prepared = _with_embeddings(prepared)
     log.info("Prepared %s rows of %s features.", f"{prepared.n_rows:,}", f"{prepared.rows.n_features:,}")
     # Labelling reads each row about once.
     if ingested.job.model:
@@ -45,6 +48,16 @@ def prepare(ingested: Ingested) -> Prepared:
             f"Rows of zeros have no direction, so they are labelled but shape no cluster. There are {zeros:,}."
         )
     return replace(prepared, rows=rows)
+
+
+def _with_embeddings(prepared: Prepared) -> Prepared:
+    ingested, preparation, weight = prepared.ingested, prepared.preparation, prepared.job.input.weight
+    if not (encoders := [encoder for encoder in preparation.encoders if isinstance(encoder, Sentences)]):
+        return prepared
+    scratch = prepared.run.workspace.scratch
+    ingested = replace(ingested, embedded=tuple(embed(ingested.table(e.name), e, scratch) for e in encoders))
+    rows = preparation.rows(ingested.table(*preparation.columns, weight), weight, prepared.profile)
+    return replace(prepared, ingested=ingested, rows=rows)
 
 
 @stage

@@ -23,6 +23,7 @@ from covey.job.schema import Job
 from covey.runs.models import RunModel
 from covey.sources.dataset import Dataset
 from covey.sources.files import File
+from covey.stages.embedding import Embedded
 from covey.stages.workspace import Workspace
 
 
@@ -61,6 +62,8 @@ class Ingested(Value):
     """The input, where it is a dissimilarity matrix."""
     items: list[str] = field(default_factory=list)
     """The names of that matrix's columns, if it has any."""
+    embedded: tuple[Embedded, ...] = ()
+    """The vectors of text columns that have a model, once `prepare` has made them."""
 
     @property
     def n_rows(self) -> int:
@@ -68,7 +71,10 @@ class Ingested(Value):
 
     def table(self, *names: str | None) -> Table:
         """The input's blocks, with at least these columns."""
-        return self.matrix or self.dataset.table((n for n in names if n is not None), self.job.input.id)
+        table = self.matrix or self.dataset.table((n for n in names if n is not None), self.job.input.id)
+        for vectors in self.embedded:
+            table = vectors.added_to(table)
+        return table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
