@@ -17,7 +17,7 @@ from covey.report import charts, trust
 from covey.report.colours import colour
 from covey.report.raster import map_png
 from covey.report.summary import as_markdown
-from tests.pipelines.support import Stored, blobs, write_job
+from tests.pipelines.support import ROOT, Stored, blobs, write_job
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script> | $x^$ **b** [a](b)"
 PHONE, A4, DESKTOP = 390, 688, 1280  # A4's width within the page's margins
@@ -101,8 +101,9 @@ def test_the_page_is_offline_and_legible_on_a_phone_and_on_paper(covey, page):
     assert page.locator("#overview .matrix:visible").first.locator("thead small").count() == 24
 
 
-def test_a_plot_that_fails_is_noted_and_the_run_goes_on(monkeypatch):
-    monkeypatch.setattr(charts, "map_chart", lambda *_: 1 / 0)
+@pytest.mark.parametrize(("module", "name"), [(charts, "map_chart"), (trust, "run_trust")])
+def test_a_plot_or_a_page_that_fails_is_noted_and_the_run_goes_on(monkeypatch, module, name):
+    monkeypatch.setattr(module, name, lambda *_: 1 / 0)
     assert "could not be drawn: ZeroDivisionError" in text_of(api.run(blobs(), cluster=kmeans(3)).report)
 
 
@@ -226,6 +227,13 @@ def test_the_run_and_its_cards_give_one_answer_on_trust(verdict, stability, tone
     assert trust.run_trust(metrics)[:2] == (tone, title)
     assert trust.cluster_trust(clusters[0], metrics)[:2] == (tone, own)
     assert bool(trust.next_steps(metrics, True)) == (tone != "good")
+
+
+@pytest.mark.parametrize("name", ["kmeans", "hdbscan"])
+def test_a_run_of_the_first_format_has_a_summary_with_trust(covey, name):
+    assert re.search(
+        r"clusters.*Trust.*Labels:", covey("show", ROOT / "tests/fixtures/format-1" / name).out, re.DOTALL
+    )
 
 
 def test_no_two_of_many_clusters_share_a_colour():

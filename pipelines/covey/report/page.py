@@ -12,6 +12,7 @@ from markupsafe import Markup
 from clustering.describe.projection import ClusterMap
 from clustering.model import TreeModel
 from clustering.pictures import Boxes, Curve, Picture, Reachability
+from covey.notes import log
 from covey.report import actions, changes, charts, matrices, trust, words
 from covey.report.cards import cards, groups
 from covey.report.charts import Chart
@@ -23,6 +24,10 @@ from covey.runs.models import RunModel
 _LISTED_CLUSTERS, _NAMED_CHANGES = 300, 4
 _LONG_WORD = re.compile(rf"\S{{{words.LONGEST_WORD + 1},}}")
 _PIECE = re.compile(r"[^_/.,:=-]{1,16}[_/.,:=-]?|.")
+_FAILED = Markup(
+    '<!doctype html><meta charset="utf-8"><title>Report</title>'
+    "<p>The report could not be drawn: {}. Its figures are in clusters.csv and metrics.json.</p>"
+)
 
 
 class Exhibits(NamedTuple):
@@ -38,6 +43,16 @@ class Exhibits(NamedTuple):
 
 
 def render_report(metrics: Mapping[str, Any], manifest: Mapping[str, Any], exhibits: Exhibits) -> str:
+    """A finished run is never lost to a page that can't be drawn."""
+    try:
+        return _render(metrics, manifest, exhibits)
+    except Exception as error:
+        log.warning("The report could not be drawn: %r", error)
+        log.debug("The report failed", exc_info=True)
+        return str(_FAILED.format(repr(error)))
+
+
+def _render(metrics: Mapping[str, Any], manifest: Mapping[str, Any], exhibits: Exhibits) -> str:
     model = exhibits.model
     return _template().render(
         metrics=metrics,
