@@ -81,7 +81,9 @@ class Result:
     def _repr_html_(self) -> str:
         """In a frame of its own, so that neither page's styles reach the other."""
         style = "width: 100%; height: 80vh; min-height: 600px; border: 0; resize: vertical"
-        return f'<iframe title="Report" sandbox style="{style}" srcdoc="{html.escape(self.report)}"></iframe>'
+        # Its links would otherwise start from the notebook's address.
+        page = self.report + '<base href="about:srcdoc"><style>nav { display: none; }</style>'
+        return f'<iframe title="Report" sandbox style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
 
 def _part(url: str, names: dict[int, str]) -> "pd.DataFrame":
