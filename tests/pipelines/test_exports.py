@@ -98,6 +98,11 @@ def test_a_failed_export_is_repeated_without_a_refit(covey):
     assert Stored.current().manifest["reused_fit"]
 
 
+@pytest.mark.parametrize("path", ["in", "in/*.csv"])
+def test_an_export_never_becomes_input(covey, path):
+    assert "within input.path" in covey("run", write_job(input=path, export="in/s.csv"), status=2).err
+
+
 def test_what_covey_did_not_make_is_never_replaced(data):
     write_deltalake("theirs", data)
     saved("x", "folder/notes.txt")

@@ -65,6 +65,18 @@ def test_a_faulty_query_is_refused_with_its_cause(query, message):
     assert not Path("copy.csv").exists()
 
 
+def test_codes_with_a_few_letters_are_text_and_a_partitions_day_is_a_date():
+    invoices = [*range(536365, 536375), "C536379", "C536383", "A563185"]
+    saved(
+        "invoice,n\n" + "".join(f"{code},{'n.a.' if code == 536366 else 1}\n" for code in invoices),
+        "t/day=2026-03-31/a.csv",
+    )
+    query = "SELECT count(DISTINCT invoice) AS orders, $run_date - max(day) AS days FROM input"
+    assert read("t", query=query, asked=APRIL) == {"orders": [13], "days": [1]}
+    with pytest.raises(InputError, match=r'line 3: column "n" holds "n.a.".*input.null_values'):
+        read("t", query="SELECT max(n) FROM input")
+
+
 def test_a_date_is_never_pasted():
     source = {"path": "a.csv", "query": "SELECT * FROM input WHERE day < '{run_date}'"}
     with pytest.raises(InputError, match=r"write \$run_date"):
@@ -86,7 +98,7 @@ def test_a_model_runs_its_query_on_new_logs(covey):
     covey("predict", "out", "log.csv", "-o", "again", "--run-date", "2026-04-01")
     assert Stored.current("again").labels == Stored.current().labels
     model, expected = api.load_model("out"), dict(zip(labels["customer"], labels["cluster"], strict=True))
-    assert model.predict(log, run_date="2026-04-01")["cluster"].to_dict() == expected
+    assert model.predict(log.astype({"day": str}), run_date="2026-04-01")["cluster"].to_dict() == expected
     lazy = dd.from_pandas(log.astype({"day": "datetime64[us]"}), 2)
     assert model.predict(lazy, run_date="2026-04-01").compute()["cluster"].to_dict() == expected
     grouped = (

@@ -65,6 +65,8 @@ class Evidence:
     date_formats: list[str] | None = None
     """The formats that fit every value; None while there is no value."""
     units: set[str] = field(default_factory=set)
+    odd: set[str] = field(default_factory=set)
+    """A few of the cells that are no numbers."""
     widths: set[int] = field(default_factory=set)
     """The least and most characters of a number; 0 for those that Arrow parsed."""
 
@@ -75,6 +77,7 @@ class Evidence:
         for start, part in parts:
             total.counts += part.counts
             total.units |= part.units
+            total.odd |= part.odd
             total.widths |= part.widths
             total.first = {key: (start + row, text) for key, (row, text) in part.first.items()} | total.first
             if part.date_formats is not None:
@@ -136,7 +139,7 @@ def examine(column: pa.ChunkedArray, want: Want, date_format: str | None) -> Evi
         point, comma = (matching(NUMBER[mark]) for mark in ".,")
     number = note("number", pc.or_(point, comma))
     note("boolean", pc.is_in(lower, pa.array(_TRUE + _FALSE)))
-    note("odd", pc.invert(pc.or_(number, null_like)))
+    found.odd = set(values.filter(note("odd", pc.invert(pc.or_(number, null_like))))[:3].to_pylist())
     note("vector", matching(_VECTOR))
     if found.counts["number"]:
         for name, pattern in {"code": CODE, "month": MONTH, "plain": PLAIN, "long": r"^\d{19,}$"}.items():

@@ -52,7 +52,9 @@ class Request:
     @property
     def spelt_out(self) -> dict[str, Want]:
         """Where columns have types, text stays text, unless it is wanted as numbers, dates or flags."""
-        return {name: want for name, want in self.wanted.items() if want in ("number", "date", "label")}
+        return {
+            name: want for name, want in self.wanted.items() if want in ("number", "date", "label", "queried")
+        }
 
     def examined(self, table: pa.Table, wants: Mapping[str, Want]) -> tuple[pa.Table, dict[str, Evidence]]:
         """A typed table whose text in these columns is to be read as it would be in a file."""

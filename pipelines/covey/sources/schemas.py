@@ -28,7 +28,9 @@ def unify(
         elif wants.get(name) == "id" and len(seen) == 1:
             fields.append((name, _without_views(*seen)))
         else:
-            fields.append((name, _widest(name, seen) if seen else _partition_type(name, pieces)))
+            fields.append(
+                (name, _widest(name, seen) if seen else _partition_type(name, pieces, wants.get(name)))
+            )
     return pa.schema(fields)
 
 
@@ -72,6 +74,12 @@ def _widest(name: str, seen: Mapping[pa.DataType, str]) -> pa.DataType:
         raise InputError(f'Column "{name}" is {found}. Give it one type.') from None
 
 
-def _partition_type(name: str, pieces: Sequence[Piece]) -> pa.DataType:
+def _partition_type(name: str, pieces: Sequence[Piece], want: Want | None) -> pa.DataType:
     values = [piece.file.partitions.get(name) or "0" for piece in pieces]
+    if (
+        want == "queried"
+        and all(re.fullmatch(r"0|\d{4}-\d\d-\d\d", value) for value in values)
+        and {*values} != {"0"}
+    ):
+        return pa.date32()
     return pa.int64() if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", value) for value in values) else pa.string()

@@ -59,9 +59,9 @@ def _is_numeric(name: str, found: Evidence, want: Want, place: Place) -> bool:
         raise InputError(f"{_cell(name, found, 'odd', place)}, but it should hold numbers. {fix}")
     # However many they are, cells that all say one thing ("n.a.") don't turn measurements into categories.
     measured = counts["number"] >= counts["odd"] or counts["fraction"] > 20
-    if counts["odd"] and want in ("auto", "queried") and measured:
-        fix = "Add it to input.null_values, or give the column's type under columns."
-        raise InputError(f"{_cell(name, found, 'odd', place)}, and its other values are numbers. {fix}")
+    if counts["odd"] and measured and (want == "auto" or (want == "queried" and len(found.odd) < 3)):
+        fix = "Add it to input.null_values" + ", or give the column's type under columns" * (want == "auto")
+        raise InputError(f"{_cell(name, found, 'odd', place)}, and its other values are numbers. {fix}.")
     units = found.units | ({"none"} if 0 < counts["per cent"] < counts["number"] else set())
     if len(units) > 1 and not counts["odd"]:
         if want == "label":

@@ -1,10 +1,12 @@
 """A run's part in its exports: keeping the input's columns that they need, and writing them at the end."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from fsspec.utils import glob_translate
 
 from clustering.blocks import add
 from covey.errors import InputError, StorageError
@@ -26,7 +28,9 @@ def check_exports(job: Job) -> None:
     if job.export and not job.output:
         raise InputError("export writes a published run, so the job needs an output.")
     for url in (target.path for target in job.export if target.path):
-        if any(f"{url}/".startswith(f"{path}/") for path in job.input.path):
+        if any(
+            f"{url}/".startswith(f"{path}/") or re.match(glob_translate(path), url) for path in job.input.path
+        ):
             raise InputError(f"export: {url} is within input.path, so the next run would read it. Move it.")
         if f"{url}/".startswith(f"{job.output}/runs/") or url == job.output:
             raise InputError(f"export: {url} is among the output's runs. Move it.")
