@@ -28,7 +28,8 @@ def explained_share(values: Array, groups: Array, w: Array) -> float:
     present, groups = np.unique(groups, return_inverse=True)
     if len(present) < 2:
         return 0.0
-    centred = values - values[0]
+    centred = values / 2 - values[0] / 2
+    centred /= np.abs(centred).max() or 1  # so that no square overflows
     centred -= np.average(centred, axis=0, weights=w)
     sums = np.array([np.bincount(groups, w * column) for column in centred.T])
     total = w @ np.square(centred).sum(axis=1)

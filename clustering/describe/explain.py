@@ -72,7 +72,7 @@ def explain(table: pa.Table, start: int, preparation: Preparation, model: Model,
         name: np.nansum(terms[:, sources == name], axis=1) for name in dict.fromkeys(sources.tolist())
     } | extra
     whole = sum(np.abs(part) for part in parts.values())
-    parts = {name: part * (other >= 0) / np.where(whole > 0, whole, 1) for name, part in parts.items()}
+    parts = {name: part * (other >= 0) / np.where(whole > 0, whole, 1) + 0.0 for name, part in parts.items()}
     ours, theirs = own_units(preparation, a), own_units(preparation, b)
     values = {name: (ours[name], theirs[name]) for name in ours}
     return Explanation(kept, labels, runners_up, parts, values, marks.noun)

@@ -150,9 +150,9 @@ def _entries(
     weights: Array, sums: Array, absent: Array, flag: bool, signed: bool
 ) -> list[dict[str, float | None]]:
     """Means and rates are among the rows with a value. Values of both signs have no shares."""
-    weights, sums, absent = (np.append(part, part.sum()) for part in (weights, sums, absent))
-    present = weights - absent
-    with np.errstate(invalid="ignore", divide="ignore"):
+    with np.errstate(all="ignore"):
+        weights, sums, absent = (np.append(part, part.sum()) for part in (weights, sums, absent))
+        present = weights - absent
         means = np.where(present > _ROUNDING * weights, sums / present, np.nan)
         table = [means, sums, sums / (np.nan if signed else sums[-1]), np.minimum(absent / weights, 1)]
     keys = ("rate" if flag and np.isfinite(means[-1]) else "mean", "total", "total_share", "missing")

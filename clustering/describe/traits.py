@@ -20,6 +20,7 @@ _BINS = 32  # of rank, among whose edges a trait's bounds are sought
 _EXTREME = 0.9  # "very high": a mean rank of 95%
 _MIDDLING = 0.7  # discounts lying between two bounds, which says less than being high or low
 _BOUNDED, _OFF_CENTRE = 0.15, 0.3  # "fairly high": this many rows are higher yet, and a mean rank of 65%
+_DEGREES = 360  # on a circle this long, a word says only which ten
 _LONGEST_VALUE = 30
 _VAGUE = {"yes", "true", "false", "low", "medium", "high", "other", "none", "unknown", "missing"}
 
@@ -71,6 +72,8 @@ def number_traits(column: NumberColumn, rows: Sample, quartiles: Array, digits: 
         return f"{column.name} {'around' if circle else 'near'} {column.spelt(quartiles[j, 1], digits)}"
 
     def word(j: int) -> str:
+        if getattr(column, "period", 0) >= _DEGREES and not column.temporal and present[j] >= 0.5:
+            return f"{column.name} around {column.spelt(round(quartiles[j, 1], -1), digits)}"
         if circle or present[j] < 0.5:
             return value(j)
         if min(low[j], high[j]) < _BOUNDED:
