@@ -6,6 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import haversine_distances
 
@@ -163,6 +165,40 @@ def test_pixels_are_taken_as_they_are():
     pixels = random.integers(0, 256, (300, 64)) * (random.random((300, 64)) < np.linspace(0.01, 0.9, 64))
     pixels[0] = 255
     np.testing.assert_array_equal(infer({f"pixel{i}": column for i, column in enumerate(pixels.T)}).x, pixels)
+
+
+def test_a_wide_table_keeps_its_unit_and_loses_its_sentinels_and_wild_row():
+    random, truth = np.random.default_rng(0), np.arange(300) % 3
+    x = random.normal(random.normal(0, 1, (3, 40))[truth])
+    x[random.random(x.shape) < 0.02], x[0] = -999, 1e6
+    found = infer({f"band{i}": column for i, column in enumerate(x.T)})
+    assert {spec.scale for spec in found.columns.values()} == {"none"}
+    assert agreement(found, truth) > 0.95
+
+
+ODD = st.sampled_from([0.0, -1, 1, 2, 9, 99, -999, 1e-300, 1e6, -1e12, 3e38, np.nan])
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(st.tuples(st.sampled_from("nlzc"), ODD, st.sampled_from([1, 3, 20, 55])), min_size=2, max_size=2),
+    st.data(),
+)
+def test_any_columns_give_finite_rows_and_a_refit_gives_the_same(columns, drawn):
+    random, data = np.random.default_rng(0), {}
+    names = drawn.draw(st.sampled_from(["ab", "xy", ("lat", "lon")]))
+    for name, (shape, odd, count) in zip(names, columns, strict=True):
+        plain = random.normal(size=60)
+        data[name] = {
+            "n": plain + 40,
+            "l": np.exp(2 * plain),
+            "z": np.maximum(plain - 1, 0),
+            "c": plain.round(),
+        }[shape]
+        data[name][:count] = odd
+    first = infer(data)
+    assert np.isfinite(first.x).all()
+    np.testing.assert_array_equal(infer(data, first).x, first.x)
 
 
 def test_categories_stay_where_other_columns_partly_bear_them_out():

@@ -18,6 +18,7 @@ from clustering.jit import Array
 _ROWS, _NEIGHBOURS, _MOST_MEASURES = 1500, 3, 32
 _FEWEST_ROWS = 50  # fewer show no relation, whether or not there is one
 _MOST_CATEGORIES = 64  # among more columns, no single one decides
+_SEVERAL_CATEGORIES = 8  # more, with few measurements, are what the table is about
 _FEW_VALUES = 10
 # Cohen's kappa, between a row's category and its neighbours'.
 _RELATED, _MAPPED, _FOLLOWS, _REPEATS = 0.05, 0.25, 0.5, 0.9
@@ -47,6 +48,8 @@ def handed_back(
 ) -> dict[str, str]:
     """The categories to leave out, with reasons. `n_features` counts all that isn't a category, vectors too."""
     if not categories or n_features < (1 if len(categories) <= 2 else 2):
+        return {}
+    if len(categories) > max(_SEVERAL_CATEGORIES, 2 * n_features):
         return {}
     if tolerance is Tolerance.NONE:
         return dict.fromkeys(categories, "a density method would cut every cluster along its categories")

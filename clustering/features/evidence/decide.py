@@ -20,7 +20,6 @@ from clustering.features.specs import MEASURED_TYPES, PLACE_TYPES, ColumnSpec
 from clustering.metrics.traits import DEGREES, METRICS
 
 AS_BEFORE = "as in the previous run"
-_VECTOR = "vector"  # the unit of many like columns
 
 
 class Aim(NamedTuple):
@@ -52,14 +51,12 @@ def decide_columns(survey: Survey, aim: Aim, previous: Previous | None = None) -
         decisions |= decide_prose(decisions, profile)
     kept = _kept(decisions, profile, aim, previous) if previous else {}
     decisions |= kept
-    vector = _vector(decisions, profile, kept) if aim.reshape else {}
-    decisions |= vector
-    measured = {
-        name: decision
-        for name, decision in decisions.items()
-        if decision.spec and decision.spec.type in MEASURED_TYPES and profile.columns[name].statistics
-        if name not in vector and not (name in kept and _is_of_a_vector(decision.spec))
-    }
+    decisions |= _vector(decisions, profile, kept) if aim.reshape else {}
+    specs = {name: d.spec for name, d in decisions.items() if d.spec and d.spec.type in MEASURED_TYPES}
+    figures = {name: found for name in specs if (found := profile.columns[name].statistics)}
+    vector = {name: found for name, found in figures.items() if _is_of_a_vector(specs[name])}
+    measured = {name: decisions[name] for name in figures if name not in vector}
+    measured |= {name: decisions[name] for name in units.with_far_values(vector)}
     before = {name: previous.profile.columns[name] for name in measured if previous and name in kept}
     decisions |= decide_numbers(survey, measured, before, aim.reshape, aim.clip)
     if traits.scaled:
@@ -120,7 +117,7 @@ def _still_suits(spec: ColumnSpec, column: ColumnProfile, aim: Aim) -> bool:
 
 
 def _is_of_a_vector(spec: ColumnSpec) -> bool:
-    return spec.scale == "none" or spec.unit == _VECTOR
+    return spec.scale == "none" or spec.unit == units.VECTOR
 
 
 def _vector(decisions: dict[str, Decision], profile: Profile, kept: dict[str, Decision]) -> dict[str, Decision]:
@@ -134,7 +131,11 @@ def _vector(decisions: dict[str, Decision], profile: Profile, kept: dict[str, De
     for group in groups or [list(numbers)]:
         members = units.vector_among({name: numbers[name] for name in group})
         alone = all(used[name].type in CATEGORICAL_TYPES for name in used.keys() - set(members))
-        spec = ColumnSpec(type="interval", scale="none") if alone else ColumnSpec(type="interval", unit=_VECTOR)
+        spec = (
+            ColumnSpec(type="interval", scale="none")
+            if alone
+            else ColumnSpec(type="interval", unit=units.VECTOR)
+        )
         reason = f"one of {len(members):,} columns that share a unit, and so one scale"
         earlier = [used[name] for name in members if name in kept]
         if not earlier or _is_of_a_vector(spec := earlier[0]):

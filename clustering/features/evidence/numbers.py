@@ -39,7 +39,11 @@ class Column:
 
     @property
     def is_free(self) -> bool:
-        return self.before is None and self.settings["type"] == "interval"
+        return (
+            self.before is None
+            and self.settings["type"] == "interval"
+            and not {"unit", "scale"} & set(self.settings)
+        )
 
     def decision(self) -> Decision:
         remark = " ".join(self.remarks) or None
@@ -82,7 +86,7 @@ def decide_numbers(
         _note_sentinels(column, sentinels[name])
         if clip:
             _clip(column, _strays(column, widths) if name in suspects else None)
-        if reshape and column.is_free and not {"unit", "scale"} & set(column.settings):
+        if reshape and column.is_free:
             _spare_the_scale(column)
     return {name: column.decision() for name, column in columns.items()}
 
@@ -155,8 +159,8 @@ def _choose_scales(columns: Mapping[str, Column]) -> None:
         elif skew and offset and not 1 / _OTHER_UNIT < skew.offset / offset < _OTHER_UNIT:
             column.settings["offset"] = skew.offset
             column.reasons.append("a new offset, as its values have moved far")
-    for members in _by_unit(column for column in columns.values() if column.before).values():
-        if not _share_a_unit(columns, members, _KEPT_SLACK):
+    for unit, members in _by_unit(column for column in columns.values() if column.before).items():
+        if unit != units.VECTOR and not _share_a_unit(columns, members, _KEPT_SLACK):
             for name in members:
                 del columns[name].settings["unit"]
                 columns[name].reasons.append(f"its own scale, as {_some(members)} no longer share a unit")

@@ -12,6 +12,8 @@ MANY_COLUMNS = 32  # this many like columns are one vector: pixels, a spectrum, 
 # that are merely numbered differ by more.
 _AXES, _AXES_RATIO, _OTHERS_RATIO = 3, 10.0, 5.0
 _AT_THE_BOUND = 0.9
+_FAR = 10.0  # interquartile ranges of the wider columns
+VECTOR = "vector"  # their unit
 
 
 def families(names: Sequence[str]) -> dict[str, list[str]]:
@@ -42,3 +44,16 @@ def vector_among(columns: Mapping[str, Statistics]) -> list[str]:
         inside = (deviations <= _OTHERS_RATIO * loud) & (loud <= _OTHERS_RATIO * quiet)
     members = [name for name, kept in zip(columns, inside, strict=True) if kept]
     return members if len(members) >= max(MANY_COLUMNS, 0.9 * len(columns)) else []
+
+
+def with_far_values(vector: Mapping[str, Statistics]) -> list[str]:
+    """The columns that reach far by the measure of the whole vector. Alone, every quiet pixel would seem to."""
+    if not vector:
+        return []
+    low, first, _, third, high = np.array([(c.low, *c.quartiles, c.high) for c in vector.values()]).T
+    width = np.quantile(third - first, 0.9) or np.inf
+    return [
+        name
+        for name, reach in zip(vector, np.maximum(high - third, first - low), strict=True)
+        if reach > _FAR * width
+    ]

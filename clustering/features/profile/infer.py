@@ -27,7 +27,6 @@ _NAMED_KEY = "whole numbers, named like a key"
 _TRUTH_PAIRS = [{"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}]
 
 Role = Literal["key", "category", "blank"] | None
-name_words = names.name_words
 
 
 class Decision(NamedTuple):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 _KEY_WORDS = {"id", "key", "pk", "uid", "uuid", "guid"}
-_ROW_NAMES = {"", "index", "idx", "level", "row", "rowname", "rownames", "rownum", "rowid"}
+_ROW_NAMES = {"index", "idx", "row", "rowname", "rownames", "rownum", "rowid"}
 _SERIAL_WORDS = {"index", "idx", "no", "nr", "num", "number", "code", "row", "serial"}
 _NUMBERING_WORDS = {"no", "nr", "num", "number"}
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "postalcode", "sku", "fips", "ean", "upc", "isbn", "naics"}
@@ -35,8 +35,13 @@ def names_a_key(name: str) -> bool:
 def names_the_rows(name: str) -> bool:
     """As pandas, R and Spark call an index that they have saved."""
     words = name_words(name)
-    plain = "".join(words) in _ROW_NAMES and not re.search(r"[1-9]|^\d", name) and name != "level"
-    return plain or words[:2] == ["index", "level"] or name.startswith("Unnamed: 0")
+    plain = "".join(words) in _ROW_NAMES and not re.search(r"[1-9]", name)
+    return (
+        plain
+        or words[:2] == ["index", "level"]
+        or name.strip() in ("", "#", "level_0")
+        or name.startswith("Unnamed: 0")
+    )
 
 
 def names_a_serial(name: str) -> bool:
