@@ -3,7 +3,7 @@ name: covey
 
 x-covey: &covey
   image: covey
-  build: {context: .., dockerfile: deploy/Dockerfile}
+  pull_policy: never  # prefect-server builds it
   init: true
   restart: unless-stopped
 
@@ -40,11 +40,13 @@ services:
 
   prefect-server:
     <<: *covey
-    command: [prefect, server, start, --host, 0.0.0.0]
+    build: {context: .., dockerfile: deploy/Dockerfile}
+    pull_policy: build
+    command: [covey, server, --host, 0.0.0.0]
     environment:
+      <<: *storage  # for the links to reports and labels
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect:${POSTGRES_PASSWORD}@postgres/prefect
       PREFECT_SERVER_API_AUTH_STRING: ${PREFECT_AUTH:?see .env.example}
-      PREFECT_SERVER_UI_API_URL: /api
     ports: ["127.0.0.1:4200:4200"]
     depends_on: {postgres: {condition: service_healthy}}
     healthcheck:

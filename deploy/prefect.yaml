@@ -8,13 +8,8 @@ deployments:
     entrypoint: covey.flows.run_job
     work_pool: {name: covey}
     concurrency_limit: 1
+    tags: [covey]
     schedules:
       - {cron: "0 3 * * *", timezone: UTC}
     parameters:
-      job:
-        name: segments
-        input: {path: ["s3://covey/customers/date={run_date}/*.parquet"]}
-        cluster: {algorithm: kmeans, n_clusters: 8}
-        output: s3://covey/segments
-        compute: {scheduler: "tcp://covey-scheduler:8786"}
-        schedule: {cron: "0 3 * * *", timezone: UTC}  # its time zone decides {run_date}
+      job: /jobs/segments.yaml  # on the worker. The job's keys can stand here instead

@@ -1,4 +1,4 @@
-# Needs the Dask operator, a Prefect server, and a secret named covey: see docs/operating.md.
+# Needs the Dask operator, a Prefect server, and a secret named covey: see docs/prefect.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: covey

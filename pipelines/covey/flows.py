@@ -13,8 +13,10 @@ from covey.job.changes import Changes
 from covey.job.schema import Job
 from covey.result import Result
 from covey.stages.sequence import execute, start
+from covey.stages.values import Evaluated
 from covey.tracking import form
 from covey.tracking.logs import logged_to_prefect
+from covey.tracking.naming import name_failure
 from covey.tracking.outcome import add_artifacts, completed, failed, watched
 from covey.tracking.request import requested
 
@@ -56,16 +58,16 @@ def run_tracked(job: Job, day: date) -> Result:
 def _run(source: Any, run_date: date | None, changes: Changes) -> State:
     with logged_to_prefect():
         try:
-            result = execute(start(*requested(source, run_date, changes)), _as_task)
+            return completed(execute(start(*requested(source, run_date, changes)), _as_task))
         except Exception as error:
             state = failed(error)
-            if kept := getattr(error, "result", None):
-                add_artifacts(kept, state.message)
+            name_failure(str(state.message))
             return state
-        add_artifacts(result)
-        return completed(result)
 
 
 def _as_task(stage: Callable[..., Any], value: Any, **options: Any) -> Any:
     task = watched(getattr(tasks, stage.__name__).fn, tasks.as_task)
-    return task(quote(value), **options, return_state=True).result()  # quoted, or Prefect would walk it
+    state = task(quote(value), **options, return_state=True)  # quoted, or Prefect would walk it
+    if isinstance(value, Evaluated):
+        add_artifacts(value, state.message if state.is_failed() else None)
+    return state.result()

@@ -7,11 +7,12 @@ import sys
 import zipfile
 from pathlib import Path
 
+import jsonschema
+import kubernetes_validate
 import pytest
 import yaml
 
 from covey.job.loading import load_job
-from covey.job.schema import Job
 from tests.pipelines.support import ROOT, Stored, blobs
 
 DEPLOY = ROOT / "deploy"
@@ -39,15 +40,51 @@ def test_compose_is_valid_opens_only_loopback_and_has_no_default_password():
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", ())} == {
         "127.0.0.1"
     }
+    assert [name for name, service in services.items() if "build" in service] == ["prefect-server"]
+    own = [service for service in services.values() if service["image"] == "covey"]
+    assert {service["pull_policy"] for service in own} == {"build", "never"}
     assert (
         load_job(str(DEPLOY / "jobs/segments.yaml")).compute.scheduler.split("/")[2].split(":")[0] in services
     )
 
 
-def test_kubernetes_manifests_build_and_run_one_image_without_root():
+def test_the_dockerfile_passes_hadolint():
+    linted = tool(Path(sys.executable).with_name("hadolint"), DEPLOY / "Dockerfile")
+    assert linted.returncode == 0, linted.stdout
+
+
+@pytest.fixture
+def resources():
     built = tool("kustomize", "build", DEPLOY / "kubernetes")
     assert built.returncode == 0, built.stderr
-    specs = {resource["kind"]: resource.get("spec") for resource in yaml.safe_load_all(built.stdout)}
+    return {resource["kind"]: resource for resource in yaml.safe_load_all(built.stdout)}
+
+
+def test_kubernetes_manifests_meet_kubernetes_own_schemas(resources):
+    dask = resources.pop("DaskCluster")["spec"]
+    pods = [("Pod", dask[role]["spec"]) for role in ("scheduler", "worker")]
+    inner = [
+        {"apiVersion": "v1", "kind": kind, "spec": spec}
+        for kind, spec in (*pods, ("Service", dask["scheduler"]["service"]))
+    ]
+    version = kubernetes_validate.utils.latest_version()
+    for resource in (*resources.values(), *inner):
+        kubernetes_validate.validate(resource, version, strict=True)
+    with pytest.raises(kubernetes_validate.ValidationError):
+        kubernetes_validate.validate(inner[0] | {"spec": {"contianers": []}}, version, strict=True)
+
+
+def test_the_dask_cluster_meets_its_operators_schema(resources):
+    if not (package := os.environ.get("DASK_KUBERNETES")):
+        pytest.skip("DASK_KUBERNETES names no folder with that package, as .ci/run makes it")
+    definition = yaml.safe_load(next(Path(package).rglob("crds/daskcluster.yaml")).read_text())
+    (version,) = definition["spec"]["versions"]
+    assert resources["DaskCluster"]["apiVersion"] == f"{definition['spec']['group']}/{version['name']}"
+    jsonschema.validate(resources["DaskCluster"], version["schema"]["openAPIV3Schema"])
+
+
+def test_kubernetes_manifests_run_one_image_without_root(resources):
+    specs = {kind: resource.get("spec") for kind, resource in resources.items()}
     pods = [
         part["spec"]
         for part in (
@@ -63,11 +100,10 @@ def test_kubernetes_manifests_build_and_run_one_image_without_root():
     assert f"\nUSER {user}\n" in (DEPLOY / "Dockerfile").read_text()
 
 
-def test_prefect_yaml_holds_a_valid_job():
+def test_prefect_yaml_keeps_its_jobs_schedule():
     (deployment,) = yaml.safe_load((DEPLOY / "prefect.yaml").read_text())["deployments"]
-    assert (
-        Job.model_validate(deployment["parameters"]["job"]).schedule.model_dump() == deployment["schedules"][0]
-    )
+    job = load_job(f"{DEPLOY}{deployment['parameters']['job']}")
+    assert [job.schedule.model_dump()] == deployment["schedules"]
 
 
 def test_the_images_compile_step_runs():

@@ -22,7 +22,7 @@ LINKED_FILES = {
 }
 
 _MOST_ROWS = 1_000  # of a table, which the UI loads whole
-_TRACKED = {"n_rows": "Rows", "n_clusters": "Clusters", "silhouette": "Silhouette", "stability": "Stability"}
+_TRACKED = {"n_rows": "Rows", "n_clusters": "k", "silhouette": "Silhouette"}
 
 
 def artifact_key(job: str, what: str) -> str:
@@ -32,9 +32,9 @@ def artifact_key(job: str, what: str) -> str:
     return "-".join(filter(None, (plain, digest, what)))
 
 
-def summary(run: Any, failure: str | None, files: str | None) -> str:
-    """Of a `Published`. A failure comes first, and nothing else is then in bold."""
-    heading, *paragraphs = as_markdown(run.metrics, run.manifest, run.folder).split("\n\n")
+def summary(metrics: Mapping[str, Any], manifest: Mapping[str, Any], folder: str, failure: str | None, files: str | None) -> str:
+    """A failure comes first, and nothing else is then in bold. `files` is where the links lead."""
+    heading, *paragraphs = as_markdown(metrics, manifest, folder).split("\n\n")
     reasons = [f"**{escape(line).strip()}**" for line in (failure or "").splitlines()]
     if reasons:
         paragraphs = [each.replace("**", "") for each in paragraphs if each not in reasons]
@@ -81,10 +81,10 @@ def column_rows(manifest: Mapping[str, Any]) -> list[dict[str, str]]:
 
 def history_markdown(runs: Sequence[Entry]) -> str:
     """`runs` come latest first. The chart has the run that stands for each date, and the table has all."""
-    lines = [f"| Date | Status | Algorithm | {' | '.join(_TRACKED.values())} |", "|---|---|---|" + "---:|" * 4]
+    lines = [f"| Date | Status | Algorithm | {' | '.join(_TRACKED.values())} |", "|---|---|---|" + "---:|" * 3]
     for run in runs:
         figures = (_figure(run.summary.get(key)) for key in _TRACKED)
-        cells = [run.run_date, run.status, run.summary["algorithm"] or "", *figures]
+        cells = [run.run_date.replace("-", "\u2011"), run.status, run.summary["algorithm"] or "", *figures]
         lines.append(f"| {' | '.join(map(escape, cells))} |")
     scores = {run.run_date: run.summary["silhouette"] for run in reversed(runs) if run.good}
     return _chart({day: score for day, score in scores.items() if score is not None}) + "\n".join(lines)

@@ -1,1 +1,1 @@
-"""`covey serve`, `covey deploy` and `covey server`. Only `folder` and `process` import no Prefect."""
+"""`covey serve`, `covey deploy` and `covey server`."""

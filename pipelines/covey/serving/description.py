@@ -12,19 +12,20 @@ _LISTED = 12
 def describe(job: Job, file: str) -> str:
     fits = (f"{each['algorithm']} ({settings(each)})" for each in (c.written() for c in job.candidates))
     facts = {
-        "Input": _listed(job.input.path) or "a query",
+        "Input": job.input.database or _listed(job.input.path),
         "Model" if job.model else "Algorithm": job.model or "; ".join(fits).replace(" ()", ""),
         "Columns": "" if job.model else _listed(list(job.columns or ["inferred"])),
         "Checks": _listed([f"{name} {bound:,.10g}" for name, bound in job.checks.bounds.items()]),
         "Output": f"{job.output}{'' if job.publish else ', as trials only'}",
+        "Exports": _listed([target.where for target in job.export]),
         "Schedule": f"{job.schedule.cron} ({job.schedule.timezone})" if job.schedule else "",
         "File": file,
     }
     lines = [f"- **{name}:** {escape(text)}" for name, text in facts.items() if text]
     return "\n".join(lines) + (
         "\n\nQuick run runs this job for today. Custom run takes another date, or tries a change without "
-        "publishing it. A schedule that you add here is kept. An edit to the one named `job-file` lasts until "
-        "the file's schedule changes."
+        "publishing it. A schedule that you add here is kept. An edit to the file's own lasts until "
+        "that changes in the file."
     )
 
 

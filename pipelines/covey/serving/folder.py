@@ -72,6 +72,8 @@ def _load(path: Path) -> Job | str | None:
             log.info("Skipped %s: it has no input or output, so it is no job.", path.name)
             return None
         return str(error)
+    except Exception as error:
+        return f"{path}: it could not be read: {error!r}"
 
 
 def _is_meant_as_a_job(path: Path) -> bool:

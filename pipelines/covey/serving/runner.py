@@ -1,13 +1,14 @@
 """`covey serve`'s loop: Prefect's runner starts the runs, while the folder and the server are watched."""
 
 import asyncio
+import logging
 import socket
 from contextlib import suppress
 from uuid import UUID
 
 import httpx
 from prefect.deployments.runner import RunnerDeployment
-from prefect.exceptions import TerminationSignal
+from prefect.exceptions import PrefectException, TerminationSignal
 from prefect.runner import Runner
 
 from covey.notes import log
@@ -41,6 +42,7 @@ class Service:
         self.look()
 
     def run(self) -> None:
+        logging.getLogger("prefect.runner").setLevel(logging.WARNING)  # it would report a queue at every look
         with suppress(KeyboardInterrupt, TerminationSignal):
             asyncio.run(self._run())
 
@@ -66,6 +68,6 @@ class Service:
         while not (await asyncio.wait([running], timeout=_POLL_SECONDS))[0]:
             try:
                 await asyncio.to_thread(self.look)
-            except httpx.HTTPError as error:
+            except (httpx.HTTPError, PrefectException) as error:
                 log.warning("The Prefect server did not answer, and will be asked again: %s", error)
         await running

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import threading
 from typing import Any
 
@@ -18,9 +19,8 @@ def run_server(host: str, port: int, until_stdin_closes: bool = False) -> None:
     quiet_defaults()
     for name, value in server_defaults(host, port).items():
         os.environ.setdefault(name, value)
-    stop = threading.Event()
     if until_stdin_closes:
-        threading.Thread(target=lambda: (os.read(0, 1), stop.set()), daemon=True).start()
+        threading.Thread(target=_end_with_stdin, daemon=True).start()
     import uvicorn
     from prefect.server.api.server import create_app
     from prefect.settings import get_current_settings
@@ -31,23 +31,21 @@ def run_server(host: str, port: int, until_stdin_closes: bool = False) -> None:
     password = settings.api.auth_string and settings.api.auth_string.get_secret_value()
     app.router.routes[:0] = file_routes(settings.api.base_path or "/api", password)
 
-    async def end_if_told() -> None:
-        server.should_exit |= stop.is_set()
-
-    config = uvicorn.Config(
+    if not until_stdin_closes:
+        log.info("The UI will be at %s", origin(host, port))
+    uvicorn.run(
         patient(app),
-        host,
-        port,
+        host=host,
+        port=port,
         log_level=settings.logging_level.lower(),
         timeout_keep_alive=settings.api.keepalive_timeout,
         timeout_graceful_shutdown=_LAST_REQUESTS_SECONDS,
-        callback_notify=end_if_told,
-        timeout_notify=0,
     )
-    server = uvicorn.Server(config)
-    if not until_stdin_closes:
-        log.info("The UI will be at %s", origin(host, port))
-    server.run()
+
+
+def _end_with_stdin() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def patient(app: Any) -> Any:

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from typing import Any
 
 from coolname.data import config as word_lists
+from prefect.context import FlowRunContext
 
-from covey.job.secrets import without_secrets
 from covey.report.words import printable
 
-_LONGEST = 160
+_LONGEST = 120
+_BEFORE_REASON = " · "
 # Prefect doesn't record who named a run. Its form suggests one of these and a dish; its server, an animal.
 _SUGGESTED = re.compile(
     "(Awesome|Rustic|Small|Gorgeous|Fantastic|Sleek|Intelligent|Unbranded|Refined|Licensed|Generic|Practical"
@@ -18,10 +20,20 @@ _SUGGESTED = re.compile(
 
 
 def run_name(present: str, job: str, day: date, changes: Sequence[str] = ()) -> str:
-    if not _is_generated(present):
-        return present
-    name = printable(without_secrets(" ".join([job, day.isoformat(), *changes])))
-    return name if len(name) <= _LONGEST else f"{name[: _LONGEST - 1]}…"
+    name = _shortened(" ".join([job, day.isoformat(), *changes]))
+    return name if _is_generated(present) or present.startswith(name + _BEFORE_REASON) else present
+
+
+def name_failure(reason: str) -> None:
+    """A run's page and the lists of runs show no state's message, so a name of covey's gets the reason."""
+    context: Any = FlowRunContext.get()
+    client, run = context.client, context.flow_run
+    if (name := client.read_flow_run(run.id).name) != run.name:
+        client.set_flow_run_name(run.id, name + _BEFORE_REASON + _shortened(reason.partition("\n")[0]))
+
+
+def _shortened(text: str) -> str:
+    return printable(text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…")
 
 
 def _is_generated(name: str) -> bool:

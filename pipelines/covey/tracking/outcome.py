@@ -17,6 +17,8 @@ from covey.notes import log
 from covey.report import artifacts
 from covey.result import Result
 from covey.runs.history import history, status_of, status_sentence
+from covey.runs.output import read_json
+from covey.stages.values import Evaluated
 from covey.tracking import FILES_ROUTE, FOLDER_LABEL
 from covey.tracking.logs import shown_progress
 
@@ -54,36 +56,37 @@ def watched(stage: Callable[..., Any], as_task: Callable[..., Task]) -> Task:
     return as_task(run)
 
 
-def add_artifacts(result: Result, failure: str | None = None) -> None:
-    """The run stands, whether or not they can be made."""
+def add_artifacts(run: Evaluated, failure: str | None) -> None:
+    """For a run that was written, even if a check or an export then failed. It stands without them."""
     try:
-        _add_artifacts(result, failure)
+        if manifest := read_json(f"{run.folder}/manifest.json"):
+            _add_artifacts(run, manifest, failure)
     except (httpx.HTTPError, InputError, StorageError) as error:
         log.warning("Not all of this run's artifacts could be made: %s", error)
 
 
-def _add_artifacts(result: Result, failure: str | None) -> None:
-    run, job = result.published, result.manifest["job"]
+def _add_artifacts(run: Evaluated, manifest: dict[str, Any], failure: str | None) -> None:
     markdown, table = create_markdown_artifact, create_table_artifact
-    nights = history(str(result.path).rsplit("/", 2)[0], _NIGHTS)
-    shown: list[tuple[Any, Any, str, str]] = [  # the UI lists the latest first
-        (markdown, artifacts.history_markdown(nights), "history", "Scores from run to run"),
-        (table, artifacts.column_rows(run.manifest), "columns", "Each column's type, and why"),
-        (markdown, artifacts.map_markdown(run.map, run.model.ids), "map", "A sample of the rows"),
-        (table, artifacts.score_rows(run.metrics), "scores", "Every score"),
+    summary = artifacts.summary(run.metrics, manifest, run.folder, failure, _files_link(run.folder))
+    nights = history(run.run.workspace.output.url, _NIGHTS)
+    shown: list[tuple[Any, Any, str, str]] = [
+        (markdown, summary, "summary", "What happened, with the report and the labels"),
         (table, artifacts.cluster_rows(run.metrics), "clusters", "Each cluster's name, size and rule"),
-        (markdown, artifacts.summary(run, failure, _files_link(result)), "summary", "The report and labels"),
+        (table, artifacts.column_rows(manifest), "columns", "Each column's type, and why"),
+        (table, artifacts.score_rows(run.metrics), "scores", "Every score"),
+        (markdown, artifacts.history_markdown(nights), "history", "Scores from run to run"),
+        (markdown, artifacts.map_markdown(run.map, run.model.ids), "map", "A sample of the rows"),
     ]
     for create, data, what, description in shown:
-        create(data, artifacts.artifact_key(job, what), description)
+        create(data, artifacts.artifact_key(run.job.name, what), description)
 
 
-def _files_link(result: Result) -> str | None:
+def _files_link(folder: str) -> str | None:
     """A path with no host, which holds at whatever address the operator reaches the UI."""
     context: Any = FlowRunContext.get()
     try:
         route = context.client.request("GET", FILES_ROUTE).json()
     except (httpx.HTTPStatusError, ValueError):
         return None  # the server is not covey's
-    context.client.update_flow_run_labels(context.flow_run.id, {FOLDER_LABEL: result.path})
+    context.client.update_flow_run_labels(context.flow_run.id, {FOLDER_LABEL: folder})
     return f"{route}/{context.flow_run.id}"

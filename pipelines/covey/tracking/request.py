@@ -1,5 +1,6 @@
 """From a flow run's parameters and its deployment to the job and the date that it is to run."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,8 @@ from covey.job.changes import Changes
 from covey.job.keywords import job_from
 from covey.job.loading import date_of
 from covey.job.schema import Job
-from covey.job.secrets import holds_secret, without_secrets
 from covey.stages import sequence
+from covey.tracking.form import without_secret
 from covey.tracking.naming import run_name
 from covey.tracking.registration import Registration, scheduled_day
 
@@ -29,9 +30,9 @@ def requested(source: Any, run_date: date | None, changes: Changes) -> tuple[Job
         run_date = scheduled_day(deployment, run.created_by.id, moment)
     name = deployment.name if deployment else "job"
     try:
-        if any(map(holds_secret, changes.overrides)):  # the form's validation was switched off
-            hidden = {"overrides": list(map(without_secrets, changes.overrides))}
-            client.update_flow_run(run.id, parameters=run.parameters | hidden)
+        if (hidden := list(map(without_secret, changes.overrides))) != list(changes.overrides):
+            changes = replace(changes, overrides=hidden)  # the form's validation was switched off
+            client.update_flow_run(run.id, parameters=run.parameters | {"overrides": hidden})
             raise InputError("An override holds a password or token. Give credentials through the environment.")
         job, folder = _own_job(source, deployment)
         name, run_date = job.name, run_date or date_of(changes.without_columns().applied(job, folder), moment)
