@@ -1,6 +1,6 @@
 """Have Prefect post to a webhook, such as Slack's or Mattermost's, when a run fails, crashes or is missed.
 
-    PREFECT_API_URL=http://127.0.0.1:4200/api WEBHOOK_URL=https://... python deploy/notify.py
+PREFECT_API_URL=http://127.0.0.1:4200/api WEBHOOK_URL=https://... python deploy/notify.py
 """
 
 import os

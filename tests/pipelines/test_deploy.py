@@ -77,7 +77,7 @@ def test_kubernetes_manifests_meet_kubernetes_own_schemas(resources):
 def test_the_dask_cluster_meets_its_operators_schema(resources):
     if not (package := os.environ.get("DASK_KUBERNETES")):
         pytest.skip("DASK_KUBERNETES names no folder with that package, as .ci/run makes it")
-    definition = yaml.safe_load(next(Path(package).rglob("crds/daskcluster.yaml")).read_text())
+    definition = yaml.load(next(Path(package).rglob("crds/daskcluster.yaml")).read_text(), yaml.CSafeLoader)
     (version,) = definition["spec"]["versions"]
     assert resources["DaskCluster"]["apiVersion"] == f"{definition['spec']['group']}/{version['name']}"
     jsonschema.validate(resources["DaskCluster"], version["schema"]["openAPIV3Schema"])

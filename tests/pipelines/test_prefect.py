@@ -12,7 +12,18 @@ import pandas as pd
 import pytest
 
 from tests.pipelines.serving import PASSWORD, PREFECT, USER, Api
-from tests.pipelines.support import COVEY, ROOT, Relay, Stored, answers, blobs, free_port, running, wait_for, write_job
+from tests.pipelines.support import (
+    COVEY,
+    ROOT,
+    Relay,
+    Stored,
+    answers,
+    blobs,
+    free_port,
+    running,
+    wait_for,
+    write_job,
+)
 from tests.pipelines.tables import postgres_server
 
 OWN_FLOW = """
@@ -122,7 +133,11 @@ def test_a_deployed_job_runs_on_a_cluster_and_the_table_avoids_the_driver(covey,
         Path(gone).unlink()
     subprocess.run(deploy, check=True)
     old = api.deployment("old")
-    assert (old["paused"], old["schedules"][0]["active"], "is gone" in old["description"]) == (True, False, True)
+    assert (old["paused"], old["schedules"][0]["active"], "is gone" in old["description"]) == (
+        True,
+        False,
+        True,
+    )
     assert [each["trigger"]["posture"] for each in api.call("POST", "/automations/filter")] == ["Proactive"]
 
     state = api.ended(started)["state"]

@@ -1,4 +1,4 @@
-"""`covey serve` as an operator meets it, in a browser. A server is slow to start, so one test has many steps."""
+"""`covey serve` as an operator meets it, in a browser. Servers start slowly, so one test has many steps."""
 
 import contextlib
 import os
@@ -17,7 +17,17 @@ import psutil
 import pytest
 
 from tests.pipelines.serving import PASSWORD, USER, Api, webhook
-from tests.pipelines.support import COVEY, ROOT, Stored, blobs, free_port, listening, running, wait_for, write_job
+from tests.pipelines.support import (
+    COVEY,
+    ROOT,
+    Stored,
+    blobs,
+    free_port,
+    listening,
+    running,
+    wait_for,
+    write_job,
+)
 
 STAGES = ["ingest", "prepare", "select", "extract", "cluster", "evaluate", "publish"]
 ZONE = "Pacific/Kiritimati"  # fourteen hours ahead, so that its mornings are UTC's day before

@@ -55,14 +55,24 @@ def ask(app, path, method="GET", host="127.0.0.1", **options):
 def test_the_form_is_flat_optional_and_offers_every_algorithm():
     schema = run_job.parameters.model_dump(exclude_unset=True)
     types = {name: field["type"] for name, field in schema["properties"].items()}
-    assert types == {"run_date": "string", "algorithm": "string", "k": "integer", "overrides": "array", "publish": "string"}
+    assert types == {
+        "run_date": "string",
+        "algorithm": "string",
+        "k": "integer",
+        "overrides": "array",
+        "publish": "string",
+    }
     assert not schema.get("required")
     assert set(schema["properties"]["algorithm"]["enum"]) >= set(ALGORITHMS)
 
 
 @pytest.mark.parametrize(
     "setting",
-    ["output=ftp://me:hunter2@host/x", "input.path=https://host/x?token=hunter2", "input.database=host=a password=hunter2"],
+    [
+        "output=ftp://me:hunter2@host/x",
+        "input.path=https://host/x?token=hunter2",
+        "input.database=host=a password=hunter2",
+    ],
 )
 def test_the_form_refuses_a_secret(setting):
     schema = run_job.parameters.model_dump(exclude_unset=True)
@@ -99,7 +109,10 @@ def test_another_algorithm_keeps_k_and_drops_the_settings_of_the_first(name):
 def test_an_algorithm_is_picked_from_a_comparison_and_keeps_the_metric():
     several = {"cluster": [KMEANS, {"algorithm": "birch", "n_clusters": 5}], "choose_by": "silhouette"}
     assert changed(Changes("birch"), **several).cluster.n_clusters == 5
-    assert changed(Changes("hdbscan"), cluster={"algorithm": "kmedoids", "metric": "manhattan"}).metric == "manhattan"
+    assert (
+        changed(Changes("hdbscan"), cluster={"algorithm": "kmedoids", "metric": "manhattan"}).metric
+        == "manhattan"
+    )
 
 
 def test_k_cuts_a_stored_tree():
@@ -115,13 +128,21 @@ def test_an_overrides_path_starts_at_the_job_file():
 def test_changing_an_inferred_columns_type_keeps_the_others(setting):
     blobs().to_csv("data.csv", index=False)
     columns = changed(Changes(overrides=[setting])).columns
-    assert {name: spec.type for name, spec in columns.items()} == {"a": "interval", "b": "ordinal", "c": "interval"}
+    assert {name: spec.type for name, spec in columns.items()} == {
+        "a": "interval",
+        "b": "ordinal",
+        "c": "interval",
+    }
 
 
 def test_a_generated_name_is_replaced_and_a_chosen_one_is_kept():
     from prefect.utilities.names import generate_slug
 
-    for present in (*(generate_slug(2) for _ in range(300)), "Licensed-Insect", "job 2026-01-02 k=4 · It failed"):
+    for present in (
+        *(generate_slug(2) for _ in range(300)),
+        "Licensed-Insect",
+        "job 2026-01-02 k=4 · It failed",
+    ):
         assert run_name(present, "job", DAY, ["k=4"]) == "job 2026-01-02 k=4", present
     for present in ("my-test", "price-check", "Small-sample", "For Dana"):
         assert run_name(present, "job", DAY) == present
@@ -135,7 +156,18 @@ def test_each_job_has_artifact_keys_of_its_own(names):
 
 
 @pytest.mark.parametrize(
-    "cron", ["0 3 * * 5L", "0 3 * * L5", "0 3 LW * *", "0 3 L * *", "0 3 * * MON-SUN", "0 3 * * 1#2", "@daily", "H 3 * * *", "61 3 * * *"]
+    "cron",
+    [
+        "0 3 * * 5L",
+        "0 3 * * L5",
+        "0 3 LW * *",
+        "0 3 L * *",
+        "0 3 * * MON-SUN",
+        "0 3 * * 1#2",
+        "@daily",
+        "H 3 * * *",
+        "61 3 * * *",
+    ],
 )
 def test_cron_is_judged_as_prefect_does(cron):
     from prefect.schedules import Cron
@@ -215,7 +247,10 @@ def test_a_request_that_meets_a_busy_database_is_repeated(busy, status, monkeypa
             raise TimeoutError
         return Response(bodies[-1])
 
-    app = Starlette(routes=[Route("/", echo, methods=["POST"])], exception_handlers={TimeoutError: lambda *_: Response(status_code=503)})
+    app = Starlette(
+        routes=[Route("/", echo, methods=["POST"])],
+        exception_handlers={TimeoutError: lambda *_: Response(status_code=503)},
+    )
     assert ask(patient(app), "/", "POST", content=b"run").status_code == status
     assert bodies == [b"run"] * min(busy + 1, 4)
 
@@ -244,7 +279,11 @@ def test_links_give_a_runs_files_to_those_who_may_use_the_ui_and_nothing_else(re
     assert list(as_csv["cluster"]) == list(as_parquet["cluster"]) == list(stored["cluster"])
 
     logins = (None, ("a", "wrong"), ("a", "é"))
-    assert [link(result.path, "report.html", "a:é", auth=login).status_code for login in logins] == [401, 401, 200]
+    assert [link(result.path, "report.html", "a:é", auth=login).status_code for login in logins] == [
+        401,
+        401,
+        200,
+    ]
     assert link(result.path, "report.html", host="elsewhere.test").status_code == 403
 
     Path("report.html").write_text("private")
@@ -262,8 +301,17 @@ def test_artifacts_lead_with_a_failure_and_chart_the_good_runs(result):
     assert (text.split("\n\n")[1], text.count("**")) == ("**Export &#60;b&#62; failed.**", 2)
     (night,) = history(str(Path("out").absolute()))
     runs = [
-        type(night)(**vars(night) | {"run_date": day, "status": status, "summary": night.summary | {"silhouette": score}})
-        for day, status, score in (("2026-01-03", "current", 0.5), ("2026-01-03", "trial", 0.1), ("2026-01-02", "replaced", 0.7))
+        type(night)(
+            **vars(night)
+            | {"run_date": day, "status": status, "summary": night.summary | {"silhouette": score}}
+        )
+        for day, status, score in (
+            ("2026-01-03", "current", 0.5),
+            ("2026-01-03", "trial", 0.1),
+            ("2026-01-02", "replaced", 0.7),
+        )
     ]
     chart = artifacts.history_markdown(runs)
-    assert ('x-axis ["01-02", "01-03"]' in chart, "line [0.700, 0.500]" in chart, "| trial |" in chart) == (True,) * 3
+    assert ('x-axis ["01-02", "01-03"]' in chart, "line [0.700, 0.500]" in chart, "| trial |" in chart) == (
+        True,
+    ) * 3

@@ -32,7 +32,9 @@ def artifact_key(job: str, what: str) -> str:
     return "-".join(filter(None, (plain, digest, what)))
 
 
-def summary(metrics: Mapping[str, Any], manifest: Mapping[str, Any], folder: str, failure: str | None, files: str | None) -> str:
+def summary(
+    metrics: Mapping[str, Any], manifest: Mapping[str, Any], folder: str, failure: str | None, files: str | None
+) -> str:
     """A failure comes first, and nothing else is then in bold. `files` is where the links lead."""
     heading, *paragraphs = as_markdown(metrics, manifest, folder).split("\n\n")
     reasons = [f"**{escape(line).strip()}**" for line in (failure or "").splitlines()]

@@ -71,9 +71,10 @@ def _refusal(request: Request, password: str | None) -> Response | None:
 
 def _file(folder: str, name: str) -> Response | None:
     # Late, as they load Arrow and numba.
+    from covey.runs.exports.files import encoded
+    from covey.runs.exports.table import Segments
     from covey.runs.labels import label_files
     from covey.runs.output import read_json
-    from covey.serving.downloads import as_csv, as_parquet
     from covey.stores.filesystem import is_local, read_bytes
 
     run_id = folder.rpartition("/runs/")[2]
@@ -90,8 +91,7 @@ def _file(folder: str, name: str) -> Response | None:
     if name.endswith((".csv", ".parquet")):
         headers["Content-Disposition"] = f'attachment; filename="{run_id}-{name}"'
     if are_labels:
-        return StreamingResponse(
-            (as_csv if name.endswith(".csv") else as_parquet)(urls), 200, headers, _TYPES[name]
-        )
+        chunks = encoded(Segments.of(folder, (), confirm=lambda: None), name.removeprefix("labels."))
+        return StreamingResponse(chunks, 200, headers, _TYPES[name])
     data = read_bytes(urls[0])
     return None if data is None else Response(data, 200, headers, _TYPES[name])
