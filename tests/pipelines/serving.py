@@ -52,13 +52,11 @@ class Api(httpx.Client):
 
     def schedule_past(self, name, first, last):
         """Have the scheduler make the runs that it would have made between these numbers of days ago."""
-        now, before = datetime.now(UTC), {run["id"] for run in self.runs(name)}
+        now = datetime.now(UTC)
         span = {"start_time": str(now - timedelta(first)), "end_time": str(now - timedelta(last))}
         self.call("POST", f"/deployments/{self.deployment(name)['id']}/schedule", span)
-        made = [run for run in self.runs(name) if run["id"] not in before and not run["auto_scheduled"]]
-        for run in made:
-            self.call("PATCH", f"/flow_runs/{run['id']}", {"tags": ["auto-scheduled", *run["tags"]]})
-        return made
+        scheduled = (run for run in self.runs(name) if run["auto_scheduled"])
+        return [run for run in scheduled if datetime.fromisoformat(run["expected_start_time"]) < now]
 
 
 @contextlib.contextmanager
