@@ -3,7 +3,7 @@
 import re
 
 # A key may hold a slash or an @. A port is no password.
-SECRET = _SECRET = re.compile(
+SECRET = re.compile(
     r"(://[^/:@\s]*:)(?!\d+(?:[/\s]|$))\S*(?=@)"
     r"|([?&](?:x-(?:amz|goog)-(?:signature|credential|security-token)|signature|sig|(?:access_)?token"
     r"|password|api_?key)=)[^&\s'\"]*",
@@ -12,8 +12,8 @@ SECRET = _SECRET = re.compile(
 
 
 def holds_secret(url: str) -> bool:
-    return bool(_SECRET.search(url))
+    return bool(SECRET.search(url))
 
 
 def without_secrets(text: str) -> str:
-    return _SECRET.sub(lambda found: f"{found[1] or found[2]}***", text)
+    return SECRET.sub(lambda found: f"{found[1] or found[2]}***", text)
