@@ -11,7 +11,7 @@ input:
     WHERE day < $run_date
     GROUP BY customer_id
   id: customer_id
-run_date: 1998-07-01        # the log ends the day before. A nightly job has no such line
+run_date: "1998-07-01"      # the log ends the day before. A nightly job has no such line
 columns:
   days_since: interval
   orders: ratio             # on a log scale

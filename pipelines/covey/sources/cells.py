@@ -34,7 +34,7 @@ def _number_pattern(decimal: str, group: str) -> str:
 
 
 NUMBER = {".": _number_pattern(r"\.", ","), ",": _number_pattern(",", r"\.")}
-_NUMBER_LIKE = r"^[^:]*(\d|(?i:inf))[^:]*$"
+_NUMBER_LIKE = r"^(\D{0,9}\d[^:]*|.?(?i:inf|infinity))$"  # gives up on prose at once
 CODE = r"^0\d{3,}$"  # a postcode or an account number, whose zeros matter
 MONTH = r"^(0?[1-9]|1[0-2])\.(19|20)\d\d$"  # 02.2026 is no decimal
 PLAIN = r"^-?(0|[1-9]\d{0,17}|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d+)?$"  # as a number, it loses nothing
@@ -132,7 +132,8 @@ def examine(column: pa.ChunkedArray, want: Want, date_format: str | None) -> Evi
             found.first[name] = (pc.index(encoded.indices, int(codes[0])).as_py(), values[codes[0]].as_py())
         return mask
 
-    lower, matching = pc.utf8_lower(values), partial(pc.match_substring_regex, values)
+    lower = pc.utf8_lower(pc.utf8_slice_codeunits(values, 0, 6))  # longer than any word that is looked for
+    matching = partial(pc.match_substring_regex, values)
     null_like = note("null-like", pc.is_in(lower, pa.array(USUAL_NULLS)))
     point = comma = matching(_NUMBER_LIKE)
     if point.true_count:  # the full patterns are slow to compile

@@ -128,6 +128,8 @@ def _declared_wants(columns: dict[str, ColumnSpec]) -> dict[str, Want]:
     for name, spec in columns.items():
         if spec.type == "elapsed" or isinstance(spec.period, str):
             wants[name] = "date"
+        elif spec.type == "text":
+            wants[name] = "text"
         elif is_category(spec):
             wants[name] = "category"
         else:
