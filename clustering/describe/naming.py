@@ -83,7 +83,7 @@ def _add_values(traits: Sequence[Traits], scores: Array, group: list[int], parts
     for c in sorted(spreads, key=lambda c: -spreads[c]):
         if c not in named and spreads[c] < _APART:
             continue
-        values = [traits[c].value(j) for j in group]
+        values = traits[c].values(group)
         if len(set(values)) > 1:
             for j, value in zip(group, values, strict=True):
                 parts[j] |= {c: value} if value else {}

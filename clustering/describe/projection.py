@@ -17,7 +17,7 @@ from clustering.neighbours.layout import Layout
 
 _POINTS, _POINTS_PER_CLUSTER = 3_000, 20  # more would only overprint
 # The frame reaches this many times the width of the middle 90% beyond it, and takes in any cluster this large.
-_REACH, _FRAMED_SHARE = 0.6, 0.02
+_REACH, _FRAMED_SHARE = 0.9, 0.02
 _WILD = 3  # times as far from the middle as 95% of the rows lie: such a row has no say in the axes
 _RELATED, _NAMED_COLUMNS, _EXAMINED_COLUMNS = 0.4, 4, 200  # an axis is explained by correlations this strong
 _LAID_OUT = (

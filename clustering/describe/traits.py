@@ -20,6 +20,7 @@ _BINS = 32  # of rank, among whose edges a trait's bounds are sought
 _EXTREME = 0.9  # "very high": a mean rank of 95%
 _MIDDLING = 0.7  # discounts lying between two bounds, which says less than being high or low
 _BOUNDED, _OFF_CENTRE = 0.15, 0.3  # "fairly high": this many rows are higher yet, and a mean rank of 65%
+_APART = 0.15  # medians that differ less say little of groups whose widths differ more
 _DEGREES = 360  # on a circle this long, a word says only which ten
 _LONGEST_VALUE = 30
 _VAGUE = {"yes", "true", "false", "low", "medium", "high", "other", "none", "unknown", "missing"}
@@ -37,8 +38,8 @@ class Traits(NamedTuple):
     """How far some groups differ from each other, from 0 to 1."""
     word: Callable[[int], str]
     """Such as "high spend"."""
-    value: Callable[[int], str]
-    """Such as "spend near 1,250", for groups that words can't tell apart. Empty where there is none."""
+    values: Callable[[list[int]], list[str]]
+    """Such as "spend near 1,250", for groups that words can't tell apart. Empty for one that has none."""
     ranks: Array | None = None
     """Each sampled row's, to tell whether two columns say the same."""
 
@@ -61,10 +62,20 @@ def number_traits(column: NumberColumn, rows: Sample, quartiles: Array, digits: 
     dated = column.temporal and not pa.types.is_duration(column.type)
     adjectives = ("early", "late") if dated else ("low", "high")
 
-    def apart(groups: list[int]) -> float:
+    def differences(groups: list[int]) -> tuple[float, float]:
+        """Of their medians, and of their widths, as between a ring and its middle."""
         starts, medians, ends = np.nan_to_num(quartiles[groups]).T
-        between = float(np.abs(medians - medians.mean()).mean())
-        return between and between / (between + float(np.abs(ends - starts).mean()))
+        widths = (ends - starts) % getattr(column, "period", np.inf)
+        between, uneven = (float(np.abs(part - part.mean()).mean()) for part in (medians, widths))
+        width = float(widths.mean())
+        return between and between / (between + width), uneven and uneven / (uneven + width)
+
+    def values(groups: list[int]) -> list[str]:
+        by_median, by_width = differences(groups)
+        if by_median >= min(by_width, _APART) or (present[groups] < 0.5).any():
+            return list(map(value, groups))
+        ends = ([column.spelt(end, digits) for end in quartiles[j, ::2]] for j in groups)
+        return [f"{column.name} mostly {start} to {end}" for start, end in ends]
 
     def value(j: int) -> str:
         if present[j] < 0.5:
@@ -85,7 +96,15 @@ def number_traits(column: NumberColumn, rows: Sample, quartiles: Array, digits: 
         return f"{degree}{adjectives[int(side)]} {column.name}"
 
     contrasts = np.minimum(low + high, 1) if circle else shifts
-    return Traits(column.name, strengths, contrasts, apart, word, value, None if circle else ranks)
+    return Traits(
+        column.name,
+        strengths,
+        contrasts,
+        lambda groups: max(differences(groups)),
+        word,
+        values,
+        None if circle else ranks,
+    )
 
 
 def category_traits(name: str, cells: Cells, count: int, positive: Any = None) -> Traits:
@@ -112,7 +131,7 @@ def category_traits(name: str, cells: Cells, count: int, positive: Any = None) -
         return 0.5 * (len(set(map(word, groups))) > 1)
 
     contrasts = np.maximum(contrasts, 0)
-    return Traits(name, contrasts * most, contrasts, apart, word, word)
+    return Traits(name, contrasts * most, contrasts, apart, word, lambda groups: list(map(word, groups)))
 
 
 def _ratio(part: Array, whole: Array) -> Array:

@@ -79,6 +79,12 @@ def test_namesakes_are_told_apart_by_values_and_never_by_another_clusters_number
     assert [card["name"] for card in twins] == ["low x", "high x (cluster 8)", "high x (cluster 9)"]
 
 
+def test_a_ring_and_its_middle_are_told_apart_by_their_widths():
+    x = np.array([5.0, 1, 1])[GROUP] * np.cos(np.arange(N)) + 40 * (GROUP == 2)
+    ring, middle, _ = (card["name"] for card in cards({"x": x}))
+    assert (ring[:11], middle[:11]) == ("x mostly -3", "x mostly -0")
+
+
 def test_no_rule_is_given_where_none_is_good():
     rng = np.random.default_rng(0)
     noise = {name: rng.normal(size=N) for name in "abc"}

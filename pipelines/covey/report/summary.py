@@ -92,7 +92,8 @@ def _remarks(metrics: Mapping[str, Any], manifest: Mapping[str, Any]) -> list[st
             f"{'Chosen' if entry['published'] else 'Compared'}: {entry['settings']['algorithm']}, "
             f"{entry['n_clusters']} clusters{found}"
         )
-    remarks += [f"Next: {step}" for step in trust.next_steps(metrics, manifest["kind"] == "fitting")]
+    if steps := trust.next_steps(metrics, manifest["kind"] == "fitting"):
+        remarks.append(" ".join(["Next:", *steps]))
     return list(map(words.printable, remarks))
 
 
