@@ -64,7 +64,7 @@ def column_drift(trained: Profile, new: Profile, preparation: Preparation) -> di
             "calendar": calendar,
         }
     chance = margin(trained.n_rows, new.n_rows, risk=0.05 / len(findings))
-    excused = _selected(findings, chance, getattr(trained, "partners", None))
+    excused = _selected(findings, chance, trained.partners)
     for name, column in columns.items():
         fault = None if name in excused else findings[name].fault
         column |= {"fault": fault and fault.kind, "gross": fault and f'Column "{name}" {fault.words}.'}

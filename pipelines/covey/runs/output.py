@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
+import pydantic_core
+
 from covey.errors import InputError
 from covey.runs.migrations import require_format
 from covey.stores.filesystem import explained, filesystem, probe, read_bytes, write_whole
@@ -32,7 +34,8 @@ def read_json(url: str) -> dict[str, Any] | None:
 
 
 def json_bytes(value: Any) -> bytes:
-    return (json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()
+    """The standard library indents in pure Python, which at thousands of clusters is most of a publication."""
+    return pydantic_core.to_json(value, indent=2, inf_nan_mode="null") + b"\n"
 
 
 def find_run(url: str) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from clustering.blocks import Rows
 from clustering.features.encode.fitting import fit_preparation
 from clustering.features.encode.preparation import Preparation
 from clustering.features.encode.resolve import CATEGORICAL_TYPES
@@ -24,6 +23,7 @@ from covey.notes import log, note
 from covey.sources import matrix
 from covey.stages.embedding import embed
 from covey.stages.inference import infer, with_roles
+from covey.stages.projection import project, require_room
 from covey.stages.stage import stage
 from covey.stages.values import Ingested, Prepared
 
@@ -88,13 +88,13 @@ def with_cluster(prepared: Prepared, settings: Mapping[str, Any]) -> Prepared:
     if job.metric != before.metric and not (METRICS[job.metric].scaled and METRICS[before.metric].scaled):
         raise InputError(f"The rows were prepared for {before.metric}. Give {job.metric} to ingest.")
     run = replace(prepared.run, job=job)
-    projection = _project(replace(prepared.ingested, run=run), prepared.preparation, prepared.rows)
+    projection = project(replace(prepared.ingested, run=run), prepared.rows)
     return replace(prepared, run=run, projection=projection)
 
 
 def settle_columns(ingested: Ingested) -> Prepared:
     """Profile the input, fit its preparation and project the memory. Nothing is cached yet."""
-    ingested.run.workspace.budget.allow(ingested.dataset.read_bytes(ingested.dataset.schema.names))
+    require_room(ingested)
     weight, where = ingested.job.input.weight, ingested.job.input.where
     try:
         profile, preparation, decisions = _fit_columns(ingested)
@@ -106,7 +106,7 @@ def settle_columns(ingested: Ingested) -> Prepared:
             raise InputError("Every row has a missing value, and the model's prepare.missing is drop.")
     except InputError as error:
         raise InputError(str(error) if where in str(error) else f"{where}: {error}") from None
-    projection = _project(ingested, preparation, rows)
+    projection = project(ingested, rows)
     ingested.run.workspace.allow_caches(projection["cache_bytes"])
     return Prepared(
         ingested.run, ingested, profile, preparation, rows, _column_plan(preparation, decisions), projection
@@ -156,24 +156,3 @@ def _column_plan(preparation: Preparation, decisions: list[Decision]) -> list[di
         | dict(zip(("reason", "hint"), reasons.get(name, ("", "")), strict=True))
         for name in reasons or used
     ]
-
-
-def _project(ingested: Ingested, preparation: Preparation, rows: Rows) -> dict[str, int]:
-    job, budget = ingested.job, ingested.run.workspace.budget
-    extract = job.features.extract
-    width = rows.n_features
-    if extract and extract.n_components >= 1:
-        width = min(width, int(extract.n_components))
-    costs = [candidate.spec.cost(rows.n_rows, width) for candidate in job.candidates]
-    read = ingested.dataset.read_bytes([*preparation.columns, *job.input.id, *job.describe])
-    solver = max((cost.solver_bytes for cost in costs), default=0) + (2 * rows.nbytes if ingested.matrix else 0)
-    needed, spare = budget.allow(read, max(rows.sizes), rows.n_features * rows.dtype.itemsize, solver)
-    steps = bool(job.features.select) + bool(extract)
-    return {
-        "needed_bytes": needed,
-        "limit_bytes": budget.limit,
-        "matrix_bytes": rows.nbytes,
-        "cache_bytes": spare,
-        "blocks": len(rows.sizes),
-        "passes": 3 + steps + sum(cost.passes for cost in costs),  # profile, label and score, beside the fit
-    }

@@ -57,4 +57,5 @@ def spill(table: pa.Table, folder: str) -> str:
 def load(url: str, names: Sequence[str]) -> pa.Table:
     source = pa.memory_map(url) if is_local(url) else pa.py_buffer(filesystem(url).cat_file(url))
     table = pa.ipc.open_file(source).read_all()
-    return table.select([name for name in names if name in table.schema.names])
+    there = set(table.schema.names)
+    return table.select([name for name in names if name in there])

@@ -1,0 +1,90 @@
+"""Projecting a job's memory and passes from its input's shape, before the work is done."""
+
+from typing import NamedTuple
+
+from clustering.blocks import Rows
+from clustering.features.arrow import SCALAR_KINDS, fits_float32, kind_of
+from clustering.spec import Cost
+from covey.sources.dataset import width
+from covey.stages.memory import Demand
+from covey.stages.values import Ingested
+
+_READ_COPIES = 1.5  # a decoded chunk, and its compressed pages
+_BLOCK_COPIES = 3  # a prepared block, and a kernel's temporaries
+_ROW_BYTES = 64  # a row's labels, distances and random numbers
+_SAMPLE_ROWS, _SAMPLE_VALUES, _SAMPLE_COPIES = 20_000, 2**22, 4  # of profiles and scores, raw and prepared
+_COLUMN_BYTES = 100_000  # a column's profile, settings and figures
+
+
+class _Shape(NamedTuple):
+    """Of the prepared matrix."""
+
+    rows: int
+    features: int
+    row_bytes: float
+    block_rows: int
+
+
+def require_room(ingested: Ingested) -> None:
+    """Before the profile. If not even that fits, the refusal still gives the whole job's need."""
+    budget, rows = ingested.run.workspace.budget, ingested.n_rows
+    if budget.needed(_demand(ingested, _Shape(rows, 0, 0, ingested.dataset.block_rows), [])) > budget.limit:
+        shape = _widest_shape(ingested)
+        budget.allow(_demand(ingested, shape, _costs(ingested, shape)))
+
+
+def project(ingested: Ingested, rows: Rows) -> dict[str, int]:
+    budget, features = ingested.run.workspace.budget, ingested.job.features
+    shape = _Shape(rows.n_rows, rows.n_features, rows.nbytes / rows.n_rows, max(rows.sizes))
+    costs = _costs(ingested, shape)
+    demand, steps = _demand(ingested, shape, costs), bool(features.select) + bool(features.extract)
+    return {
+        "needed_bytes": budget.needed(demand),
+        "limit_bytes": budget.limit,
+        "matrix_bytes": rows.nbytes,
+        "cache_bytes": budget.allow(demand),
+        "blocks": len(rows.sizes),
+        # To profile, label and score, and to count the ids, beside the fit.
+        "passes": 3 + bool(ingested.job.input.id) + steps + sum(cost.passes for cost in costs),
+    }
+
+
+def _costs(ingested: Ingested, shape: _Shape) -> list[Cost]:
+    extract, features = ingested.job.features.extract, shape.features
+    if extract and extract.n_components >= 1:
+        features = min(features, int(extract.n_components))
+    return [candidate.spec.cost(shape.rows, features) for candidate in ingested.job.candidates]
+
+
+def _demand(ingested: Ingested, shape: _Shape, costs: list[Cost]) -> Demand:
+    dataset, names = ingested.dataset, ingested.dataset.schema.names
+    read_row = 8 * width(dataset.pieces[0], names)
+    read, prepared_row = dataset.read_bytes(names), _BLOCK_COPIES * shape.row_bytes + _ROW_BYTES
+    task = _READ_COPIES * read + shape.block_rows * prepared_row
+    all_tasks = _READ_COPIES * max(read, dataset.n_rows * read_row) + shape.rows * prepared_row
+    row = read_row + shape.row_bytes
+    held = _SAMPLE_COPIES * min(min(shape.rows, _SAMPLE_ROWS) * row, 8 * _SAMPLE_VALUES) + _COLUMN_BYTES * len(
+        names
+    )
+    matrix = int(2 * shape.rows * shape.row_bytes) if ingested.matrix else 0
+    solver = max((cost.solver_bytes for cost in costs), default=0)
+    return Demand(int(task), int(all_tasks), solver + matrix, int(held) + matrix)
+
+
+def _widest_shape(ingested: Ingested) -> _Shape:
+    """Exact for numbers and vectors. Any text may be categories, with as many features as are allowed."""
+    job, dataset = ingested.job, ingested.dataset
+    unused = {*job.input.roles, *job.describe} - set(job.columns or ())
+    features, narrow = 0, True
+    for field in (field for field in dataset.schema if field.name not in unused):
+        kind, declared = kind_of(field.type), (job.columns or {}).get(field.name)
+        if kind == "vector":
+            features += int(width(dataset.pieces[0], [field.name]))
+        else:
+            number = kind in SCALAR_KINDS and not (declared and declared.type == "nominal")
+            features += 1 if number else job.prepare.max_categories
+        narrow = narrow and kind != "text" and fits_float32(field.type)
+    if job.model and ingested.earlier:
+        features = ingested.earlier.preparation.n_features
+    block_rows = min(dataset.block_rows, dataset.n_rows)
+    return _Shape(dataset.n_rows, max(features, 1), features * (4 if narrow else 8), block_rows)
