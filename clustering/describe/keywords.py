@@ -31,7 +31,8 @@ _STANDARD_ERRORS = 4.0  # by which a keyword is commoner in the cluster than els
 _STEM = 4  # words that agree in so many first letters, and in all of the shorter but its last, are one
 # These set clusters apart by grammar, and say nothing of their subject.
 _FUNCTION_WORDS = frozenset(
-    "a about after all also am an and any are as at be because been before being but by can could d did didn "  # noqa: SIM905
+    "a about after all also am an and any are as at be because been before being but by can "  # noqa: SIM905
+    "could d did didn "
     "do does doesn don for from had has hasn have haven he her him his how i if in into is isn it its just ll m "
     "me my of on or our please re s she should so some t than that the their them then there these they this "
     "those to too us ve very was wasn we were what when where which who why will with would you your".split()
@@ -85,7 +86,7 @@ def _scores(weights: Any, totals: Array, sizes: Array) -> tuple[Any, Any]:
     elsewhere = (np.maximum(everywhere - weights.data, 0) + half) / (others + half)
     scores, sure = weights.copy(), weights.copy()
     scores.data = own * np.maximum(np.log(own / elsewhere), 0)
-    # Among few texts no word stands out from chance; one that most of them hold, and few others, still says much.
+    # Among few texts no word stands out from chance; one that most hold, and few others, still says much.
     beyond = own - usual > _STANDARD_ERRORS * np.sqrt(usual * (1 - usual) / sizes[group])
     sure.data = scores.data * ((beyond & (own * sizes[group] > 2.5)) | (own - elsewhere > 0.4))
     return scores, sure

@@ -7,7 +7,8 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from clustering.jit import Array, jit
+from clustering.features.text.kernels import scale_rows
+from clustering.jit import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,19 +35,8 @@ class TextEncoder(ABC):
 
     def write_directions(self, vectors: Array, out: Array) -> None:
         """`vectors` are float32, and are overwritten."""
-        _scale_rows(vectors, self.factor)
+        scale_rows(vectors, self.factor)
         out[:] = vectors
 
     def describe_range(self, feature: int, low: float, high: float) -> str:
         return f"{low:.3g} < {self.feature_names[feature]} <= {high:.3g}"
-
-
-@jit(borrow=True)
-def _scale_rows(vectors: Array, length: float) -> None:
-    for i in range(len(vectors)):
-        square = 0.0
-        for j in range(vectors.shape[1]):
-            square += np.float64(vectors[i, j]) ** 2
-        scale = np.float32(length / np.sqrt(square) if square > 0 else 0)
-        for j in range(vectors.shape[1]):
-            vectors[i, j] *= scale

@@ -35,7 +35,7 @@ class Shelf(NamedTuple):
             if type(error) is errors.EntryNotFoundError or getattr(reply, "status_code", None) in _ABSENT:
                 return None
             raise InputError(
-                f'The model "{self.model}" is no folder, and the hub did not give it: {str(error).splitlines()[0]}'
+                f'The model "{self.model}" is no folder, and the hub refused it: {str(error).splitlines()[0]}'
             ) from error
 
     def require(self, *files: str) -> tuple[str, Path]:

@@ -103,3 +103,25 @@ def hash_terms(points: Array, places: Array, classes: Array) -> tuple[Array, Arr
                     filled += 1
         starts[word + 1] = filled
     return terms[:filled], starts
+
+
+@jit(borrow=True)
+def add_words(counts: Array, words: Array, starts: Array, vectors: Array, out: Array) -> None:
+    """out (texts, d) += the vectors (words, d) of each text's words, in its own order. Repeats are damped."""
+    for row in range(len(out)):
+        total = out[row]
+        for i in range(starts[row], starts[row + 1]):
+            share, vector = np.sqrt(counts[i]), vectors[words[i]]
+            for j in range(len(total)):
+                total[j] += share * vector[j]
+
+
+@jit(borrow=True)
+def scale_rows(vectors: Array, length: float) -> None:
+    for row in range(len(vectors)):
+        vector, square = vectors[row], 0.0
+        for j in range(len(vector)):
+            square += np.float64(vector[j]) ** 2
+        scale = np.float32(length / np.sqrt(square) if square > 0 else 0)
+        for j in range(len(vector)):
+            vector[j] *= scale

@@ -17,6 +17,7 @@ from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features.arrow import row_weights
 from clustering.features.text.encoder import TextEncoder
+from clustering.features.text.kernels import add_words
 from clustering.features.text.words import Counted, as_text, count
 from clustering.jit import Array
 from clustering.summaries.rounding import coarse
@@ -48,7 +49,9 @@ class Latent(TextEncoder):
         for lo, hi in spans(len(out), _PIECE_ROWS):
             counted = count(block[self.name].slice(lo, hi - lo))
             words = _words_by_terms(counted, self.terms, self.rarities).astype(np.float32) @ axes
-            self.write_directions(counted.counts.sqrt() @ words, out[lo:hi])
+            counts, sums = counted.counts, np.zeros((hi - lo, self.width), np.float32)
+            add_words(counts.data, counts.indices, counts.indptr, words, sums)
+            self.write_directions(sums, out[lo:hi])
 
 
 def fit_latent(

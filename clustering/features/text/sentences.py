@@ -54,8 +54,8 @@ class Sentences(TextEncoder):
     def embed(self, texts: pa.Array) -> Array:
         """Unit vectors in float16. Texts of one length go together, so that no padding touches a result."""
         with _LOADING:
-            tokenizer, session = _load(Shelf(self.model, self.revision), self.weights, self.most_tokens)
-        tokens = [tokenizer.encode(text).ids if text.strip() else [] for text in texts.to_pylist()]
+            encode, session = _load(Shelf(self.model, self.revision), self.weights, self.most_tokens)
+        tokens = [encode(text).ids if text.strip() else [] for text in texts.to_pylist()]
         lengths, out = np.array(list(map(len, tokens)), int), np.zeros((len(tokens), self.size), np.float16)
         for length in np.unique(lengths[lengths > 0]):
             alike = np.flatnonzero(lengths == length)
@@ -83,23 +83,21 @@ def fit_sentences(name: str, factor: float, model: str, revision: str | None) ->
     most = shelf.settings("sentence_bert_config.json").get("max_seq_length") or most
     found = Sentences(name, factor, model, str(shelf.revision), weights, _POOLINGS[modes[0]], most, 0)
     with _LOADING:
-        tokenizer, session = _load(shelf, weights, most)
-    return replace(
-        found, size=_run(session, np.array([tokenizer.encode("a").ids], np.int64), found.pooling).shape[1]
-    )
+        encode, session = _load(shelf, weights, most)
+    return replace(found, size=_run(session, np.array([encode("a").ids], np.int64), found.pooling).shape[1])
 
 
 @functools.lru_cache(2)
 def _load(shelf: Shelf, weights: str, most_tokens: int) -> tuple[Any, Any]:
     path = shelf.pinned(weights).require(weights)[1]
     import onnxruntime
-    from tokenizers import Tokenizer
+    from tokenizers import Tokenizer, Truncation
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Dask owns the threads
     try:
-        tokenizer = Tokenizer.from_file(str(shelf.require("tokenizer.json")[1]))
+        tokenizer = Tokenizer.from_file(str(shelf.require("tokenizer.json")[1])).compile()
         graph = (
             str(path)
             if weights.endswith(".onnx")
@@ -110,9 +108,8 @@ def _load(shelf: Shelf, weights: str, most_tokens: int) -> tuple[Any, Any]:
         raise
     except Exception as error:  # each library has errors of its own
         raise InputError(f'The model "{shelf.model}" can\'t be loaded: {str(error)[:300]}') from None
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(most_tokens)
-    return tokenizer, session
+    encode = functools.partial(tokenizer.encode, padding=None, truncation=Truncation(max_length=most_tokens))
+    return encode, session
 
 
 def _run(session: Any, ids: Array, pooling: str) -> Array:

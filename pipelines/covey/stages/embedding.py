@@ -1,7 +1,8 @@
 """Running a text column's model once for each distinct text, however many blocks and passes hold it.
 
 A first pass hashes the texts. The block in which a text first stands embeds it, into scratch. From then on the
-table brings the vectors along as one more column. The driver keeps eight bytes for each of a block's distinct texts.
+table brings the vectors along as one more column.
+The driver keeps eight bytes for each distinct text of each block.
 """
 
 import time
