@@ -67,7 +67,7 @@ class ColumnSpec(Spec):
     clip: tuple[float | None, float | None] | None = None
     """The least and greatest value: one beyond counts as that end. Null leaves an end open."""
     model: str | None = Field(None, min_length=1)
-    """A text column's sentence model: a name on the Hugging Face hub, or a folder. Omitted: no model is used."""
+    """A text column's sentence model: a name on the Hugging Face hub, or a folder. Omitted: none is used."""
     revision: str | None = Field(None, min_length=1, coerce_numbers_to_str=True)
     """That model's commit, branch or tag; for a folder, its digest. The resolved job pins it."""
     dimensions: int | None = Field(None, ge=2, le=1024)
