@@ -11,6 +11,7 @@ from fsspec.utils import glob_translate
 from clustering.blocks import add
 from covey.errors import InputError, StorageError
 from covey.job.schema import Job
+from covey.notes import log
 from covey.runs.checkpoint import Checkpoint
 from covey.runs.exports import ExportError, check_targets, export_run
 from covey.runs.exports.table import COPIED
@@ -49,6 +50,8 @@ def copy_columns(evaluated: Evaluated) -> None:
 def export(evaluated: Evaluated) -> None:
     """Where this fails, the fit is kept for the same job on the same input, which will follow this run."""
     job, fitted = evaluated.job, evaluated.fitted
+    if job.export and job.input.query and not job.input.id:
+        log.warning("The export has only row numbers to tell the query's rows apart. Set input.id.")
     try:
         export_run(evaluated.folder, job.export)
     except ExportError:
