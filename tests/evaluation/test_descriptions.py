@@ -80,9 +80,10 @@ def test_namesakes_are_told_apart_by_values_and_never_by_another_clusters_number
 
 
 def test_a_ring_and_its_middle_are_told_apart_by_their_widths():
-    x = np.array([5.0, 1, 1])[GROUP] * np.cos(np.arange(N)) + 40 * (GROUP == 2)
-    ring, middle, _ = (card["name"] for card in cards({"x": x}))
-    assert (ring[:11], middle[:11]) == ("x mostly -3", "x mostly -0")
+    y = np.array([1.6, 1, 1.3])[GROUP] * np.cos(np.arange(N))
+    ring, middle, _ = (card["name"] for card in cards({"x": 40 * (GROUP == 2), "y": y}))
+    assert re.fullmatch(r"low x, y mostly -1\.\d+ to 1\.\d+", ring)
+    assert re.fullmatch(r"low x, y mostly -0\.\d+ to 0\.\d+", middle)
 
 
 def test_no_rule_is_given_where_none_is_good():
