@@ -24,6 +24,7 @@ from clustering.blocks.sparse import DENSE_ONLY, is_sparse
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.metrics.aliases import own_name
+from clustering.metrics.directions import without_zero_rows
 from clustering.metrics.metric import Metric
 from clustering.metrics.traits import METRICS, Traits
 from clustering.model import Fit, Model
@@ -72,6 +73,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
             raise InputError(f"n_samples={rows.n_rows} should be >= {spec.count_field or 'one'}={spec.k or 1}.")
         if rows.total_weight == 0:
             raise InputError("Every sample_weight is zero. At least one weight must be a non-zero number.")
+        rows = without_zero_rows(rows, self._traits, spec.k or 1)[0]
         with single_threaded_blas():
             fit = self.entry.algorithm.fit(rows, spec, self._seed())
             self._adopt(fit)

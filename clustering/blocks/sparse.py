@@ -12,6 +12,8 @@ import numpy as np
 from clustering.errors import InputError
 from clustering.jit import Array
 
+RESOLVED = 1e-14
+"""Of two rows' squared lengths: a squared distance from their product that is less than this is rounding."""
 DENSE_ONLY = (
     "Use KMeans, MiniBatchKMeans, BisectingKMeans, Leiden or SpectralClustering with the euclidean or cosine "
     "metric, or reduce the rows first with clustering.TruncatedSVD."
@@ -115,6 +117,31 @@ class Sparse:
         """Each row's squared length."""
         return self.row_sums(np.square(self.values, dtype=np.float64))
 
+    def astype(self, dtype: Any) -> Sparse:
+        return replace(self, values=self.values.astype(dtype, copy=False))
+
+    def any(self, axis: int) -> Array:
+        assert axis == 1
+        return self.counts > 0
+
+    def totals(self, labels: Array, w: Array, k: int) -> Any:
+        """Each cluster's weighted sum of rows, as a SciPy matrix (k, width)."""
+        from scipy.sparse import csr_array
+
+        places = labels.astype(np.int32, copy=False), np.arange(len(self), dtype=np.int32)
+        return csr_array((w, places), (k, len(self))) @ self.scipy()
+
+    def squared_distances(self, others: Sparse | Array) -> Array:
+        """(rows, others)"""
+        ours = self.astype(np.float64).scipy()
+        if isinstance(others, Sparse):
+            products, norms = (ours @ others.scipy().T).toarray(), others.squares()
+        else:
+            products, norms = ours @ others.T, np.square(others, dtype=np.float64).sum(axis=1)
+        lengths = self.squares()[:, None] + norms
+        squares = lengths - 2 * products
+        return np.where(squares < RESOLVED * lengths, 0, squares)
+
     def times(self, factors: Array) -> Sparse:
         """Each row multiplied by its factor."""
         return replace(self, values=(self.values * np.repeat(factors, self.counts)).astype(self.dtype))
@@ -125,7 +152,7 @@ class Sparse:
         return self.times(1 / np.where(lengths > 0, lengths, 1))
 
     def on_sphere(self) -> Sparse:
-        """As `Metric.embed` gives dense rows under cosine: those of zeros get an axis of their own."""
+        """At length 1, with one more column, which is the axis of the rows of zeros."""
         unit, empty = self.unit(), self.counts == 0
         at = self.starts[:-1][empty]
         starts = self.starts + np.append(0, np.cumsum(empty))
@@ -144,8 +171,13 @@ class Sparse:
 
     def within(self, used: Array) -> Sparse:
         """Only the ascending columns `used`, numbered from 0."""
-        places = np.searchsorted(used, self.columns)
-        kept = np.append(used, -1)[places] == self.columns
+        if self.width > 64 * len(self.columns):
+            places = np.searchsorted(used, self.columns)
+            kept = np.append(used, -1)[places] == self.columns
+        else:
+            lookup = np.full(self.width, -1, np.int32)
+            lookup[used] = np.arange(len(used))
+            kept = (places := lookup[self.columns]) >= 0
         starts = np.append(0, np.cumsum(kept))[self.starts]
         return Sparse(starts, places[kept].astype(np.int32), self.values[kept], len(used))
 

@@ -18,4 +18,6 @@ RECORDS = {
     "profile": "clustering.features.profile.columns.Profile",
     "selection": "clustering.features.encode.steps.Selection",
     "extraction": "clustering.features.encode.steps.Extraction",
+    "embedding": "clustering.features.reduce.embedding.Embedding",
+    "layout": "clustering.neighbours.layout.Layout",
 }

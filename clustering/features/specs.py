@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from clustering.metrics.traits import ProductMetric
 from clustering.spec import Spec
 
 ColumnType = Literal[
@@ -134,21 +135,33 @@ class SelectSpec(Spec):
 
 
 class ExtractSpec(Spec):
-    """New features that are linear combinations of the prepared ones."""
+    """A few new features in place of the prepared ones."""
 
-    method: Literal["pca", "randomized_pca", "random_projection"] = "pca"
-    """pca is exact, in one pass, up to 2,048 features, and randomised beyond."""
+    method: Literal["pca", "randomized_pca", "random_projection", "neighbours"] = "pca"
+    """pca is exact, in one pass, up to 2,048 features, and randomised beyond. neighbours is nonlinear,
+    like UMAP: it draws neighbours together, so that density methods work on embeddings, images and text."""
     n_components: Annotated[int, Field(ge=1)] | Annotated[float, Field(gt=0, lt=1)] = 0.95
-    """A count, or below 1, the share of the variance to keep."""
+    """A count, or below 1, the share of the variance to keep. For neighbours, 5 by default."""
     whiten: bool = False
     """Give each principal component a variance of 1."""
+    metric: ProductMetric | None = None
+    """For neighbours: what makes rows near. Omitted: cosine from 32 features on, and euclidean below."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _neighbours_have_no_variance_to_keep(cls, given: Any) -> Any:
+        nonlinear = isinstance(given, dict) and given.get("method") == "neighbours"
+        return {"n_components": 5} | given if nonlinear else given
 
     @model_validator(mode="after")
-    def _projection_takes_a_count(self) -> Self:
-        if self.method == "random_projection" and self.n_components < 1:
-            raise ValueError(f"random_projection needs a count as n_components, not {self.n_components}")
-        if self.method == "random_projection" and self.whiten:
-            raise ValueError("whiten applies to pca, but method is random_projection")
+    def _settings_suit_the_method(self) -> Self:
+        principal = self.method.endswith("pca")
+        if not principal and self.n_components < 1:
+            raise ValueError(f"{self.method} needs a count as n_components, not {self.n_components}")
+        if not principal and self.whiten:
+            raise ValueError(f"whiten applies to pca, but method is {self.method}")
+        if self.metric and self.method != "neighbours":
+            raise ValueError(f"metric applies to neighbours, but method is {self.method}")
         return self
 
 

@@ -16,16 +16,16 @@ from clustering.graph.problem import GraphProblem
 from clustering.graph.specs import LeidenSpec
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
+from clustering.metrics.wide import DIRECTIONS, FEWEST_DIRECTED
 from clustering.neighbours.algebra import product
 from clustering.neighbours.index import Sketch
 from clustering.neighbours.network import renumbered
 from clustering.summaries.summary import Summary
 from clustering.summaries.twins import without_twins
 
-DIRECTIONS = "cosine"
-"""The metric for wide rows, where a job names none: a length says more of ink or wordiness than of kind."""
+__all__ = ["DIRECTIONS", "Cohesion", "cohesion", "is_wide"]
 
-_FEWEST_FEATURES, _FEWEST_ROWS = 32, 100
+_FEWEST_ROWS = 100
 _FEW_AXES, _FEW_AXES_HOLD, _AXES_ROWS = 8, 0.85, 1_000  # rows of which so few axes hold so much aren't wide
 _ROWS, _ROWS_PER_CLUSTER, _MOST_ROWS, _NEIGHBOURS = 1_500, 30, 6_000, 10
 # The gains that earn a grade. Gaussian, uniform, skewed and independent categorical columns stay below both.
@@ -50,7 +50,7 @@ class Cohesion(NamedTuple):
 
 def is_wide(x: Any) -> bool:
     """Whether the rows spread in many directions, as embeddings, pixels and words do."""
-    if isinstance(x, Sparse) or x.shape[1] < _FEWEST_FEATURES or len(x) < _FEWEST_ROWS:
+    if isinstance(x, Sparse) or x.shape[1] < FEWEST_DIRECTED or len(x) < _FEWEST_ROWS:
         return isinstance(x, Sparse)
     random = generator(0, "wide")
     x = without_twins(Summary.whole(x[random.permutation(len(x))[:_AXES_ROWS]]))[0].x

@@ -24,6 +24,7 @@ _STARTS, _ROUNDS = 8, 6
 # Modularity splits clusters of a large share too readily, and merges small ones. A resolution in step with
 # the number of clusters undoes that. It is 1 at this many; above, its root keeps knots of near copies in check.
 _PLAIN_CLUSTERS = 22
+_ROWS_PER_NEIGHBOUR = 200  # with more, any cut severs a smaller share of the edges: as if by a fourth root
 _ABOVE_NOISE = 2.5  # times the rate of edges between clusters, up to 1, so that noise merges none
 _SURPLUS, _STEP = 1.5, 1.25  # clusters found for each one wanted; the resolution's growth until there are
 
@@ -53,7 +54,7 @@ def communities(problem: GraphProblem, spec: LeidenSpec, seed: int) -> Communiti
     whole, given = Modularity.of(problem.network), None if spec.resolution == "auto" else spec.resolution
     pieces = whole.improved(max(_PIECES, _FINER * (spec.k or given or 1)), generator(seed, "pieces"))
     small, trials, random = whole.contracted(pieces), generator(seed, "trials"), generator(seed, "leiden")
-    resolution = given or (_enough(small, spec.k, trials) if spec.k else _fitting(small, trials))
+    resolution = given or (_enough(small, spec.k, trials) if spec.k else _fitting(small, problem, trials))
     starts = (small.improved(resolution, random, small.improved(resolution, random)) for _ in range(_STARTS))
     start = max(starts, key=lambda labels: small.value(labels, resolution))
     labels = whole.improved(resolution, random, start[pieces])
@@ -65,14 +66,15 @@ def communities(problem: GraphProblem, spec: LeidenSpec, seed: int) -> Communiti
     return Communities(labels, resolution, whole.value(labels))
 
 
-def _fitting(small: Modularity, random: np.random.Generator) -> float:
+def _fitting(small: Modularity, problem: GraphProblem, random: np.random.Generator) -> float:
     """The resolution that suits the clusters that it gives."""
-    resolution = 1.0
+    (n, neighbours), resolution = problem.graph.neighbours.shape, 1.0
+    plain = _PLAIN_CLUSTERS * math.sqrt(math.sqrt(max(n / neighbours / _ROWS_PER_NEIGHBOUR, 1)))
     for _ in range(_ROUNDS):
         inside, chance = small.shares(small.improved(resolution, random))
         if chance > 1 - 1e-9:  # one cluster
             break
-        noise, count = (1 - inside) / (1 - chance), inside / chance / _PLAIN_CLUSTERS
+        noise, count = (1 - inside) / (1 - chance), inside / chance / plain
         suited = min(_ABOVE_NOISE * noise, 1) + min(count, math.sqrt(count))
         resolution = float(f"{min(suited, _PIECES / _FINER):.3g}")
     return resolution

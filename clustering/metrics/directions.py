@@ -19,7 +19,7 @@ def without_zero_rows(rows: Rows, traits: Traits, fewest: int = 1) -> tuple[Rows
 
 
 def _weigh_directed(block: Block) -> Block:
-    return block._replace(w=block.weights * (np.asarray((block.x != 0).sum(axis=1)).ravel() > 0))
+    return block._replace(w=block.weights * block.x.any(axis=1))
 
 
 def _count(block: Block) -> tuple[int, int]:

@@ -1,11 +1,12 @@
 """A metric as a stored value: its name, and what it needs to know about the columns."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from clustering.blocks import Block, Geometry, Rows
+from clustering.blocks.sparse import DENSE_ONLY, Sparse
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.metrics import distance
@@ -31,6 +32,10 @@ class Metric:
         """The metric that `spec` asks for, on the columns of `rows`."""
         if spec.traits.geographic and rows.n_features != 2:
             raise InputError(f"haversine takes two columns, latitude and longitude, not {rows.n_features}.")
+        if rows.sparse and not spec.traits.by_products:
+            raise InputError(
+                f"The {spec.traits.name} metric needs dense rows, and these are sparse. {DENSE_ONLY}"
+            )
         return cls(spec.traits.name, float(getattr(spec, "p", None) or 2), rows.geometry)
 
     @property
@@ -41,8 +46,10 @@ class Metric:
     def precomputed(self) -> bool:
         return self.traits.precomputed
 
-    def embed(self, x: Array) -> Array:
+    def embed(self, x: Any) -> Any:
         """Rows as the kernels take them: float64, and on the unit sphere for cosine and haversine."""
+        if isinstance(x, Sparse):
+            return x.astype(np.float64).on_sphere() if self.traits.on_sphere else x
         x = np.require(x, np.float64, ["C", "W"])  # a read-only array would compile every kernel again
         if self.traits.geographic:
             latitude, longitude = x.T
@@ -89,11 +96,14 @@ class Metric:
         parameter = self.geometry.radius if self.traits.geographic else self.p
         return _CODES[self.name], float(parameter), kinds.astype(np.int8), weights.astype(np.float64)
 
-    def pairwise(self, a: Array, b: Array, out: Array | None = None) -> Array:
+    def pairwise(self, a: Any, b: Array, out: Array | None = None) -> Array:
         """The (len(a), len(b)) distances, on one thread."""
         out = np.empty((len(a), len(b))) if out is None else out
         if self.precomputed:
             out[:] = a.take(b[:, 0].astype(np.intp), axis=1)
+            return out
+        if isinstance(a, Sparse):
+            out[:] = self.from_squared_chords(self.embed(a).squared_distances(self.embed(b)))
             return out
         a, columns = self.embed(a), np.ascontiguousarray(self.embed(b).T)
         distance.fill_pairwise(self.measure(a.shape[1]), a, columns, out)

@@ -4,6 +4,7 @@ A tie goes to the least row number. Only float64 differences decide, so BLAS's r
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from clustering.jit import Array, jit
 from clustering.neighbours.nearest import prefetch_row, squared_distance
@@ -16,16 +17,15 @@ _FAR = 1e12  # queries are clipped to this many times a list's extent: that only
 _UNDERFLOW = 1e-30
 
 
-@jit(inline=True)
+@jit(inline=True, borrow=True)
 def offer(found: Array, squares: Array, query: int, row: int, square: float) -> None:
-    at = found.shape[1] - 1
-    if square < squares[query, at] or (square == squares[query, at] and row < found[query, at]):
-        while at > 0 and (
-            square < squares[query, at - 1] or (square == squares[query, at - 1] and row < found[query, at - 1])
-        ):
-            found[query, at], squares[query, at] = found[query, at - 1], squares[query, at - 1]
-            at -= 1
-        found[query, at], squares[query, at] = row, square
+    q, at, one = np.uint64(query), np.uint64(found.shape[1] - 1), np.uint64(1)
+    if square < squares[q, at] or (square == squares[q, at] and row < found[q, at]):
+        while at and square < squares[q, at - one]:
+            found[q, at], squares[q, at], at = found[q, at - one], squares[q, at - one], at - one
+        while at and square == squares[q, at - one] and row < found[q, at - one]:
+            found[q, at], squares[q, at], at = found[q, at - one], square, at - one
+        found[q, at], squares[q, at] = row, square
 
 
 @jit(inline=True)
@@ -85,15 +85,16 @@ def search_lists(
                     query = askers[first + q]
                     limit = np.float32(squares[query, last] * shrink - own_norms[q])
                     for at in range(0, count, LANES):
-                        if at_most(load(room, q * count + at) + load(norms, lo + at), splat(limit)):
-                            for j in range(at, min(at + LANES, count)):
-                                if room[q * count + j] + norms[lo + j] <= limit:
-                                    square = squared_distance(queries, query, points, lo + j)
-                                    offer(found, squares, query, numbers[lo + j], square)
-                                    limit = np.float32(squares[query, last] * shrink - own_norms[q])
+                        bits = at_most(load(room, q * count + at) + load(norms, lo + at), splat(limit))
+                        while bits:
+                            j, bits = at + trailing_zeros(bits), bits & (bits - 1)
+                            if j < count and room[q * count + j] + norms[lo + j] <= limit:
+                                square = squared_distance(queries, query, points, lo + j)
+                                offer(found, squares, query, numbers[lo + j], square)
+                                limit = np.float32(squares[query, last] * shrink - own_norms[q])
 
 
-@jit
+@jit(borrow=True)
 def measure_again(points: Array, queries: Array, candidates: Array, found: Array, squares: Array) -> None:
     """The closest of each query's candidates. Both are places in `points`."""
     for q in range(len(queries)):

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from clustering.blocks import Blocks, concatenate, generator, parallel_map, spans
-from clustering.blocks.sparse import DENSE_ONLY, Sparse
-from clustering.errors import InputError
+from clustering.blocks.sparse import Sparse
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.neighbours import closest
@@ -23,7 +22,7 @@ from clustering.neighbours.nearest import frozen
 _EXACT_WORK, _PAIR_OVERHEAD = 5 * 10**10, 32  # pairs x (features + this): about a second of one core
 _EXACT_READS, _READS_PER_ROW = 10**9, 2**13  # of sparse values: likewise, and a row's share beyond
 _AXES, _SKETCHED_FROM = 128, 192
-_CANDIDATES = 2  # times k, found on the axes and measured again
+_CANDIDATES = 1.5  # times k, found on the axes and measured again
 _TRIAL_ROWS = 256  # whose true neighbours give the recall, to about 0.01
 _WANTED_RECALL, _FEWEST_PROBES, _MOST_PROBES = 0.97, 4, 24
 _TASKS, _FEWEST_TASK_ROWS, _MOST_TASK_ROWS = 16, 256, 4096
@@ -82,7 +81,7 @@ def _approximate(
     searched = _in_parts(sketch, points) if sketch else points
     lists = Lists.of(searched, random)
     probes = _enough_probes(lists, searched[tried], truth.rows)
-    wanted = min(_CANDIDATES * k if sketch else k + 1, len(points))
+    wanted = min(int(_CANDIDATES * k if sketch else k) + 1, len(points))
     # In list order, a task's queries ask for the same lists, and their candidates are the same rows.
     found = concatenate(Blocks.of(_parts(len(points)), local).map(_search_own, lists, wanted, probes).collect())
     places = np.argsort(lists.numbers)
@@ -127,8 +126,6 @@ def _measured(span: tuple[int, int], points: Array, queries: Array, candidates: 
 
 
 def _of_sparse(x: Sparse, metric: Metric, k: int, random: np.random.Generator, local: bool) -> NeighbourGraph:
-    if not metric.traits.by_products:
-        raise InputError(f"The {metric.name} metric needs dense rows, and these are sparse. {DENSE_ONLY}")
     whole = SparseIndex.of(metric, x, len(x.values) + len(x))
     if np.square(np.bincount(whole.points.columns), dtype=np.float64).sum() <= _EXACT_READS:
         return NeighbourGraph(*_others(_in_parts(whole.search, x, k + 1)), whole)

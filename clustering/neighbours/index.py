@@ -137,7 +137,7 @@ class SparseIndex(Index):
 
     @staticmethod
     def of(metric: Metric, x: Sparse, budget: int) -> SparseIndex:
-        return SparseIndex(metric, *(x.on_sphere() if metric.traits.on_sphere else x).narrowed(), budget)
+        return SparseIndex(metric, *metric.embed(x).narrowed(), budget)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -152,7 +152,7 @@ class SparseIndex(Index):
             from scipy.sparse import csr_array
 
             x = Sparse.of(csr_array(x), x.dtype)
-        x = x.on_sphere() if self.metric.traits.on_sphere else x
+        x = self.metric.embed(x)
         (postings, norms, shortest), queries, found = (
             self._postings,
             x.within(self.used),

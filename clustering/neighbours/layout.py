@@ -75,7 +75,7 @@ def _descend(starts: Array, ends: Array, rates: Array, key: int, positions: Arra
                 j, due[e] = np.intp(ends[e]), due[e] - 1
                 pull = step * _STEEPNESS / (1 + _STEEPNESS * _square(positions, i, j))
                 for f in range(positions.shape[1]):
-                    move = min(pull, 0.5) * (positions[j, f] - positions[i, f])
+                    move = min(pull, 0.45) * (positions[j, f] - positions[i, f])
                     positions[i, f], positions[j, f] = positions[i, f] + move, positions[j, f] - move
                 for _ in range(_PUSHES):
                     j, draws = np.intp(uniform(key, draws) * n), draws + 1

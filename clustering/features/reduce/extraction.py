@@ -22,6 +22,7 @@ from clustering.summaries.rounding import coarse
 EXACT_FEATURES = 2048  # the covariance of each block is then 32 MB
 MAX_COMPONENTS = 2048
 
+_MOST_LAID_OUT = 100
 _SPARE = 16  # directions beyond those wanted, which speed up convergence
 _FIRST_RANK = 64  # where the search for a share of the variance starts
 _SETTLED, _MOST_PASSES = 1e-3, 8  # a pass that adds less than this share to the variance held is the last
@@ -37,6 +38,19 @@ def fit_extraction(preparation: Preparation, rows: Rows, spec: ExtractSpec, seed
     metric, width = preparation.metric, rows.n_features
     if not METRICS[metric].scaled:
         raise InputError(f"features.extract mixes columns, which {metric} compares one by one. Remove it.")
+    if spec.method == "neighbours":
+        from clustering.features.reduce.embedding import fit_embedding
+
+        if METRICS[metric].on_sphere:
+            raise InputError(
+                f"features.extract's neighbours are laid out for straight-line distances, but the cluster metric "
+                f"is {metric}. Move it to features.extract.metric."
+            )
+        if spec.n_components > _MOST_LAID_OUT:
+            raise InputError(
+                f"features.extract.n_components is {spec.n_components}. Use up to {_MOST_LAID_OUT}."
+            )
+        return replace(preparation, extraction=fit_embedding(rows, spec, preparation.feature_names, seed))
     if spec.n_components > (most := min(width, MAX_COMPONENTS)):
         limit = f"there are only {width:,} features" if most == width else f"the limit is {most:,}"
         raise InputError(f"features.extract.n_components is {spec.n_components}, but {limit}. Use fewer.")
