@@ -1,12 +1,13 @@
 """Parquet, planned from its footer and read by row group."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from clustering.blocks import spans
 from covey.sources.chunks import (
     CHUNK_VALUES,
     TEXT_WIDTH,
@@ -20,10 +21,13 @@ from covey.sources.chunks import (
     widths_of,
 )
 from covey.sources.files import File
+from covey.stores import scratch
+from covey.stores.filesystem import remove
 
 _LARGEST_GROUP_VALUES = 2**25  # a larger group is streamed to scratch once, so that no task holds it whole
 _LONG_TEXT_COST = 4  # times its size, while it is decoded
 _SAMPLE_ROWS = 64
+_OPEN_COLUMNS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +113,24 @@ def _read(file: File, groups: list[int], names: Sequence[str]) -> pa.Table:
 
 
 def _stream(file: File, groups: list[int], request: Request, rows: int) -> list[Chunk]:
+    """Each open column holds megabytes of pages, so many are read a few at a time, and joined in scratch."""
+    names = list(request.wanted)
     with blaming(file), _open(file, streaming=True) as parquet:
-        batches = parquet.iter_batches(rows, groups, list(request.wanted), use_threads=False)
-        return [spilled(pa.table(batch), request.scratch) for batch in batches]
+
+        def batches(lo: int, hi: int) -> Iterator[pa.Table]:
+            return map(pa.table, parquet.iter_batches(rows, groups, names[lo:hi], use_threads=False))
+
+        if len(names) <= _OPEN_COLUMNS:
+            return [spilled(table, request.scratch) for table in batches(0, len(names))]
+        slabs = [
+            [scratch.spill(table, request.scratch) for table in batches(*span)]
+            for span in spans(len(names), _OPEN_COLUMNS)
+        ]
+    chunks = []
+    for urls in zip(*slabs, strict=True):
+        tables = [scratch.load(url, names) for url in urls]
+        columns = {name: table[name] for table in tables for name in table.schema.names}
+        chunks.append(spilled(pa.table(columns), request.scratch))
+        for url in urls:
+            remove(url)
+    return chunks
