@@ -9,11 +9,12 @@ import pyarrow as pa
 from clustering.blocks.table import Table
 from clustering.features import arrow
 from clustering.features.profile.columns import Profile, Sample
-from clustering.features.profile.counts import Counts, counts_of, merge_counts
+from clustering.features.profile.counts import Counts, counts_of, merge_counts, thin
 from clustering.jit import Array
 from clustering.summaries.quantiles import places_at
 
 TAIL_VALUES = 256  # the distinct values at each end of a column that `exact_ends` counts
+_SAMPLED_TAIL, _MIDDLE = 64, 512  # the values kept of a sample: all at each end, and this many between
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Survey:
         return self.sample.whole or bool(counted and counted.complete)
 
     def values(self, name: str) -> Counts:
-        """Those of the sample, with the column's least and greatest."""
+        """Those of the sample, thinned in the middle, with the column's least and greatest."""
         column = self.profile.columns[name]
         assert column.statistics is not None
         if (counted := column.categories) and counted.complete:
@@ -42,7 +43,11 @@ class Survey:
         ends = np.setdiff1d(
             [column.statistics.low, column.statistics.high], found.values[:: max(len(found.values) - 1, 1)]
         )
-        return merge_counts([found, counts_of(ends)]) if len(ends) else found
+        parts = [found]
+        if (n := len(found.values)) > 2 * _SAMPLED_TAIL + _MIDDLE:
+            low, middle, high = map(found.take, np.split(np.arange(n), [_SAMPLED_TAIL, n - _SAMPLED_TAIL]))
+            parts = [low, thin(middle, _MIDDLE), high]
+        return merge_counts([*parts, counts_of(ends)])
 
     def exact_ends(self, names: Sequence[str]) -> dict[str, Counts]:
         """Every row at the ends of these columns, and between them the sample, scaled up. One pass."""
