@@ -1,7 +1,7 @@
 """Two linkages on each row's nearest neighbours. Both follow any shape, and spend no cluster on stray rows.
 
 `density` floods the density from its peaks. Where two groups meet, the height is the lesser one's prominence:
-its mass above their saddle, in standard errors. It is a watershed of the mutual-reachability tree by excess mass.
+its mass above their saddle, in standard errors. It is a watershed by excess mass.
 
 `graph` starts from a few hundred small basins of that density, and merges the two groups with most links
 between them for their mass. It also cuts a narrow neck that is as dense as the groups which it joins.
@@ -37,11 +37,11 @@ def link_basins(lists: Lists, w: Array, spec: AgglomerativeClusteringSpec) -> Ar
         raise InputError(OVERFLOW)
     masses = np.maximum(w / np.median(w), 1)  # a rare group's rows, added to a sample, count in full
     if spec.linkage == "density":
-        return _as_linkage(_flooded(lists, masses, spec.n_neighbors))
+        return _as_linkage(flooded(lists, masses, spec.n_neighbors))
     return _as_linkage(_linked(lists, masses, spec.n_neighbors))
 
 
-def _flooded(lists: Lists, masses: Array, count: int) -> Edges:
+def flooded(lists: Lists, masses: Array, count: int) -> Edges:
     """A spanning tree whose lengths are the prominences, ascending."""
     radii, edges = lists.radii(count), lists.edges(min(count, _FLOODED_NEIGHBOURS))
     levels = reachabilities(edges, radii)
@@ -57,7 +57,7 @@ def _flooded(lists: Lists, masses: Array, count: int) -> Edges:
 
 def _linked(lists: Lists, masses: Array, count: int) -> Edges:
     """A spanning tree whose lengths, between basins, are the rows for each link."""
-    n, tree = len(masses), _flooded(lists, masses, max(round(_FINER * count), 2))
+    n, tree = len(masses), flooded(lists, masses, max(round(_FINER * count), 2))
     m = min(max(n // _ROWS_PER_BASIN, _FEWEST_BASINS), _MOST_BASINS, 1 + np.count_nonzero(tree.lengths))
     if m == 1:
         return tree

@@ -23,7 +23,8 @@ from clustering.summaries.summary import Summary
 
 _ROWS, _ROWS_PER_CLUSTER = 4_000, 40
 MOST_KS, LARGEST_K = 200, 2_000  # each k is a fit; and the summary, whose pairs are all scored, grows with k
-_RUNNERS_UP = 2
+_RUNNERS_UP, _LISTED_SHARES = 2, 20
+DEFAULT_RULE = "silhouette"
 # Merging a small cluster into its neighbour hardly moves the mean silhouette, and may even raise it. So a k
 # that scores within this much of the best, and is at most this many times as large, is tied with it.
 _TIE, _TIE_REACH = 0.02, 1.25
@@ -50,10 +51,12 @@ class Choice:
     summary_rows: int
     exact: bool
     sentence: str
+    shares: dict[str, list[float]]
+    """For the best k, the runners-up and each rule's pick: the shares of the largest clusters."""
 
 
 def choose_k(
-    rows: Rows, algorithm: Algorithm, spec: AlgorithmSpec, ks: Sequence[int], seed: int, by: str = "silhouette"
+    rows: Rows, algorithm: Algorithm, spec: AlgorithmSpec, ks: Sequence[int], seed: int, by: str = DEFAULT_RULE
 ) -> Choice:
     asked = _checked(ks, spec, by)
     metric, size = Metric.of(spec, rows), max(_ROWS, _ROWS_PER_CLUSTER * asked[-1])
@@ -96,6 +99,8 @@ def choose_k(
     best = _settle_tie(ranked[0], ks, found) if by == "silhouette" else ranked[0]
     others = [k for k in ranked if k != best][:_RUNNERS_UP]
     at_edge = len(ks) > 1 and (best == asked[-1] < distinct or best == asked[0] > 2)
+    picks = {rule: ranked[0] for rule, ranked in rankings.items()}
+    shown = {k: np.bincount(labelings[ks.index(k)], scored.w) for k in (best, *others, *picks.values())}
     return Choice(
         best,
         by,
@@ -103,11 +108,12 @@ def choose_k(
         at_edge,
         ks,
         {name: [finite(value) for value in values] for name, values in found.items()},
-        {rule: ranked[0] for rule, ranked in rankings.items()},
+        picks,
         max(round(math.sqrt(rows.n_rows / 2)), 1),
         len(scored),
         exact,
         _sentence(best, others, by, ks, at_edge, tied=best != ranked[0]),
+        {str(k): np.sort(w / w.sum())[::-1][:_LISTED_SHARES].tolist() for k, w in shown.items()},
     )
 
 

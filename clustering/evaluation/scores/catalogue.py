@@ -1,6 +1,7 @@
 """Every score by its name in `metrics.json`, and whether higher is better. Imports nothing heavy."""
 
 from clustering.errors import InputError
+from clustering.spec import AlgorithmSpec
 
 INTERNAL: dict[str, bool] = {
     "sse": False,
@@ -23,6 +24,16 @@ CHOICE_RULES: dict[str, str] = {
     **{name: name for name in ("silhouette", "calinski_harabasz", "gap", "stability", "bic")},
     **{f"elbow_{name}": name for name in ("sse", "max_variance", "max_diameter")},
 }
+_ON_MEANS = ("sse", "max_variance", "calinski_harabasz")
+
+
+def unfit_for(rule: str, spec: AlgorithmSpec) -> str | None:
+    """Why a rule can't choose k for these settings, if it can't."""
+    if rule == "bic" and not (rule in spec.figures or (spec.chooses and spec.traits.straight)):
+        return "needs a likelihood. Use gaussian_mixture, or another rule"
+    if CHOICE_RULES[rule] in _ON_MEANS and not spec.traits.has_means:
+        return f"needs means, and the {spec.metric_name} metric has none. Use silhouette, stability or gap"
+    return None
 
 
 class UndefinedScore(InputError):

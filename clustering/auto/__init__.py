@@ -1,0 +1,1 @@
+"""Choosing the algorithm and the number of clusters."""

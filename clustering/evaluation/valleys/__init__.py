@@ -1,0 +1,1 @@
+"""Whether a valley parts each cluster from its neighbours."""
