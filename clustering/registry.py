@@ -32,6 +32,7 @@ class Entry(NamedTuple):
 ALGORITHMS = {
     entry.name: entry
     for entry in (
+        Entry("auto", "auto", "AutoClustering"),
         Entry("kmeans", "kmeans", "KMeans"),
         Entry("minibatch_kmeans", "kmeans", "MiniBatchKMeans"),
         Entry("bisecting_kmeans", "kmeans", "BisectingKMeans"),

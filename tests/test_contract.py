@@ -19,7 +19,7 @@ from clustering.blocks import Runtime
 from clustering.registry import ALGORITHMS
 from clustering.stored import flatten, restore
 
-RANDOMISED = {"kmeans", "minibatch_kmeans", "bisecting_kmeans", "kmedoids", "gaussian_mixture"}
+RANDOMISED = {"auto", "kmeans", "minibatch_kmeans", "bisecting_kmeans", "kmedoids", "gaussian_mixture"}
 WITH_K = [name for name, entry in ALGORITHMS.items() if entry.spec.count_field]
 DENSITY = {
     "dbscan": {"eps": 0.8},

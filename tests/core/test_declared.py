@@ -54,7 +54,8 @@ def test_only_their_own_package_knows_metrics_by_name():
 
 def test_only_its_own_package_knows_an_algorithm_by_name():
     def foreign(path):
-        return {e.name for e in ALGORITHMS.values() if not path.startswith(f"clustering/{e.package}/")}
+        named = (e for e in ALGORITHMS.values() if not e.spec.chooses)  # many settings can be "auto" too
+        return {e.name for e in named if not path.startswith(f"clustering/{e.package}/")}
 
     assert faults(foreign) == []
 

@@ -5,11 +5,14 @@ from typing import Annotated, Any, ClassVar, Literal, Self, Union
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, create_model, model_validator
 
+from clustering.auto.specs import AUTO_RANGE
+from clustering.evaluation.scores.catalogue import CHOICE_RULES, unfit_for
 from clustering.registry import ALGORITHMS, Entry
 from clustering.spec import AlgorithmSpec, Spec
 
-DEFAULT_ALGORITHM = "kmeans"
-AUTO_RANGE = (2, 50)
+DEFAULT_ALGORITHM = "auto"
+PLAIN_ALGORITHM = "kmeans"  # of a job that names none, but gives settings that only this has
+Rule: Any = Literal[*CHOICE_RULES]
 MAX_SWEEP = 200  # values of k in a range; each is a fit and a silhouette on the summary
 
 
@@ -20,6 +23,8 @@ class KRange(Spec):
 
     min: int = Field(AUTO_RANGE[0], ge=1)
     max: int = Field(AUTO_RANGE[1], ge=2)
+    by: Rule | None = Field(None, exclude_if=lambda rule: rule is None)
+    """The rule that picks k. By default the silhouette."""
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:
@@ -33,11 +38,23 @@ class Cluster(Spec):
 
     entry: ClassVar[Entry]
 
+    @staticmethod
+    def of(entry: Entry, spec: AlgorithmSpec) -> "Cluster":
+        values = spec.model_dump()
+        if spec.count_field:
+            values["n_clusters"] = values.pop(spec.count_field)
+        return MODELS[entry.name].model_validate(values)
+
+    @property
+    def rule(self) -> str | None:
+        """The one by which the job asks for k to be chosen."""
+        return getattr(getattr(self, "n_clusters", None), "by", None)
+
     @property
     def ks(self) -> range | None:
         """The values of k to choose from, if there is a choice."""
         count = getattr(self, "n_clusters", None)
-        count = KRange() if count == "auto" else count
+        count = KRange() if count == "auto" and not self.entry.spec.chooses else count
         return range(count.min, count.max + 1) if isinstance(count, KRange) else None
 
     @property
@@ -45,7 +62,8 @@ class Cluster(Spec):
         """The library's parameters. Where k is yet to be chosen, it is the range's largest."""
         values = {name: value for name, value in self if name not in ("algorithm", "n_clusters")}
         if count_field := self.entry.spec.count_field:
-            values[count_field] = self.ks[-1] if self.ks else getattr(self, "n_clusters")  # noqa: B009
+            count = getattr(self, "n_clusters")  # noqa: B009
+            values[count_field] = self.ks[-1] if self.ks else None if count == "auto" else count
         return self.entry.spec(**values)
 
     @property
@@ -95,6 +113,8 @@ class Cluster(Spec):
             raise ValueError(
                 f"{name}: {fault['msg']}" if name else fault["msg"].removeprefix("Value error, ")
             ) from None
+        if self.rule and (lacks := unfit_for(self.rule, self.spec)):
+            raise ValueError(f"n_clusters.by is {self.rule}, which {lacks}")
         return self
 
 
@@ -103,7 +123,8 @@ def _derive(entry: Entry) -> type[Cluster]:
     fields: dict[str, Any] = {"algorithm": (Literal[entry.name], entry.name)}
     for name, declared in spec.model_fields.items():
         if name == spec.count_field:
-            text = "The number of clusters, a range to choose from, or `auto` ({} to {}).".format(*AUTO_RANGE)
+            text = "The number of clusters, `auto` ({} to {}), or a range, with a rule `by` which to choose."
+            text = text.format(*AUTO_RANGE)
             count = Annotated[int, Field(ge=1, strict=True)] | KRange | Literal["auto"]
             optional = type(None) in getattr(declared.annotation, "__args__", ())
             fields["n_clusters"] = (count | None if optional else count, Field("auto", description=text))
@@ -117,10 +138,13 @@ def _derive(entry: Entry) -> type[Cluster]:
 
 
 def _with_algorithm(value: Any) -> Any:
-    return {"algorithm": DEFAULT_ALGORITHM, **value} if isinstance(value, dict) else value
+    if not isinstance(value, dict) or "algorithm" in value:
+        return value
+    return {"algorithm": PLAIN_ALGORITHM if value.keys() & PLAIN_KEYS else DEFAULT_ALGORITHM, **value}
 
 
 MODELS = {name: _derive(entry) for name, entry in ALGORITHMS.items()}
+PLAIN_KEYS = sorted(MODELS[PLAIN_ALGORITHM].model_fields.keys() - MODELS[DEFAULT_ALGORITHM].model_fields.keys())
 globals().update(MODELS)  # so that pickle finds them
 AnyCluster: Any = Annotated[
     Union[tuple(MODELS.values())],  # noqa: UP007

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from covey.errors import InputError
+from covey.job.cluster import DEFAULT_ALGORITHM
 from covey.job.loading import JOB_SUFFIXES, build_job, data_name, read_job
 from covey.job.schema import Job
 
@@ -37,4 +38,6 @@ def _merged(key: str, own: Any, given: Any) -> Any:
         return given
     if key == "cluster" and given.get("algorithm", own.get("algorithm")) != own.get("algorithm"):
         return given  # one algorithm's settings mean nothing to another
+    if key == "cluster" and own.get("algorithm") == DEFAULT_ALGORITHM:  # so that k-means' keys imply it
+        own = {name: value for name, value in own.items() if name != "algorithm"}
     return own | given

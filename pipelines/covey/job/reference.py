@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from covey.job.checks import FIGURES, BaseChecks, location
-from covey.job.cluster import DEFAULT_ALGORITHM, MODELS
+from covey.job.cluster import DEFAULT_ALGORITHM, MODELS, PLAIN_ALGORITHM, PLAIN_KEYS
 from covey.job.schema import Job
 
 _SECTIONS = {
@@ -32,8 +32,9 @@ def editor_schema() -> dict[str, Any]:
     definitions = schema["$defs"]
     for name, key in (("Input", "path"), ("Export", "path"), ("ColumnSpec", "type")):
         definitions[name] = {"anyOf": [definitions[name]["properties"][key], definitions[name]]}
-    for name in MODELS.keys() - {DEFAULT_ALGORITHM}:
+    for name in MODELS.keys() - {DEFAULT_ALGORITHM, PLAIN_ALGORITHM}:
         definitions[name]["required"] = ["algorithm"]
+    definitions[PLAIN_ALGORITHM]["anyOf"] = [{"required": [key]} for key in ("algorithm", *PLAIN_KEYS)]
     schema["properties"]["names"] = {"type": "object", "additionalProperties": {"type": "string"}}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
@@ -65,7 +66,8 @@ def reference_page() -> str:
         "",
         "## `cluster`",
         "",
-        "`algorithm` names one of these, and is `kmeans` if omitted. The other keys are that algorithm's.",
+        "`algorithm` names one of these, and the other keys are that algorithm's. If omitted, it is `auto`; or",
+        "`kmeans`, where a key such as `n_init` is given that `auto` lacks.",
     ]
     for name in MODELS:
         lines += _table(f"### `{name}`", definitions[name])
@@ -96,7 +98,7 @@ def _values(field: dict[str, Any]) -> list[str]:
     if "enum" in field or "const" in field:
         return [", ".join(f"`{value}`" for value in field.get("enum") or [field["const"]])]
     if "$ref" in field:
-        return ["`{min, max}`" if field["$ref"].endswith("KRange") else "mapping"]
+        return ["`{min, max, by}`" if field["$ref"].endswith("KRange") else "mapping"]
     kind = field.get("type", "null")
     bounds = " and ".join(f"{sign} {field[key]:,.10g}" for key, sign in _BOUNDS.items() if key in field)
     return (

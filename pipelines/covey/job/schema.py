@@ -42,7 +42,7 @@ class Job(Spec):
     output: str | None = Field(None, min_length=1)
     """The folder for runs, local or an fsspec URL."""
     cluster: Clusters | None = Field(None, json_schema_extra={"position": -1})  # first in Prefect's form
-    """The algorithm and its settings, or a list of them to compare. By default k-means, with k chosen."""
+    """The algorithm and its settings, or a list of them to compare. By default both it and k are chosen."""
     choose_by: ScoreName | None = None
     """With a list under `cluster`: publish the best by this score. By default the first is published."""
     model: str | None = None

@@ -2,11 +2,11 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clustering.evaluation.choose_k.choice import choose_k
+from clustering.evaluation.choose_k.choice import DEFAULT_RULE, choose_k
 from clustering.evaluation.scores.catalogue import EXTERNAL, INTERNAL
 from clustering.evaluation.scores.evaluate import evaluate
 from clustering.metrics.metric import Metric
@@ -24,6 +24,9 @@ from covey.stages.labelling import label_rows
 from covey.stages.stage import stage
 from covey.stages.values import Fitted, Outcome, Prepared
 from covey.stores.filesystem import explained
+
+if TYPE_CHECKING:
+    from covey.stages.automatic import Automatic
 
 
 @stage
@@ -63,13 +66,16 @@ def _stored_outcome(stored: RunModel, cut: int | None) -> Outcome:
 
 
 def _fit_candidates(prepared: Prepared, attempt: int) -> Outcome:
-    candidates, lineage = prepared.job.candidates, Lineage(prepared)
-    fits, choices, settings = [], [], []
-    for candidate in candidates:
+    candidates, lineage = list(prepared.job.candidates), Lineage(prepared)
+    fits, choices, settings, selections = [], [], [], []
+    for i, asked in enumerate(prepared.job.candidates):
+        candidate, automatic = _settled(prepared, asked, lineage)
+        candidates[i] = candidate
         spec, choice = _choose(prepared, candidate)
         fits.append(fit := _fit(prepared, candidate, spec, lineage, attempt))
         choices.append(choice)
         settings.append(candidate.written(**fit.resolved, **({"n_clusters": spec.k} if choice else {})))
+        selections.append(automatic and automatic.account(fit, settings[-1]))
     comparison = list(map(partial(_scores, prepared), candidates, settings, fits)) if len(fits) > 1 else None
     chosen = _best(prepared, comparison) if comparison else 0
     fit = fits[chosen]
@@ -88,8 +94,23 @@ def _fit_candidates(prepared: Prepared, attempt: int) -> Outcome:
         list(fit.pictures),
         choices[chosen],
         comparison and [entry | {"published": i == chosen} for i, entry in enumerate(comparison)],
+        selection=selections[chosen],
     )
     return lineage.numbered(outcome)
+
+
+def _settled(prepared: Prepared, asked: Cluster, lineage: Lineage) -> "tuple[Cluster, Automatic | None]":
+    """The entry itself, or what `auto` puts in its place."""
+    if not asked.entry.spec.chooses:
+        return asked, None
+    from covey.stages.automatic import Automatic, for_rule
+
+    if asked.rule:
+        return for_rule(asked), None
+    if asked.ks and asked.ks[0] > 2:
+        _require_distinct(prepared, asked.ks[0], "cluster.n_clusters.min")
+    automatic = Automatic(prepared, asked, lineage)
+    return automatic.winner, automatic
 
 
 def _choose(prepared: Prepared, candidate: Cluster) -> tuple[AlgorithmSpec, dict[str, Any] | None]:
@@ -98,7 +119,14 @@ def _choose(prepared: Prepared, candidate: Cluster) -> tuple[AlgorithmSpec, dict
         return candidate.spec, None
     if ks[0] > 2:
         _require_distinct(prepared, ks[0], "cluster.n_clusters.min")
-    choice = choose_k(prepared.rows, candidate.entry.algorithm, candidate.spec, ks, prepared.job.seed)
+    choice = choose_k(
+        prepared.rows,
+        candidate.entry.algorithm,
+        candidate.spec,
+        ks,
+        prepared.job.seed,
+        candidate.rule or DEFAULT_RULE,
+    )
     log.info("%s", choice.sentence)
     return candidate.spec.with_k(choice.best), asdict(choice)
 
