@@ -10,7 +10,7 @@ from clustering.spec import Spec
 
 FRAME = "<frame>"
 """The path of an input that was given from Python."""
-Format = Literal["parquet", "csv", "jsonl", "xlsx", "npy", "delta", "iceberg"]
+Format = Literal["parquet", "csv", "jsonl", "xlsx", "npy", "npz", "delta", "iceberg"]
 DATABASE = re.compile(r"(postgres(ql)?(\+\w+)?|sqlite)://|env:\w+$")
 _SQLITE = "sqlite:///"
 

@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from clustering.blocks import spans
+from clustering.blocks.sparse import is_sparse
+from clustering.features.sparse_cells import as_cells
 from covey.errors import InputError
 from covey.sources.chunks import CHUNK_VALUES, Chunk, Part, Request, Source, blaming
 from covey.sources.files import File
@@ -41,7 +43,9 @@ class ArraySource(Source):
             return matrix_table(x.reshape((hi - lo, d), order="F" if self.by_column else "C")).select(names)
 
 
-def matrix_table(x: np.ndarray) -> pa.Table:
+def matrix_table(x: Any) -> pa.Table:
+    if is_sparse(x):
+        return pa.table({"vector": as_cells(x)})
     x = x.astype(x.dtype.newbyteorder("="), copy=False)
     if x.dtype.names:
         return pa.table({name: x[name][:, 0] for name in x.dtype.names})

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustering.blocks import Blocks
+from clustering.features.sparse_cells import is_sparse_type, mean_values
 from covey.errors import InputError, StorageError
 from covey.job.source import Input
 from covey.sources.cells import Evidence, Want, examine, tidy
@@ -183,6 +184,8 @@ def _call(task: Callable[[], Any]) -> Any:
 
 
 def _width(column: pa.ChunkedArray) -> float:
+    if is_sparse_type(column.type):
+        return max(2 * mean_values(column), 8 * TEXT_WIDTH)  # it becomes about so many features
     if is_list(column.type):
         return pc.max(pc.list_value_length(column)).as_py() or 1
     if pa.types.is_dictionary(column.type):

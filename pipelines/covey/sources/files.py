@@ -24,6 +24,7 @@ _EXTENSIONS: dict[Format, tuple[str, ...]] = {
     "jsonl": ("jsonl", "ndjson", "json"),
     "xlsx": ("xlsx", "xlsm", "xls", "ods"),
     "npy": ("npy",),
+    "npz": ("npz",),
 }
 _FORMATS = {extension: name for name, extensions in _EXTENSIONS.items() for extension in extensions}
 _STAMPS = ("ETag", "LastModified", "mtime", "created", "ino", "generation", "etag")

@@ -12,6 +12,7 @@ from dask.base import is_dask_collection
 from clustering.blocks import spans
 from clustering.blocks.arrays import blocks_of
 from clustering.blocks.schedulers import cluster_client
+from clustering.blocks.sparse import is_sparse
 from covey.errors import InputError
 from covey.job.source import FRAME
 from covey.sources.arrays import matrix_table
@@ -39,8 +40,8 @@ class FrameSource(Source):
         frame = self.frame
         if is_dask_collection(frame):  # computed once, since a graph need not give the same rows twice
             parts = blocks_of(frame.optimize() if hasattr(frame, "columns") else frame.rechunk({1: -1}))
-            return [chunk for own in parts.map(_chunks, request, True).collect() for chunk in own]
-        return [*_chunks(frame, request, bool(cluster_client()))]
+            return [chunk for own in parts.map(chunks_of_part, request, True).collect() for chunk in own]
+        return [*chunks_of_part(frame, request, bool(cluster_client()))]
 
 
 def open_frame(file: File, frame: Any, named: Collection[str] = ()) -> FrameSource:
@@ -56,17 +57,19 @@ def open_frame(file: File, frame: Any, named: Collection[str] = ()) -> FrameSour
     if hasattr(frame, "__arrow_c_stream__"):
         frame = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
         return FrameSource(file, frame.schema.names, frame)
-    if not (isinstance(frame, np.ndarray) or is_dask_collection(frame)):
+    if not (isinstance(frame, np.ndarray) or is_dask_collection(frame) or is_sparse(frame)):
         raise InputError(f"Expected a pandas, Polars, Arrow or Dask table, not a {type(frame).__name__}.")
     frame = frame[:, None] if frame.ndim == 1 else frame
     if frame.ndim != 2 or frame.dtype.kind in "Oc" or not frame.shape[1]:
         raise InputError(
             f"The array holds {frame.dtype} in shape {frame.shape}. Give numbers, as rows by columns."
         )
+    if is_sparse(frame):
+        return FrameSource(file, ["vector"], frame)
     return FrameSource(file, matrix_table(np.empty((0, frame.shape[1]), frame.dtype)).schema.names, frame)
 
 
-def _chunks(part: Any, request: Request, spill: bool) -> list[Chunk]:
+def chunks_of_part(part: Any, request: Request, spill: bool) -> list[Chunk]:
     """With `spill` in scratch, for other processes to read; or else in memory."""
     table = _as_arrow(part, list(request.wanted))
     ranges = spans(len(table), int(CHUNK_VALUES / max(sum(widths_of(table).values()), 1)) + 1)

@@ -24,6 +24,7 @@ from covey.sources.fetching import fetched
 from covey.sources.files import File
 from covey.sources.frames import open_frame
 from covey.sources.iceberg import open_iceberg
+from covey.sources.npz import open_npz
 from covey.sources.parquet import open_parquet
 from covey.sources.places import places
 from covey.sources.query import columns_used, run_query
@@ -45,6 +46,7 @@ _OPENERS: dict[str, Opener] = {
     "jsonl": open_text,
     "xlsx": open_sheet,
     "npy": open_npy,
+    "npz": open_npz,
 }
 _OPENERS_ON_DRIVER: dict[str, Opener] = {
     "delta": open_delta,
