@@ -1,5 +1,7 @@
 """A job with no `columns`, on tables as they come."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ import yaml
 from sklearn.metrics import adjusted_rand_score
 
 import covey
-from tests.pipelines.support import Stored
+from tests.pipelines.support import ROOT, Stored
 
 KMEANS = {"algorithm": "kmeans", "n_clusters": 3}
 
@@ -77,3 +79,24 @@ def test_density_methods_are_not_cut_by_a_category(algorithm):
     assert (
         adjusted_rand_score(truth, covey.run(frame, cluster={"algorithm": algorithm}).labels()["cluster"]) > 0.9
     )
+
+
+@pytest.mark.parametrize(
+    ("spelling", "query", "is_id"),
+    [("N{}XA", None, True), ("{}@example.org", None, False), ("{}@example.org", "SELECT * FROM input", True)],
+)
+def test_a_first_column_of_codes_is_the_id_but_addresses_only_from_a_query(tmp_path, spelling, query, is_id):
+    who = [spelling.format(i) for i in (0, *range(59))]
+    pd.DataFrame({"who": who, "a": np.arange(60) % 3 + 0.5}).to_parquet(path := tmp_path / "rows.parquet")
+    labels = covey.run(path, input={"query": query} if query else {}, cluster=KMEANS).labels()
+    assert ("who" in labels) == is_id
+
+
+def test_a_refit_of_a_released_output_keeps_its_columns(tmp_path):
+    fixtures = ROOT / "tests/fixtures/format-1"
+    shutil.copytree(fixtures / "kmeans", out := tmp_path / "out")
+    before = covey.load_model(out).stored
+    source = {"path": str(fixtures / "rows.csv"), "id": before.source["id"]}
+    after = covey.run({"name": before.job, "input": source, "output": str(out), "cluster": KMEANS}).model.stored
+    for name in ("a", "b", "c", "shop", "spend"):
+        assert after.preparation.columns[name] == before.preparation.columns[name]

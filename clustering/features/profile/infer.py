@@ -20,6 +20,7 @@ _LEAST_REPEATS = 2  # and a value recurs on average: in a short table any 20 val
 _FEW_LABELS = 10  # so few values are categories if any of them recurs
 _FEWEST_KEYED_ROWS = 20  # fewer consecutive integers may well be measurements
 _KEY_SLACK = 1.05  # a key's range over its count: a few rows may have been deleted
+_NEARLY_ALL = 0.9  # of a key's rows hold a value of their own
 _EXPECTED_REPEATS = 16  # measurements that should share this many values by chance, and share none, are a key
 _LONG_NUMBER = 10**8  # distinct whole numbers from here on, all of one length, are accounts, phones or times
 _MOST_LISTS = 0.9  # lists are vectors, with some faulty, if this share of them has one length
@@ -87,11 +88,7 @@ def _decide_text(name: str, column: ColumnProfile, profile: Profile, metric: str
     seen, complete, present = categories.seen, categories.complete, profile.n_rows - column.missing
     if complete and len(seen) == 1:
         return Decision(name, None, _constant(column), role="blank")
-    if (
-        not (column.missing or present < 3)
-        and set(column.categories.rows) == {1}
-        and _spelt_like_keys(name, seen)
-    ):
+    if tells_rows_apart(column, profile) and _spelt_like_keys(name, seen, name == next(iter(profile.columns))):
         return Decision(name, None, "distinct codes", role="key")
     if names.names_a_key(name) and len(seen) > 2:
         return Decision(name, None, "text, named like a key", "to use it, list it as nominal")
@@ -111,9 +108,19 @@ def _decide_text(name: str, column: ColumnProfile, profile: Profile, metric: str
     return _use(name, "nominal", f"text with {count}")
 
 
-def _spelt_like_keys(name: str, values: Iterable[str]) -> bool:
+def tells_rows_apart(column: ColumnProfile, profile: Profile) -> bool:
+    """But for a few repeats and blanks, as a real key has."""
+    if profile.n_rows - column.missing < max(_NEARLY_ALL * profile.n_rows, 3):
+        return False
+    if column.kind == "text" and column.categories:
+        return len(rows := column.categories.rows) >= _NEARLY_ALL * sum(rows) > 0
+    return column.distribution is not None and column.distribution.unique_share >= _NEARLY_ALL
+
+
+def _spelt_like_keys(name: str, values: Iterable[str], first: bool) -> bool:
     """Names and e-mail addresses are distinct too, but nobody asked for them to be copied to the labels."""
-    return names.names_a_key(name) or all(re.fullmatch(r"[A-Za-z]{0,6}[-_]?\d[-\d]*", text) for text in values)
+    pattern = r"(?=.*\d)[-\w]+|[A-Z]+" if first else r"[A-Za-z]{0,6}[-_]?\d[-\d]*"
+    return names.names_a_key(name) or all(re.fullmatch(pattern, text) for text in values)
 
 
 def _key_or_code(name: str, column: ColumnProfile, profile: Profile) -> Decision | None:
@@ -121,11 +128,11 @@ def _key_or_code(name: str, column: ColumnProfile, profile: Profile) -> Decision
     if found is None or sample is None or not sample.whole:
         return None
     rows, distinct = profile.n_rows - column.missing, sample.unique_share == 1
-    role: Role = "key" if distinct and not column.missing else None
+    role: Role = "key" if tells_rows_apart(column, profile) else None
     if names.names_the_rows(name) and (distinct or name.startswith("Unnamed") or not name.strip()):
         return Decision(name, None, "row numbers")
     if names.names_a_key(name) or (distinct and names.names_a_serial(name)):
-        return Decision(name, None, _NAMED_KEY, None if distinct else "to use it, list it as nominal", role)
+        return Decision(name, None, _NAMED_KEY, None if role else "to use it, list it as nominal", role)
     width = 2 * (found.quartiles[2] - found.quartiles[0])  # as if spread evenly
     crowded = sample.size**2 / 2 >= _EXPECTED_REPEATS * width
     if distinct and rows >= _FEWEST_KEYED_ROWS:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from clustering.features.evidence.categories import Tolerance
 from clustering.features.evidence.decide import Aim, Previous, decide_columns
 from clustering.features.evidence.values import Survey
-from clustering.features.profile.infer import Decision
+from clustering.features.profile.infer import Decision, tells_rows_apart
 from clustering.features.profile.names import names_a_key
 from clustering.registry import ALGORITHMS
 from covey.errors import InputError
@@ -31,7 +31,12 @@ def infer(ingested: Ingested, survey: Survey) -> list[Decision]:
         note(str(decision.remark))
     if more := [decision.name for decision in remarked[_NOTED_COLUMNS:]]:
         note(f"{len(more):,} more columns have sentinels or wild values, such as {more[0]}.")
-    keys = [d.name for d in decisions if d.role == "key" and d.name not in (*LABEL_COLUMNS, "name")]
+    keys, first = [d.name for d in decisions if d.role == "key"], decisions[0]
+    column = survey.profile.columns[first.name]
+    # A query's first column is what it groups by, whatever that holds, and its row numbers mean nothing.
+    if ingested.job.input.query and not first.spec and tells_rows_apart(column, survey.profile):
+        keys.insert(0, first.name)
+    keys = [name for name in keys if name not in (*LABEL_COLUMNS, "name")]
     key = None if ingested.job.input.id else max(keys, key=names_a_key, default=None)
     return [
         d._replace(reason=f"{d.reason}; copied to the labels as their id", role="key")
