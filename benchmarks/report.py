@@ -26,7 +26,10 @@ def drawing(scale):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(scale(20_000, 200), 8))).add_prefix("c")
     for k in scale((6, 30, 3_000), (3,)):
         with mock.patch.object(publish, "render_report", wraps=publish.render_report) as spy:
-            covey.run(frame, cluster={"algorithm": "kmeans", "n_clusters": k, "init": "random", "n_init": 1})
+            covey.run(
+                frame,
+                cluster={"algorithm": "kmeans", "n_clusters": k, "init": "random", "n_init": 1, "max_iter": 2},
+            )
         done = subprocess.run(
             [sys.executable, "-c", DRAW],
             input=pickle.dumps(spy.call_args.args),

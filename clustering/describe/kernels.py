@@ -6,20 +6,20 @@ from clustering.jit import Array, jit
 
 
 @jit
-def add_by_group(tile: Array, groups: Array, w: Array, sums: Array, absent: Array, marks: Array) -> None:
-    """Add a tile (columns, rows) into `sums` and `absent` (columns, groups): of w x, and of w without an x.
+def add_by_group(values: Array, groups: Array, w: Array, sums: Array, absent: Array, marks: Array) -> None:
+    """Add a column's values into `sums` and `absent` (groups,): of w x, and of w where there is no x.
 
-    `marks` (columns, 2) counts the values below zero, and those that are neither 0 nor 1.
+    An empty w counts each row once. `marks` (2,) counts the negative values, and those other than 0 and 1.
     """
-    for f in range(len(tile)):
-        values, own, negative, other = tile[f], sums[f], 0, 0
-        for i in range(len(values)):
-            value, group = np.float64(values[i]), np.uint32(groups[i])
-            if value - value == 0:
-                own[group] += w[i] * value
-                negative += value < 0
-                other += (value != 0) & (value != 1)
-            else:
-                absent[f, group] += w[i]
-        marks[f, 0] += negative
-        marks[f, 1] += other
+    negative = other = 0
+    for i in range(len(values)):
+        value, group = np.float64(values[i]), np.uint32(groups[i])
+        weight = w[i] if len(w) else 1.0
+        if value - value == 0:
+            sums[group] += weight * value
+            negative += value < 0
+            other += (value != 0) & (value != 1)
+        else:
+            absent[group] += weight
+    marks[0] += negative
+    marks[1] += other

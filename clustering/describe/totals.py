@@ -52,7 +52,7 @@ class Cells(NamedTuple):
 def gather_totals(
     table: pa.Table,
     labels: Array,
-    w: Array,
+    w: Array | None,
     n_clusters: int,
     names: Sequence[str],
     categorical: Collection[str],
@@ -60,14 +60,22 @@ def gather_totals(
     """One block's share, for those of the named columns that hold numbers, flags or text."""
     kinds = {name: _kind(table.schema.field(name).type, name in categorical) for name in names}
     summed = [name for name in names if kinds[name] == "number"]
-    groups, w = np.where(labels < 0, n_clusters, labels).astype(np.int32), np.require(w, np.float64, "CW")
+    groups = labels.astype(np.int32)
+    groups[labels < 0] = n_clusters
+    weights = np.empty(0) if w is None else np.require(w, np.float64, "CW")
     values, absent = np.zeros((2, len(summed), n_clusters + 1))
-    sums = Sums(np.bincount(groups, w, n_clusters + 1), values, absent, np.zeros((len(summed), 2), np.int64))
-    for lo, hi in arrow.column_groups(len(summed) if len(table) else 0):
-        for rows, tile in arrow.tiles([table[name] for name in summed[lo:hi]]):
-            add_by_group(tile, groups[rows], w[rows], *(part[lo:hi] for part in sums[1:]))
+    sums = Sums(
+        np.bincount(groups, w, n_clusters + 1).astype(float),
+        values,
+        absent,
+        np.zeros((len(summed), 2), np.int64),
+    )
+    for i, name in enumerate(summed):
+        add_by_group(_floats(table[name]), groups, weights, *(part[i] for part in sums[1:]))
     counts = {
-        name: _bounded(contingency(groups, table[name], w)) for name in names if kinds[name] == "category"
+        name: _bounded(contingency(groups, table[name], np.ones(len(groups)) if w is None else w))
+        for name in names
+        if kinds[name] == "category"
     }
     return Totals(summed, sums, counts)
 
@@ -81,6 +89,13 @@ def merge_totals(parts: list[Totals]) -> Totals:
     return Totals(
         first.summed, add([part.sums for part in parts]), {name: merged(name) for name in first.counts}
     )
+
+
+def _floats(column: pa.ChunkedArray) -> Array:
+    """Without a copy where it can be, and always read-only, so that the kernel is compiled once for a type."""
+    values = column.to_numpy() if column.type in (pa.float32(), pa.float64()) else arrow.numbers(column)
+    values.flags.writeable = False
+    return values
 
 
 def _kind(type_: pa.DataType, categorical: bool) -> str | None:

@@ -92,7 +92,7 @@ def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gat
     raw = plan.preparation.cleaned(raw if kept is None else raw.filter(kept))
     block, k = Block(x, row_weights(raw, plan.weight, start), kept_start), plan.model.n_clusters
     part = tally(block, labels, k, plan.seed, plan.metric, raw, raw[plan.truth] if plan.truth else None)
-    totals = gather_totals(raw, labels, block.weights, k, plan.totalled, plan.preparation.categorical)
+    totals = gather_totals(raw, labels, block.w, k, plan.totalled, plan.preparation.categorical)
     distances = columns.get("distance")
     if distances is not None:
         distances = np.bincount(labels + 1, distances if block.w is None else distances * block.w, k + 1)[1:]
