@@ -14,6 +14,7 @@ from clustering.describe.totals import Cells
 from clustering.evaluation.contingency import encode, sum_cells
 from clustering.features import arrow
 from clustering.features.profile.names import name_words
+from clustering.features.sparse_cells import folded
 from clustering.jit import Array
 from clustering.summaries.quantiles import group_quantiles
 
@@ -222,6 +223,8 @@ def read_column(
 ) -> NumberColumn | CategoryColumn | VectorColumn:
     column = table[name]
     kind = arrow.kind_of(column.type)
+    if kind == "sparse":
+        return VectorColumn(name, folded(column, name), np.arange(len(column)))
     if kind == "vector" and len(widths := np.setdiff1d(arrow.lengths(column), [0])) == 1:
         values = arrow.vectors(column, widths[0]).astype(np.float64)
         known = np.flatnonzero(np.isfinite(values).all(axis=1))
