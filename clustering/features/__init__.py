@@ -9,6 +9,8 @@ RECORDS = {
     "globe_column": "clustering.features.encode.encoders.Globe",
     "latent_text": "clustering.features.text.latent.Latent",
     "sentence_text": "clustering.features.text.sentences.Sentences",
+    "sparse_column": "clustering.features.reduce.sparse_column.SparseColumn",
+    "sparse_axes": "clustering.features.reduce.truncated.SparseAxes",
     "donors": "clustering.features.encode.donors.Donors",
     "preparation": "clustering.features.encode.preparation.Preparation",
     "categories": "clustering.features.profile.columns.Categories",

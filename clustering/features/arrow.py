@@ -10,9 +10,10 @@ from pyarrow import types
 
 from clustering.blocks import spans
 from clustering.errors import InputError
+from clustering.features.sparse_cells import is_sparse_type
 from clustering.jit import Array
 
-Kind = Literal["number", "bool", "time", "text", "vector", "empty", "other"]
+Kind = Literal["number", "bool", "time", "text", "vector", "sparse", "empty", "other"]
 SCALAR_KINDS = ("number", "bool", "time", "empty")
 KIND_WORDS = {
     "number": "numbers",
@@ -20,6 +21,7 @@ KIND_WORDS = {
     "time": "dates or times",
     "text": "text",
     "vector": "lists of numbers",
+    "sparse": "sparse rows",
     "empty": "no values",
     "other": "nested or binary values",
 }
@@ -45,6 +47,8 @@ def kind_of(type_: pa.DataType) -> Kind:
         return "text"
     if types.is_list(type_) or types.is_large_list(type_) or types.is_fixed_size_list(type_):
         return "vector" if kind_of(type_.value_type) in ("number", "bool") else "other"
+    if is_sparse_type(type_):
+        return "sparse"
     return "empty" if types.is_null(type_) else "other"
 
 

@@ -20,6 +20,7 @@ ColumnType = Literal[
     "latitude",
     "longitude",
     "text",
+    "sparse",
 ]
 PLACE_TYPES = ("latitude", "longitude")
 MEASURED_TYPES = ("interval", "ratio", *PLACE_TYPES)
@@ -37,7 +38,8 @@ _APPLIES_TO = {
     "unit": ("interval", "ratio", "elapsed"),
     "sentinels": MEASURED_TYPES,
     "clip": MEASURED_TYPES,
-    **dict.fromkeys(("model", "revision", "dimensions"), ("text",)),
+    **dict.fromkeys(("model", "revision"), ("text",)),
+    "dimensions": ("text", "sparse"),
 }
 
 
@@ -48,7 +50,8 @@ class ColumnSpec(Spec):
     """interval: numbers. ratio: numbers on a log scale. nominal, ordinal: categories, without and with an
     order. binary: two values. asymmetric_binary: present or absent. vector: a list of numbers. elapsed: a
     date, as days. cyclic: a date or number, as a place in a repeating period. latitude, longitude: degrees,
-    which together are a place on the Earth. text: prose, compared by its words or through a `model`."""
+    which together are a place on the Earth. text: prose, compared by its words or through a `model`. sparse:
+    the rows of a sparse matrix, compared on their main axes."""
     weight: float = Field(1.0, gt=0)
     """Multiplies the column's squared-distance term, or its Gower, Hamming or Jaccard term."""
     order: list[Value] | None = Field(None, min_length=2)
@@ -72,7 +75,7 @@ class ColumnSpec(Spec):
     revision: str | None = Field(None, min_length=1, coerce_numbers_to_str=True)
     """That model's commit, branch or tag; for a folder, its digest. The resolved job pins it."""
     dimensions: int | None = Field(None, ge=2, le=1024)
-    """The features that a text column without a model becomes. Omitted: 100."""
+    """The features that a sparse column, or a text column without a model, becomes. Omitted: 100."""
 
     @model_validator(mode="before")
     @classmethod

@@ -39,6 +39,7 @@ from clustering.features.profile.columns import (
     require_columns,
 )
 from clustering.features.profile.quantiles import exact_quantiles
+from clustering.features.reduce.sparse_column import fit_sparse_column
 from clustering.features.specs import ColumnSpec, PrepareSpec
 from clustering.features.text.encoder import TextEncoder
 from clustering.features.text.latent import DIMENSIONS, fit_latent
@@ -98,7 +99,9 @@ def fit_preparation(
     located: dict[str, Encoder] = {}
     for pair in places_among(columns) if METRICS[metric].scaled else ():
         located |= zip(pair, fit_place(pair, columns, profile), strict=True)
-    texts = {n: _fit_text(n, s, table, weight, profile) for n, s in columns.items() if s.type == "text"}
+    texts = {
+        n: _fit_text(n, s, table, weight, profile) for n, s in columns.items() if s.type in ("text", "sparse")
+    }
     columns |= {
         n: columns[n].model_copy(update={"revision": e.revision})
         for n, e in texts.items()
@@ -143,6 +146,8 @@ def fit_preparation(
 
 
 def _fit_text(name: str, spec: ColumnSpec, table: Table, weight: str | None, profile: Profile) -> TextEncoder:
+    if spec.type == "sparse":
+        return fit_sparse_column(table, name, spec.weight**0.5, spec.dimensions or DIMENSIONS, weight)
     if spec.model:
         return fit_sentences(name, spec.weight**0.5, spec.model, spec.revision)
     return fit_latent(

@@ -70,7 +70,11 @@ class Preparation:
 
     @property
     def texts(self) -> list[str]:
-        return [encoder.name for encoder in self.encoders if isinstance(encoder, TextEncoder)]
+        return [
+            encoder.name
+            for encoder in self.encoders
+            if isinstance(encoder, TextEncoder) and encoder.kind == "text"
+        ]
 
     @property
     def places(self) -> list[tuple[str, str]]:

@@ -17,6 +17,7 @@ _TYPES_OF_KIND = {
     "time": ("elapsed", "cyclic"),
     "text": (*CATEGORICAL_TYPES, "text"),
     "vector": ("vector",),
+    "sparse": ("sparse",),
     "other": (),
 }
 
@@ -42,7 +43,10 @@ def resolve(
     if METRICS[metric].geographic:
         columns = _coordinates(columns, profile)
     _check_places(columns, metric)
-    scale, vectors = prepare.scale, [name for name, spec in columns.items() if spec.type in ("vector", "text")]
+    scale, vectors = (
+        prepare.scale,
+        [name for name, spec in columns.items() if spec.type in ("vector", "text", "sparse")],
+    )
     if scale is None:
         scale = "none" if not METRICS[metric].scaled or len(vectors) == len(columns) else "zscore"
         pinned = [
@@ -83,8 +87,10 @@ def check_column(name: str, spec: ColumnSpec, column: ColumnProfile, metric: str
         raise InputError(
             f'Column "{name}" has a unit, which sets its scale, but {metric} takes none. Remove it.'
         )
-    if spec.type == "text" and not METRICS[metric].scaled:
-        raise InputError(f'Column "{name}" is text, which {metric} can\'t compare. Use euclidean or cosine.')
+    if spec.type in ("text", "sparse") and not METRICS[metric].scaled:
+        raise InputError(
+            f'Column "{name}" is {spec.type}, which {metric} can\'t compare. Use euclidean or cosine.'
+        )
     if spec.type not in (allowed := METRICS[metric].column_types or (spec.type,)):
         raise InputError(f'Column "{name}" is {spec.type}, but {metric} takes only {", ".join(allowed)}.')
     if spec.type not in (allowed := _TYPES_OF_KIND.get(column.kind, (spec.type,))):

@@ -59,6 +59,8 @@ def _decide(name: str, column: ColumnProfile, profile: Profile, metric: str) -> 
         return Decision(name, None, "no values", role="blank")
     if column.kind == "other":
         return Decision(name, None, KIND_WORDS["other"])
+    if column.kind == "sparse":
+        return _use(name, "sparse", "a sparse matrix, on its main axes")
     if column.kind == "vector" and categories:
         if categories.rows[0] < _MOST_LISTS * sum(categories.rows):
             return Decision(name, None, "lists of many lengths")
