@@ -37,3 +37,9 @@ def test_idle_threads_cost_nothing_and_only_useful_settings_are_named():
     assert Budget(0, 64, 0).needed(demand) == DRIVER_BYTES + 200 * MB
     with pytest.raises(covey.InputError, match=r"or lower compute.block_rows or compute.workers\.$"):
         Budget(DRIVER_BYTES + 150 * MB, 64, 0).allow(demand)
+
+
+def test_threads_that_are_left_open_follow_the_limit():
+    demand = Demand(task=100 * MB, all_tasks=10**12, solver=0, held=0)
+    limits = (0, DRIVER_BYTES + 350 * MB, 10**12)
+    assert [Budget(limit, 64, 0, most_threads=64).fitted(demand).threads for limit in limits] == [1, 3, 64]

@@ -1,5 +1,6 @@
 """Ids, and so names, stay on their groups, or the run is not published."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,11 @@ import pandas as pd
 import pytest
 
 import covey
+from covey.runs.history import history
+from covey.runs.ledger import reserve_ids
 from covey.runs.rollback import roll_back
 from covey.stages import bridge, keys
-from tests.pipelines.support import Stored, blobs
+from tests.pipelines.support import ROOT, Stored, blobs
 
 NAMES = {0: "Lapsed", 1: "Regular", 2: "VIP"}
 
@@ -125,3 +128,23 @@ def test_repeated_ids_are_counted_shown_and_checked(monkeypatch, counted):
         "examples": ["c0-7", "c0-9"],
     }
     assert "3 of the rows repeat an earlier row's id" in failed.value.result.report.replace("&#39;", "'")
+
+
+def test_an_output_of_format_1_has_a_history_and_goes_on(tmp_path):
+    source = min((ROOT / "tests/fixtures/format-1").glob("*/"))
+    output = str(shutil.copytree(source, tmp_path / "old"))
+    (entry,) = history(output)
+    assert (entry.status, entry.summary["next_id"]) == ("current", entry.summary["n_clusters"])
+    assert reserve_ids(output, 2, 0, "a fit") == entry.summary["n_clusters"]
+    assert roll_back(output, entry.run_date) == entry
+
+
+def test_a_few_odd_cells_in_a_yes_or_no_column_are_unseen():
+    frame = blobs().assign(member=lambda rows: np.where(rows.a > 5, "yes", "no"))
+    frame.to_csv("data.csv", index=False)
+    covey.run(
+        "data.csv", output="out", columns={"a": "interval", "member": "binary"}, cluster={"n_clusters": 2}
+    )
+    frame.loc[[3, 4, 5], "member"] = ["maybe", "unknown", "maybe"]
+    frame.to_csv("data.csv", index=False)
+    assert covey.run("data.csv", model="out").manifest["rows"]["unseen"] == {"member": 3}

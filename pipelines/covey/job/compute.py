@@ -18,7 +18,7 @@ class Compute(Spec):
     scheduler: str = "threads"
     """`threads`, `processes` (local worker processes), or a Dask scheduler's address, `tcp://host:8786`."""
     workers: int | None = Field(None, ge=1, le=1024)
-    """Local threads or processes. By default, one for each core."""
+    """Local threads or processes. By default one for each core, or as many threads as memory_limit allows."""
     worker_timeout: float = Field(120, gt=0)
     """The seconds to wait while a Dask cluster has no worker, at the start or later."""
     memory_limit: Annotated[str, AfterValidator(_size)] | None = Field(None, coerce_numbers_to_str=True)

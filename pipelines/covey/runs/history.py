@@ -58,8 +58,8 @@ def entries(url: str, before: str | None = None) -> Iterator[Entry]:
             status = "rolled back"
         if before is None or run_id < before:
             summary = manifest.get("summary") or _stored_summary(output.run(run_id))
-            times = (manifest[key] for key in ("run_date", "started", "finished"))
-            yield Entry(run_id, output.run(run_id), *times, status, summary)  # type: ignore[call-arg]
+            times = {key: manifest[key] for key in ("run_date", "started", "finished")}
+            yield Entry(run_id, output.run(run_id), status=status, summary=summary, **times)
 
 
 def status_of(manifest: Mapping[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from dask.system import CPU_COUNT
 
 from clustering.blocks import Runtime
 from covey.job.compute import Compute
-from covey.stages.memory import Budget
+from covey.stages.memory import READING, Budget
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _USABLE_SHARE = 0.7  # of a worker's memory: beyond this, Dask spills and pauses
@@ -32,7 +33,9 @@ def scheduler(compute: Compute, scratch: str, client: Any = None) -> Iterator[Sc
         compute.limit_bytes or machine_memory(), workers, workers * (compute.scheduler == "processes")
     )
     if not (foreign or local.processes):
-        yield Scheduler(Runtime(cache_bytes=0, scheduler="threads", workers=workers), lambda: local)
+        local = local if compute.workers else replace(local, most_threads=workers).fitted(READING)
+        threaded = Runtime(cache_bytes=0, scheduler="threads", workers=local.threads)
+        yield Scheduler(threaded, lambda: replace(local, threads=threaded.threads))
         return
     from covey.stages.processes import local_cluster
     from covey.stages.watch import Watch, connected

@@ -1,5 +1,6 @@
 """What `input.id` tells: which rows repeat an id, and which rows the previous run had too."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,10 +38,9 @@ def repeated_ids(ingested: Ingested, exact: bool) -> dict[str, Any] | None:
         return None
     table = ingested.table(*names)
     parts = -(-table.n_rows // _COUNTED_IDS)
-    merge = _Merge(table.n_rows)
-    found = [
-        table.blocks.reduce(_ids_of, merge, names, part, parts, merge) for part in range(parts if exact else 1)
-    ]
+    merge = partial(_merge, n_rows=table.n_rows)
+    counted = range(parts if exact else 1)
+    found = [table.blocks.reduce(_ids_of, merge, names, part, parts, table.n_rows) for part in counted]
     count, examples = sum(ids.repeats for ids in found) * parts // len(found), []
     if count:
         hashes = np.concatenate([ids.examples for ids in found])[:_EXAMPLES]
@@ -48,26 +48,18 @@ def repeated_ids(ingested: Ingested, exact: bool) -> dict[str, Any] | None:
     return {"rows": min(count, table.n_rows - 1), "exact": len(found) == parts, "examples": examples}
 
 
-class _Merge(NamedTuple):
-    n_rows: int
-
-    def __call__(self, parts: list[_Ids]) -> _Ids:
-        rows, hashes = (
-            sum(part.rows for part in parts),
-            np.sort(np.concatenate([part.hashes for part in parts])),
-        )
-        again = np.flatnonzero(hashes[1:] == hashes[:-1])
-        examples = np.unique(np.concatenate([hashes[again], *(part.examples for part in parts)]))[:_EXAMPLES]
-        distinct = np.delete(hashes, again) if rows < self.n_rows else hashes[:0].copy()
-        return _Ids(rows, distinct, len(again) + sum(part.repeats for part in parts), examples)
+def _merge(parts: list[_Ids], n_rows: int) -> _Ids:
+    rows, hashes = sum(part.rows for part in parts), np.sort(np.concatenate([part.hashes for part in parts]))
+    again = np.flatnonzero(hashes[1:] == hashes[:-1])
+    examples = np.unique(np.concatenate([hashes[again], *(part.examples for part in parts)]))[:_EXAMPLES]
+    distinct = np.delete(hashes, again) if rows < n_rows else hashes[:0].copy()
+    return _Ids(rows, distinct, len(again) + sum(part.repeats for part in parts), examples.copy())
 
 
-def _ids_of(block: pa.Table, names: list[str], part: int, parts: int, merge: _Merge) -> _Ids:
+def _ids_of(block: pa.Table, names: list[str], part: int, parts: int, n_rows: int) -> _Ids:
     hashes, whole = key_hashes(block.select(names))
-    whole &= below(hashes, (part + 1) / parts)
-    return merge(
-        [_Ids(len(block), hashes[whole & ~below(hashes, part / parts) if part else whole], 0, hashes[:0])]
-    )
+    own = hashes[whole & (hashes % np.uint64(parts) == part)]
+    return _merge([_Ids(len(block), own, 0, own[:0])], n_rows)
 
 
 def _spell(block: pa.Table, names: list[str], wanted: Array) -> list[str]:

@@ -1,7 +1,7 @@
 """A job's memory against its limit. What is left goes to caches."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from covey.errors import InputError
@@ -29,6 +29,10 @@ class Demand(NamedTuple):
         return max(self.held + passes, self.solver + int(_HELD_IN_FIT * self.held))
 
 
+READING = Demand(task=128 * MB, all_tasks=2**62, solver=0, held=0)
+"""Parsing a piece of text, or streaming a row group, before the input's shape is known."""
+
+
 @dataclass(frozen=True)
 class Budget:
     limit: int
@@ -38,6 +42,15 @@ class Budget:
     """Worker processes; 0 where the driver's own threads do the work."""
     driver_limit: int | None = None
     """For a remote cluster: the memory of the machine that the solver runs on."""
+    most_threads: int | None = None
+    """Where the job leaves the number of threads open: the cores."""
+
+    def fitted(self, demand: Demand) -> "Budget":
+        """With as many threads as the limit has room for, if that is left open. No result follows them."""
+        if self.most_threads is None:
+            return self
+        choices = (replace(self, threads=threads) for threads in range(self.most_threads, 0, -1))
+        return next(choice for choice in choices if choice.threads == 1 or choice.needed(demand) <= self.limit)
 
     def require_start(self) -> None:
         """Before worker processes are started, which alone might break the limit."""

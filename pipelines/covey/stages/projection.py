@@ -13,6 +13,7 @@ _READ_COPIES = 1.5  # a decoded chunk, and its compressed pages
 _BLOCK_COPIES = 3  # a prepared block, and a kernel's temporaries
 _ROW_BYTES = 64  # a row's labels, distances and random numbers
 _SAMPLE_ROWS, _SAMPLE_VALUES, _SAMPLE_COPIES = 20_000, 2**22, 4  # of profiles and scores, raw and prepared
+_LABEL_BYTES = 56  # for each row, where the labels are returned in memory
 _COLUMN_BYTES = 100_000  # a column's profile, settings and figures
 
 
@@ -27,17 +28,18 @@ class _Shape(NamedTuple):
 
 def require_room(ingested: Ingested) -> None:
     """Before the profile. If not even that fits, the refusal still gives the whole job's need."""
-    budget, rows = ingested.run.workspace.budget, ingested.n_rows
-    if budget.needed(_demand(ingested, _Shape(rows, 0, 0, ingested.dataset.block_rows), [])) > budget.limit:
+    demand = _demand(ingested, _Shape(ingested.n_rows, 0, 0, ingested.dataset.block_rows), [])
+    if (budget := ingested.run.workspace.budget_for(demand)).needed(demand) > budget.limit:
         shape = _widest_shape(ingested)
         budget.allow(_demand(ingested, shape, _costs(ingested, shape)))
 
 
 def project(ingested: Ingested, rows: Rows) -> dict[str, int]:
-    budget, features = ingested.run.workspace.budget, ingested.job.features
+    features = ingested.job.features
     shape = _Shape(rows.n_rows, rows.n_features, rows.nbytes / rows.n_rows, max(rows.sizes))
     costs = _costs(ingested, shape)
     demand, steps = _demand(ingested, shape, costs), bool(features.select) + bool(features.extract)
+    budget = ingested.run.workspace.budget_for(demand)
     return {
         "needed_bytes": budget.needed(demand),
         "limit_bytes": budget.limit,
@@ -66,6 +68,7 @@ def _demand(ingested: Ingested, shape: _Shape, costs: list[Cost]) -> Demand:
     held = _SAMPLE_COPIES * min(min(shape.rows, _SAMPLE_ROWS) * row, 8 * _SAMPLE_VALUES) + _COLUMN_BYTES * len(
         names
     )
+    held += 0 if ingested.job.output else _LABEL_BYTES * dataset.n_rows
     matrix = int(2 * shape.rows * shape.row_bytes) if ingested.matrix else 0
     solver = max((cost.solver_bytes for cost in costs), default=0)
     return Demand(int(task), int(all_tasks), solver + matrix, int(held) + matrix)

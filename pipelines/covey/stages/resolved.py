@@ -51,7 +51,7 @@ def planned_job(prepared: Prepared, job: Job) -> str:
 
 
 def _with_columns(prepared: Prepared, job: Job) -> dict[str, Any]:
-    values = job.written() | {"name": job.name, "seed": job.seed}
+    values: dict[str, Any] = job.written() | {"name": job.name, "seed": job.seed}
     if not (job.model or prepared.ingested.matrix):
         values |= {"columns": prepared.preparation.column_settings, "prepare": prepared.preparation.settings}
         if prepared.job.input.id:  # inference may have found a key, and columns to describe

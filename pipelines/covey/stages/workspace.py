@@ -9,6 +9,8 @@ from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from clustering.blocks import Runtime
 from clustering.blocks.schedulers import single_threaded_blas
 from covey.errors import InputError, StorageError
@@ -17,7 +19,7 @@ from covey.job.schema import Job
 from covey.runs.checkpoint import Checkpoint
 from covey.runs.output import Output, new_run_id
 from covey.stages.compute import Scheduler, scheduler
-from covey.stages.memory import Budget
+from covey.stages.memory import Budget, Demand
 from covey.stores.filesystem import children, explained, remove, write_whole
 from covey.stores.scratch import scratch_folder
 
@@ -63,6 +65,14 @@ class Workspace:
                 yield runtime
         except MemoryError:
             raise InputError("The job ran out of memory. Set compute.memory_limit to what is free.") from None
+        finally:
+            pa.default_memory_pool().release_unused()  # NumPy can't use what Arrow has freed
+
+    def budget_for(self, demand: Demand) -> Budget:
+        """From now on, passes take as many threads as it has."""
+        if (budget := self.budget.fitted(demand)).most_threads:
+            self.runtime.workers = budget.threads
+        return budget
 
     def allow_caches(self, nbytes: int) -> None:
         """Set the room for caches. What an earlier `prepare` still keeps counts against it."""
