@@ -126,6 +126,7 @@ class CircleColumn(NumberColumn):
     def of(cls, column: NumberColumn, period: float) -> "CircleColumn":
         known = column.values[column.order]
         low, high = (known[0], known[-1]) if len(known) else (0, 0)
+        origin: float
         if column.temporal:
             origin = _FIRST_MONDAY * (period == 7)
         else:  # months from 1 to 12, and angles about zero, stay as they are written

@@ -17,8 +17,8 @@ def add_by_group(values: Array, groups: Array, w: Array, sums: Array, absent: Ar
         weight = w[i] if len(w) else 1.0
         if value - value == 0:
             sums[group] += weight * value
-            negative += value < 0
-            other += (value != 0) & (value != 1)
+            negative += 1 if value < 0 else 0
+            other += 1 if (value != 0) & (value != 1) else 0
         else:
             absent[group] += weight
     marks[0] += negative

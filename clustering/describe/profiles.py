@@ -13,6 +13,7 @@ from clustering.describe.columns import (
     NumberColumn,
     VectorColumn,
     coordinate,
+    explained_share,
     read_column,
 )
 from clustering.describe.examples import typical_rows
@@ -44,7 +45,8 @@ class Description:
     overall: dict[str, Any]
     """numbers, categories and figures of all rows, noise included."""
     drivers: list[dict[str, Any]]
-    """column, role (feature or describe) and strength: the share of its variance between clusters."""
+    """column, role (feature or describe) and strength: the share of its variance between clusters.
+    Its influence is the greater of that and the same for its ranks, which no long tail hides."""
     columns: dict[str, dict[str, Any]]
     """How to show each: its kind (number, time, circle or category), digits, bar, and whether it is exact."""
     estimated: bool
@@ -108,7 +110,7 @@ def describe_clusters(
                 if name in card["numbers"] and entry["missing"] is not None:
                     card["numbers"][name]["missing"] = entry["missing"]
 
-    strengths = {driver["column"]: driver["strength"] for driver in drivers}
+    strengths = {d["column"]: d["influence"] for d in sorted(drivers, key=lambda d: -d["influence"])}
     scores = trait_scores(traits, strengths) if traits else np.empty((0, k + 1))
     for i, j in enumerate(drawn):
         cards[j]["traits"] = {
@@ -186,14 +188,16 @@ def _drivers(
     columns: list[NumberColumn | CategoryColumn | VectorColumn], rows: Sample, features: Sequence[str]
 ) -> list[dict[str, Any]]:
     """Noise is one more group here: a column that sets it apart matters too."""
-    drivers: list[dict[str, Any]] = [
-        {
-            "column": c.name,
-            "role": "feature" if c.name in features else "describe",
-            "strength": c.strength(rows.strata, rows.w),
-        }
-        for c in columns
-    ]
+    drivers: list[dict[str, Any]] = []
+    for column in columns:
+        strength = influence = column.strength(rows.strata, rows.w)
+        if type(column) is NumberColumn:
+            known = column.order
+            influence = explained_share(column.ranks(rows.w)[known, None], rows.strata[known], rows.w[known])
+        role = "feature" if column.name in features else "describe"
+        drivers.append(
+            {"column": column.name, "role": role, "strength": strength, "influence": max(strength, influence)}
+        )
     return sorted(drivers, key=lambda driver: -driver["strength"])
 
 

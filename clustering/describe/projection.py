@@ -158,6 +158,8 @@ def _meaning(direction: str, axis: Array, w: Array, signals: list[tuple[Array, s
         (a, both), (_, b) = np.cov(values, axis, aweights=w, ddof=0)
         return float(both / np.sqrt(a * b)) if a * b > 0 else 0.0
 
-    found = sorted(((correlation(values), *words) for values, *words in signals), key=lambda s: -abs(s[0]))
+    found = sorted(
+        ((correlation(values), more, less) for values, more, less in signals), key=lambda s: -abs(s[0])
+    )
     named = [more if r > 0 else less for r, more, less in found[:_NAMED_COLUMNS] if abs(r) >= _RELATED]
     return f"{direction}: {', '.join(named)}." if named else ""

@@ -62,7 +62,7 @@ def gather_totals(
     summed = [name for name in names if kinds[name] == "number"]
     groups = labels.astype(np.int32)
     groups[labels < 0] = n_clusters
-    weights = np.empty(0) if w is None else np.require(w, np.float64, "CW")
+    weights = np.empty(0) if w is None else np.require(w, np.float64, ["C", "W"])
     values, absent = np.zeros((2, len(summed), n_clusters + 1))
     sums = Sums(
         np.bincount(groups, w, n_clusters + 1).astype(float),

@@ -99,6 +99,13 @@ def test_a_column_that_a_cluster_lacks_is_named_as_missing():
     assert first["traits"]["income"]["bar"] is None
 
 
+def test_a_long_tail_does_not_hide_the_column_that_decides():
+    table = pa.table({"money": np.exp(10.0 * GROUP) * np.where(np.arange(N) == 2, 1e6, 1)})
+    found = tally(Block(GROUP[:, None] * 1.0, None, 0), GROUP, 3, 0, Metric(), table)
+    (driver,) = describe_clusters(found, ["money"]).drivers
+    assert driver["strength"] < 0.01 < 0.99 < driver["influence"]
+
+
 def test_a_date_has_no_time():
     days = [datetime.datetime(2020, 1, 1) + datetime.timedelta(days=i % 3 * 10 + i % 2) for i in range(N)]
     card = cards({"joined": days})[0]

@@ -33,8 +33,7 @@ def edits(metrics: Mapping[str, Any], manifest: Mapping[str, Any], model: RunMod
         found.append(("Rename clusters. Names stay with their ids from run to run.", lines))
     if not (settings := manifest["settings"]):
         return found
-    columns, drivers = model.preparation.column_settings, (metrics["profile"] or {}).get("drivers", ())
-    features = [driver["column"] for driver in drivers if driver["role"] == "feature"]
+    columns, features = model.preparation.column_settings, list(words.influences(metrics, "feature"))
     if 1 < len(features) <= _LISTED_COLUMNS:
         kept = {name: spec for name, spec in columns.items() if name != features[-1]}
         lines = to_yaml({"columns": kept, "describe": [*metrics["profile"]["describe"], features[-1]]})

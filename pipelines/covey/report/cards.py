@@ -28,12 +28,11 @@ def groups(metrics: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
     return [*words.largest(metrics, count), *filter(None, [metrics.get("noise")])]
 
 
-def columns_by_role(profile: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+def columns_by_role(metrics: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     """The features that can be shown, strongest first, and the `describe` columns in the job's order."""
-    features = [d["column"] for d in profile["drivers"] if d["role"] == "feature"]
-    return [name for name in features if name in profile["columns"]], [
-        name for name in profile["describe"] if name in profile["columns"]
-    ]
+    profile = metrics["profile"] or {"columns": {}, "describe": []}
+    features = [name for name in words.influences(metrics, "feature") if name in profile["columns"]]
+    return features, [name for name in profile["describe"] if name in profile["columns"]]
 
 
 def has_totals(name: str, profile: Mapping[str, Any]) -> bool:
@@ -48,7 +47,7 @@ def has_totals(name: str, profile: Mapping[str, Any]) -> bool:
 
 def cards(metrics: Mapping[str, Any]) -> list[dict[str, Any]]:
     profile, found = metrics["profile"], []
-    features, described = columns_by_role(profile) if profile else ([], [])
+    features, described = columns_by_role(metrics)
     features = [name for name in features if name not in described]
     for cluster in groups(metrics, CARDS):
         # The columns that drive the split are on every card; the rest are this cluster's own traits.

@@ -22,7 +22,7 @@ _SIDE = 1000  # of the SVG's box
 _NUMBERED_CLUSTERS = 40
 _BADGE_ROOM = 8.0, 7.0  # per cent of a phone's map that a badge covers, across and down
 _LAYERS = 3  # each cluster's dots are dealt into these, so that none lies wholly on top
-_FEWEST_BRANCHES, _MOST_BRANCHES, _BRANCH_PIXELS = 12, 60, 23
+_FEWEST_BRANCHES, _MOST_BRANCHES, _BRANCH_PIXELS = 10, 60, 23
 _MIXED = -2  # a branch that holds several clusters
 
 
@@ -133,7 +133,7 @@ def map_chart(points: ClusterMap, ids: Array) -> Chart:
     x, y, labels, layers = map_dots(points, ids)
     left, right, bottom, top = points.frame
     caption = f"{len(x):,} rows. {points.caption}"
-    if wild := np.count_nonzero((x < left) | (x > right) | (y < bottom) | (y > top)):
+    if wild := int(((x < left) | (x > right) | (y < bottom) | (y > top)).sum()):
         caption += f" Drawn at the edge, as they lie far outside: {words.count(wild, 'row')}."
     size = f"aspect-ratio: {min(max(points.aspect or 1.35, 0.9), 2):.2f}"
     chart = Chart("Map", caption, points.x_label, points.y_label, points.frame, size)
@@ -147,7 +147,8 @@ def map_chart(points: ClusterMap, ids: Array) -> Chart:
         cost = np.linalg.norm(places - np.median(places, axis=0), axis=1)
         for label in chart.labels:
             cost += 200 * np.maximum(1 - (np.abs(places - label[:2]) / _BADGE_ROOM).max(axis=1), 0)
-        chart.labels.append(Label(*places[cost.argmin()].round(1).tolist(), cluster=id_))
+        best = places[cost.argmin()].round(1).tolist()
+        chart.labels.append(Label(best[0], best[1], cluster=id_))
     if points.has_units:
         chart.mark_x()
         chart.mark_y()

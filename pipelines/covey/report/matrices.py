@@ -64,7 +64,8 @@ def _rows(clusters: Sequence[Mapping[str, Any]]) -> list[tuple[int | None, str]]
 def heat_map(metrics: Mapping[str, Any]) -> Matrix | None:
     """Each cluster's median, rate or commonest category, shaded by how far it stands out."""
     profile, clusters = metrics["profile"], groups(metrics, CARDS)
-    names = [d["column"] for d in profile["drivers"] if d["column"] in profile["columns"]] if profile else []
+    strengths = words.influences(metrics)
+    names = [name for name in strengths if name in profile["columns"]]
     if not names or len(clusters) < 2:
         return None
 
@@ -87,8 +88,7 @@ def heat_map(metrics: Mapping[str, Any]) -> Matrix | None:
             else Cell()
         )
 
-    strengths = {driver["column"]: driver["strength"] for driver in profile["drivers"]}
-    features = set(columns_by_role(profile)[0])
+    features = set(columns_by_role(metrics)[0])
     columns = [
         Column(
             name,
@@ -102,7 +102,7 @@ def heat_map(metrics: Mapping[str, Any]) -> Matrix | None:
 
 def business_figures(metrics: Mapping[str, Any]) -> Matrix | None:
     profile, clusters = metrics["profile"], groups(metrics, CARDS)
-    features, described = columns_by_role(profile) if profile else ([], [])
+    features, described = columns_by_role(metrics)
     if not (names := [name for name in dict.fromkeys([*described, *features]) if has_totals(name, profile)]):
         return None
     columns = [Column("Rows", "share", [*(Cell(words.percent(c["share"])) for c in clusters), Cell("100%")])]

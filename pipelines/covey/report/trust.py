@@ -101,7 +101,9 @@ def next_steps(metrics: Mapping[str, Any], fitted: bool) -> list[str]:
         return steps
     if doubted := [cluster["cluster"] for cluster in clusters if _doubted(cluster)]:
         which = f"cluster{'s' * (len(doubted) > 1)} {words.listed(doubted, _LISTED)}"
-        steps.append(f"Don't act on {which} alone: too small or unstable. Fewer clusters would be steadier.")
+        steps.append(
+            f"Don't act on {which} alone: too small or unstable." + " Try fewer clusters." * (len(clusters) > 2)
+        )
     if len(clusters) < 2:
         steps.append("Set cluster.n_clusters to cut the rows into segments, or cluster on other columns.")
     elif metrics["verdict"] != "clear":
@@ -115,16 +117,14 @@ def next_steps(metrics: Mapping[str, Any], fitted: bool) -> list[str]:
 
 
 def _idle_features(metrics: Mapping[str, Any]) -> list[str]:
-    """A long tail can hide a column's part in its variance, so its ranks must agree."""
+    """The strongest is never idle, and nor is one in which any cluster stands out."""
     traits = [cluster["traits"] for cluster in metrics["clusters"] if "traits" in cluster]
-    features = [
-        driver for driver in (metrics["profile"] or {}).get("drivers", ()) if driver["role"] == "feature"
-    ]
+    others = list(words.influences(metrics, "feature").items())[1:]
     return [
         name
-        for name, strength in ((driver["column"], driver["strength"]) for driver in features[1:])
+        for name, influence in others
         if traits
-        and strength < _IDLE
+        and influence < _IDLE
         and all(name in own and abs(own[name]["contrast"]) < _FAINT for own in traits)
     ]
 

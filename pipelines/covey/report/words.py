@@ -145,6 +145,13 @@ def alerts(metrics: Mapping[str, Any], manifest: Mapping[str, Any]) -> list[str]
     return [*gross, *manifest["notes"]]
 
 
+def influences(metrics: Mapping[str, Any], role: str | None = None) -> dict[str, float]:
+    """How much each column has to do with the split, from the greatest. Format 1 has only strengths."""
+    drivers = (d for d in (metrics["profile"] or {}).get("drivers", ()) if role in (None, d["role"]))
+    found = {driver["column"]: driver.get("influence", driver["strength"]) for driver in drivers}
+    return dict(sorted(found.items(), key=lambda item: -item[1]))
+
+
 def largest(metrics: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
     """At most `count` clusters, the largest, in the order of their ids."""
     by_size = sorted(metrics["clusters"], key=lambda cluster: -cluster["share"])

@@ -70,13 +70,14 @@ def cluster_entries(
     stabilities: list[float | None] | None,
 ) -> list[dict[str, Any]]:
     """Everything about each cluster, in the order of their ids."""
-    medoids, classes, clusters = dict(gathered.exemplars), _classes(gathered.tally), []
+    medoids, classes = dict(gathered.exemplars), _classes(gathered.tally)
+    clusters: list[dict[str, Any]] = []
     for j, figures in enumerate(scores.clusters):
         card = described.clusters[j] if described else {}
         for typical in card.get("typical", ()):
             typical["row"] = int(typical["id"].pop(ROW))
             typical["id"] = {name.removeprefix(GIVEN): value for name, value in typical["id"].items()}
-        cluster = {**figures, **card, "cluster": int(model.ids[j]), "name": model.names[j]}
+        cluster: dict[str, Any] = {**figures, **card, "cluster": int(model.ids[j]), "name": model.names[j]}
         cluster |= {"description": card.get("name"), "stability": stabilities[j] if stabilities else None}
         if j in medoids:
             cluster["medoid"] = {"row": medoids[j].pop(ROW), "id": {k: plain(v) for k, v in medoids[j].items()}}

@@ -54,7 +54,7 @@ def evaluate(fitted: Fitted) -> Evaluated:
         if by_density:
             others = _optional("Other settings", lambda: other_settings(tally, *_refitting(fitted)))
     model = _model(fitted, gathered, scores, described)
-    clusters = cluster_entries(prepared, model, gathered, scores, described, steady and steady["clusters"])
+    clusters = cluster_entries(prepared, model, gathered, scores, described, (steady or {}).get("clusters"))
     sizes, shares = ([cluster[key] for cluster in clusters] or [0] for key in ("rows", "share"))
     metrics = {
         "n_rows": prepared.profile.n_rows,
