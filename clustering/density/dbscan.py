@@ -66,7 +66,7 @@ def fit(rows: Rows, spec: DBSCANSpec, seed: int) -> Fit:
         del points, tree
         result = _fit_sampled(rows, metric, eps, min_samples, least, budget, seed)
     used = {"eps": eps, "min_samples": min_samples, "min_cluster_size": least}
-    resolved = {name: value for name, value in used.items() if getattr(spec, name) == "auto"}
+    resolved: dict[str, object] = {name: value for name, value in used.items() if getattr(spec, name) == "auto"}
     if spec.summarises and not exact:
         resolved["method"] = "summary"
     return replace(

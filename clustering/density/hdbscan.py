@@ -30,7 +30,8 @@ def fit(rows: Rows, spec: HDBSCANSpec, seed: int) -> Fit:
         points = all_points(rows, metric, canonical=True)
     else:
         points = bubbles(rows, metric, spec.bubbles(rows.n_features), seed)
-    sizes, resolved = automatic_sizes(points, metric), {}
+    sizes = automatic_sizes(points, metric)
+    resolved: dict[str, float] = {}
     least, min_samples = spec.min_cluster_size, spec.min_samples or spec.min_cluster_size
     epsilon = spec.cluster_selection_epsilon
     if least == "auto":

@@ -53,7 +53,9 @@ class Cleaning:
     def unknown(self, values: Array) -> Array:
         """Which are sentinels, also where a float32 column has rounded one."""
         with np.errstate(over="ignore"):
-            return np.isin(values, [*self.sentinels, *np.float32(self.sentinels)]) & np.isfinite(values)
+            return np.isin(values, [*self.sentinels, *np.array(self.sentinels, np.float32)]) & np.isfinite(
+                values
+            )
 
     def __call__(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
         values = arrow.numbers(column)

@@ -87,7 +87,7 @@ class Preparation:
     def cleaned(self, table: pa.Table) -> pa.Table:
         """For describing rows: sentinels are null, and each category has one spelling."""
         for encoder in self.encoders:
-            cleaning, spellings = getattr(encoder, "cleaning", None), getattr(encoder, "spellings", None)
+            cleaning, spellings = getattr(encoder, "cleaning", None), getattr(encoder, "spellings", {})
             if not (cleaning or spellings) or (at := table.schema.get_field_index(encoder.name)) < 0:
                 continue
             if cleaning:

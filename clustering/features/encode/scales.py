@@ -1,6 +1,7 @@
 """The centre and spread of each numeric column."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -36,8 +37,8 @@ def fit_scales(
         spread = shared[spec.unit] if spec.unit else spread
         unit = np.pi / 180 if traits.geographic else 1.0 if traits.matching else spec.weight**0.5
         parts = centre, unit / np.where(spread > 0, spread, 1.0), median if prepare.missing else median * np.nan
-        centre, factor, fill = (np.array(part) if spec.type == "vector" else float(part) for part in parts)
-        encoders[name] = Scaled(name, profile.columns[name].kind, centre, factor, fill)
+        stored: list[Any] = [np.array(part) if spec.type == "vector" else float(part) for part in parts]
+        encoders[name] = Scaled(name, profile.columns[name].kind, *stored)
     return encoders
 
 

@@ -61,10 +61,10 @@ def decide_columns(survey: Survey, aim: Aim, previous: Previous | None = None) -
     decisions |= decide_numbers(survey, measured, before, aim.reshape, aim.clip)
     if traits.scaled:
         settled = kept if previous and previous.keeps_categories else {}
-        found = _categories(survey, decisions, aim.tolerance)
+        reasons = _categories(survey, decisions, aim.tolerance)
         decisions |= {
             name: Decision(name, None, reason, "to cluster on it, list it under columns", "category")
-            for name, reason in found.items()
+            for name, reason in reasons.items()
             if name not in settled
         }
     return list(decisions.values())

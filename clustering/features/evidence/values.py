@@ -36,8 +36,8 @@ class Survey:
         column = self.profile.columns[name]
         assert column.statistics is not None
         if (counted := column.categories) and counted.complete:
-            parts = [Counts(*(np.array(f, float) for f in (counted.values, counted.rows, counted.weights)))]
-            return self._in_rows(merge_counts(parts))
+            values, rows, weights = np.array([counted.values, counted.rows, counted.weights], float)
+            return self._in_rows(merge_counts([Counts(values, rows, weights)]))
         w = self.sample.w
         found = self._in_rows(counts_of(self.sample.columns[name].astype(float), None if (w == 1).all() else w))
         ends = np.setdiff1d(
