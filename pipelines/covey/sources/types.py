@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
+from clustering.features.profile.names import names_a_code, names_a_key
 from covey.errors import InputError
 from covey.sources.cells import Evidence, Reading, Want, date_reading
 from covey.sources.chunks import Request
@@ -52,6 +53,8 @@ def _is_numeric(name: str, found: Evidence, want: Want, place: Place) -> bool:
             doubt = "so it may hold codes, though few begin with 0. Give the column's type under columns."
             raise InputError(f"{_cell(name, found, 'code', place)}, {doubt}")
         return False
+    if want != "number" and counts["odd"] and (names_a_code(name) or names_a_key(name)):
+        return False  # codes may be digits in one country and letters in the next
     if want == "number" and counts["boolean"] == counts["odd"] > 0 == counts["number"]:
         return False
     if counts["odd"] and want == "number":
