@@ -100,3 +100,10 @@ def test_a_refit_of_a_released_output_keeps_its_columns(tmp_path):
     after = covey.run({"name": before.job, "input": source, "output": str(out), "cluster": KMEANS}).model.stored
     for name in ("a", "b", "c", "shop", "spend"):
         assert after.preparation.columns[name] == before.preparation.columns[name]
+
+
+def test_codes_of_digits_and_letters_do_not_stop_a_run(tmp_path):
+    codes = [str(10 + i % 7) if i % 9 else "CBG" for i in range(60)]
+    pd.DataFrame({"a": np.arange(60) % 3 * 9.5, "area_code": codes}).to_csv(tmp_path / "rows.csv", index=False)
+    labels = covey.run(tmp_path / "rows.csv", cluster=KMEANS).labels()
+    assert adjusted_rand_score(np.arange(60) % 3, labels["cluster"]) == 1
