@@ -29,7 +29,7 @@ class Api(httpx.Client):
     def deployment(self, name):
         return self.call("GET", f"/deployments/name/covey/{name}")
 
-    def start(self, name, **body):
+    def start(self, name, /, **body):
         return self.call("POST", f"/deployments/{self.deployment(name)['id']}/create_flow_run", body)["id"]
 
     def run(self, run_id):

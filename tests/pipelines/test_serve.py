@@ -97,7 +97,8 @@ def test_an_operators_week(operator, monkeypatch):
             assert len(api.schedule_past("nightly", 6, 3)) == 3  # they wait, as one run goes at a time
             family = [serve, *serve.children(recursive=True)]
             for process in family:
-                process.kill()
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
             wait_for(lambda: not any(map(is_alive, family)))
         with served(port) as serve:
             check_recovery(api, hung, told)
@@ -191,6 +192,7 @@ def read_results(api, page, run_id):
     labels = pd.read_csv(download.value.path())
     assert (list(labels["id"]), labels["cluster"].nunique()) == (list(blobs().id), 2)
     page.get_by_role("link", name="Open the report").click()
+    page.wait_for_url("**/report.html")
     page.get_by_role("heading", name="segments").first.wait_for()
     assert page.evaluate("origin") == "null"  # it can't read the password that the UI keeps
     assert httpx.get(page.url, trust_env=False).status_code == 401

@@ -30,7 +30,7 @@ from covey.runs.history import history
 from covey.serving.description import describe, describe_fault
 from covey.serving.files import file_routes
 from covey.serving.folder import Folder
-from covey.serving.server import patient
+from covey.serving.patience import patient
 from covey.tracking import form, logs
 from covey.tracking.naming import run_name
 from covey.tracking.request import changed_job
@@ -237,8 +237,7 @@ def test_a_long_stage_shows_its_progress(monkeypatch, caplog):
 
 
 @pytest.mark.parametrize(("busy", "status"), [(0, 200), (2, 200), (99, 503)])
-def test_a_request_that_meets_a_busy_database_is_repeated(busy, status, monkeypatch):
-    monkeypatch.setattr("covey.serving.server._WAITS", [0] * 3)
+def test_a_request_that_meets_a_busy_database_is_repeated(busy, status):
     bodies = []
 
     async def echo(request):
