@@ -27,7 +27,7 @@ class Changes:
 
     @property
     def words(self) -> list[str]:
-        return [*filter(None, (self.algorithm, self.k and f"k={self.k}")), *self.overrides]
+        return [word for word in (self.algorithm, f"k={self.k}" if self.k else None, *self.overrides) if word]
 
     @property
     def of_columns(self) -> list[str]:

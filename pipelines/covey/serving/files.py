@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from uuid import UUID
 
 from prefect.server.database import provide_database_interface
-from prefect.server.models.flow_runs import read_flow_run
+from sqlalchemy import select
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
@@ -33,14 +33,15 @@ _HEADERS = {
 }
 
 
-async def _labelled_folder(flow_run: UUID) -> str | None:
-    async with provide_database_interface().session_context() as session:
-        run = await read_flow_run(session, flow_run)
-    return str(run.labels.get(FOLDER_LABEL, "")) if run and run.labels else None
+async def _labelled_folder(flow_run: UUID) -> str:
+    database = provide_database_interface()
+    async with database.session_context() as session:
+        labels = await session.scalar(select(database.FlowRun.labels).where(database.FlowRun.id == flow_run))
+    return str((labels or {}).get(FOLDER_LABEL, ""))
 
 
 def file_routes(
-    api: str, password: str | None, folder_of: Callable[[UUID], Awaitable[str | None]] = _labelled_folder
+    api: str, password: str | None, folder_of: Callable[[UUID], Awaitable[str]] = _labelled_folder
 ) -> list[Route]:
     async def route(request: Request) -> Response:
         return _refusal(request, password) or JSONResponse(f"{api}{FILES_ROUTE}")
@@ -50,7 +51,7 @@ def file_routes(
             return refusal
         folder = await folder_of(request.path_params["flow_run"])
         try:
-            found = await run_in_threadpool(_file, folder or "", request.path_params["name"])
+            found = await run_in_threadpool(_file, folder, request.path_params["name"])
         except (InputError, StorageError) as error:
             return PlainTextResponse(str(error), 502, _HEADERS)
         return found or PlainTextResponse("There is no such file. keep_runs may have deleted its run.", 404)

@@ -63,7 +63,7 @@ def catch_up(client: SyncPrefectClient, deployment: DeploymentResponse) -> None:
             continue
         # Prefect makes only a few runs in advance, so a long stop leaves the later ones unmade.
         made = _runs(client, **own, expected_start_time={"after_": min(due), "before_": now})
-        known = {run.expected_start_time for run in made if _schedule_of(run) == schedule.id}
+        known: set[Any] = {run.expected_start_time for run in made if _schedule_of(run) == schedule.id}
         for moment in _due_times(schedule, min(due), now) if schedule.active and not deployment.paused else ():
             if moment not in known:
                 due[moment] = _make_run(client, deployment, schedule, moment)
@@ -105,7 +105,7 @@ def _runs(client: SyncPrefectClient, **filters: Any) -> list[FlowRun]:
 
 def _schedule_of(run: FlowRun) -> UUID | None:
     made_here = run.labels.get("covey.schedule")
-    return UUID(str(made_here)) if made_here else run.created_by and run.created_by.id
+    return UUID(str(made_here)) if made_here else run.created_by.id if run.created_by else None
 
 
 def _due_times(entry: DeploymentSchedule, start: datetime, end: datetime) -> list[datetime]:

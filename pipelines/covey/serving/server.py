@@ -26,7 +26,7 @@ def run_server(host: str, port: int, until_stdin_closes: bool = False) -> None:
     from covey.serving.patience import patient
 
     settings, app = get_current_settings().server, create_app(final=True)
-    password = settings.api.auth_string and settings.api.auth_string.get_secret_value()
+    password = settings.api.auth_string.get_secret_value() if settings.api.auth_string else None
     app.router.routes[:0] = file_routes(settings.api.base_path or "/api", password)
 
     if not until_stdin_closes:

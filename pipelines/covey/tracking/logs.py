@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from typing import Any
 
 import httpx
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
@@ -53,7 +54,8 @@ def shown_progress(job: str, stage: str, runtime: Runtime) -> Iterator[None]:
             others(done, total)
 
     def show() -> None:
-        artifact, ticks, next_line = None, 0, 1
+        artifact: Any = None
+        ticks, next_line = 0, 1
         while not ended.wait(TICK_SECONDS):
             (done, total), ticks = blocks, ticks + 1
             spent = timedelta(seconds=round(time.monotonic() - begun))
