@@ -6,6 +6,7 @@ the same round through `dask.array`.
 
 from __future__ import annotations
 
+import itertools
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,12 +16,20 @@ from typing import Any, Generic, TypeVar
 from dask.task_spec import DataNode, List, Task, TaskRef
 
 from clustering.blocks.runtime import runtime
-from clustering.blocks.schedulers import SHARED, Graph, cluster_client, run_on_cluster, run_on_threads
+from clustering.blocks.schedulers import (
+    SHARED,
+    Graph,
+    cluster_client,
+    map_on_threads,
+    run_on_cluster,
+    run_on_threads,
+)
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 FAN_IN = 8  # fixed, so that floating-point sums are grouped alike on every scheduler
+_MOST_SENDERS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +79,25 @@ class Blocks(Generic[T]):
                 graph[name, i], node = Task((name, i), _same, node), TaskRef((name, i))
             nodes += [Task(None, function, node, DataNode(None, part)) for part in own]
         return Blocks(nodes, graph, self.local)
+
+    def shuffle(
+        self, part: Callable[..., T], join: Callable[[list[T]], T], count: int, *args: Any
+    ) -> Blocks[T]:
+        """Lazy: `count` blocks, of which the i-th joins `part(block, i, *args)` of every block, in order."""
+        graph, level = self._tasks("shuffle")
+        while len(level) > _MOST_SENDERS:  # there is a task for each sender and receiver
+            level = _add_layer(
+                graph, [level[i : i + FAN_IN] for i in range(0, len(level), FAN_IN)], join, "join"
+            )
+        name = _name("part")
+        for (j, key), i in itertools.product(enumerate(level), range(count)):
+            graph[name, i, j] = Task(
+                (name, i, j), part, TaskRef(key), i, *(DataNode(None, arg) for arg in args)
+            )
+        keys = _add_layer(
+            graph, [[(name, i, j) for j in range(len(level))] for i in range(count)], join, "join"
+        )
+        return Blocks([TaskRef(key) for key in keys], graph, self.local)
 
     def reduce(self, function: Callable[..., R], combine: Callable[[list[R]], R], *args: Any) -> R:
         """One pass. `combine` merges a list of neighbouring partial results, in block order."""
@@ -124,7 +152,7 @@ def parallel_map(function: Callable[..., R], items: Iterable[Any], *args: Any) -
     Closures and writes to disjoint slices are fine here. Split the work by the data's shape, never by the
     thread count, wherever the split could change a result.
     """
-    return Blocks.of(items).map(function, *args).collect()
+    return map_on_threads(lambda item: function(item, *args), list(items))
 
 
 @dataclass(frozen=True)

@@ -2,5 +2,6 @@
 
 RECORDS = {
     "centres": "clustering.kmeans.centres.CentreModel",
+    "priced_centres": "clustering.kmeans.prices.PricedModel",
     "bisecting_tree": "clustering.kmeans.tree.BisectingModel",
 }

@@ -8,6 +8,7 @@ Departure: by default the next leaf is the one whose split lowers the SSE most.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from clustering.blocks import Block, Rows, add, generator
 from clustering.hierarchy.tree import cophenetic_details
 from clustering.jit import Array
-from clustering.kmeans.centres import embedded, moved_centres, unit_rows
+from clustering.kmeans.centres import embedded, globe_of, moved_centres, unit_rows
 from clustering.kmeans.lloyd import lloyd
 from clustering.kmeans.passes import passes_over
 from clustering.kmeans.recentring import Measured, best_splits, recentred
@@ -37,26 +38,27 @@ class _Leaf(NamedTuple):
 
 
 def fit(rows: Rows, spec: BisectingKMeansSpec, seed: int) -> Fit:
-    rows = embedded(rows, spec.spherical)
+    globe, rows = globe_of(rows, spec), embedded(rows, spec)
     problem = pose(rows, spec, seed)
     model, n_iter = _finish(rows, problem, _grow(problem, spec, seed), spec)
+    model = replace(model, globe=globe)
     return Fit(
         model,
         problem.exact,
         rows.n_rows if problem.exact else len(problem.x),
-        attributes={"cluster_centers_": model.centres, "n_iter_": n_iter, "linkage_matrix_": model.linkage},
+        attributes={"cluster_centers_": model.locations, "n_iter_": n_iter, "linkage_matrix_": model.linkage},
         details={"n_iter": n_iter, **cophenetic_details(model.linkage, model.leaf_means, model.leaf_weights)},
     )
 
 
 def sweep(rows: Rows, spec: BisectingKMeansSpec, seed: int, ks: Sequence[int]) -> list[Model]:
     """One tree serves every k."""
-    rows, spec = embedded(rows, spec.spherical), spec.with_k(max(ks))
+    globe, rows, spec = globe_of(rows, spec), embedded(rows, spec), spec.with_k(max(ks))
     problem = pose(rows, spec, seed)
     splits = _grow(problem, spec, seed)
     if spec.refine:
-        return [_finish(rows, problem, splits.first(k - 1), spec)[0] for k in ks]
-    model, _ = _finish(rows, problem, splits, spec)
+        return [replace(_finish(rows, problem, splits.first(k - 1), spec)[0], globe=globe) for k in ks]
+    model = replace(_finish(rows, problem, splits, spec)[0], globe=globe)
     return [model.cut(min(k, model.n_clusters)) for k in ks]
 
 

@@ -1,4 +1,4 @@
-"""The model that is a set of centres, and the geometry that cosine adds to it."""
+"""The model that is a set of centres, and the geometry that cosine and haversine add to it."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,10 +8,15 @@ import numpy as np
 from clustering.blocks import Block, Rows
 from clustering.errors import InputError
 from clustering.jit import Array
+from clustering.metrics.metric import Metric
 from clustering.model import Assignment, Model, margin
-from clustering.neighbours.nearest import nearest, nearest_two, squared_distances
+from clustering.neighbours.nearest import squared_distances
+from clustering.neighbours.wide import nearest, nearest_two
+from clustering.spec import AlgorithmSpec
 from clustering.summaries.sums import Sums
 
+# SSE ratio. Two searches of the same rows differ by less, so it isn't worth redrawing clusters that people use.
+CLEARLY_WORSE = 1.01
 _SHORTER = 1 - 2.0**-44  # by far more than a length's rounding, and far less than any use of a centre can tell
 
 
@@ -23,12 +28,24 @@ class CentreModel(Model):
     """(k, d) float64."""
     spherical: bool = False
     """Whether rows are scaled to length 1, as the centres are, and distances are 1 - cosine."""
+    globe: Metric | None = None
+    """Where rows are places: the metric that puts them on the sphere, and measures along it."""
+
+    @property
+    def locations(self) -> Array:
+        """The centres in the rows' own coordinates."""
+        if self.globe is None:
+            return self.centres
+        x, y, z = self.centres.T
+        return np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
 
     @property
     def n_clusters(self) -> int:
         return len(self.centres)
 
     def embed(self, x: Array) -> Array:
+        if self.globe:
+            return self.globe.embed(x)
         return unit_rows(x) if self.spherical else x
 
     def label(self, x: Array) -> Array:
@@ -38,10 +55,19 @@ class CentreModel(Model):
         return self._assignment(x, *nearest_two(self.embed(x), self.centres))
 
     def _assignment(self, x: Array, labels: Array, own: Array, other: Array) -> Assignment:
-        if self.spherical:
-            directed = x.any(axis=1)  # a row of zeros is at distance 1 from everything
-            own, other = (np.where(directed, chord**2 / 2, 1) for chord in (own, other))
+        own, other = self._distances(x, own), self._distances(x, other)
         return Assignment(labels, {"distance": own, "margin": margin(own, np.maximum(own, other))})
+
+    def _distances(self, x: Array, chords: Array) -> Array:
+        if self.globe:
+            return self.globe.from_squared_chords(chords**2)
+        # A row of zeros is at distance 1 from everything.
+        return np.where(x.any(axis=1), chords**2 / 2, 1) if self.spherical else chords
+
+
+def globe_of(rows: Rows, spec: AlgorithmSpec) -> Metric | None:
+    """Of the rows before they are embedded."""
+    return Metric.of(spec, rows) if spec.traits.geographic else None
 
 
 def unit_rows(x: Array) -> Array:
@@ -62,14 +88,21 @@ def resolution(dtype: np.dtype[Any], spherical: bool) -> float:
     return float(4 * np.finfo(dtype).eps) ** 2 if spherical else 0.0
 
 
-def embedded(rows: Rows, spherical: bool) -> Rows:
+def embedded(rows: Rows, spec: AlgorithmSpec) -> Rows:
     """The rows as the centres see them. On the sphere, rows of zeros have no direction and so no weight."""
-    if not spherical:
+    if globe := globe_of(rows, spec):
+        blocks = rows.blocks.map(_placed_block, globe)
+        return replace(rows, blocks=blocks, n_features=3, dtype=np.dtype(np.float64), in_memory=False).cached()
+    if not spec.traits.on_sphere:
         return rows
     rows = replace(rows, blocks=rows.blocks.map(_unit_block), weighted=True, in_memory=False).cached()
     if rows.total_weight == 0:
         raise InputError("Every row is zero, so none has a direction. Use the euclidean metric.")
     return rows
+
+
+def _placed_block(block: Block, globe: Metric) -> Block:
+    return block._replace(x=globe.embed(block.x))
 
 
 def _unit_block(block: Block) -> Block:

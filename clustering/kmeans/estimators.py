@@ -20,7 +20,7 @@ from clustering.summaries.sums import weighted_sum
 
 
 class _Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
-    """With cosine, `inertia_` and `score` are the SSE of the rows scaled to length 1."""
+    """With cosine or haversine, `inertia_` and `score` are the SSE of the rows on a sphere of radius 1."""
 
     model_: CentreModel
 
@@ -87,7 +87,7 @@ class MiniBatchKMeans(_Centroids, algorithm="minibatch_kmeans"):
 
 
 def _distances(block: Block, model: CentreModel, metric: Metric) -> Array:
-    return metric.pairwise(block.x, model.centres).astype(block.x.dtype, copy=False)
+    return metric.pairwise(block.x, model.locations).astype(block.x.dtype, copy=False)
 
 
 def _sse_and_labels(block: Block, labels: Array | None, model: CentreModel) -> tuple[float, Array]:

@@ -9,6 +9,7 @@ from clustering.jit import Array
 from clustering.kmeans.centres import moved_centres, resolution, untied
 from clustering.kmeans.passes import Far, Passes
 from clustering.kmeans.solution import finite_sse
+from clustering.summaries.equal_rows import group_equal
 from clustering.summaries.sums import Sums, cluster_sums
 
 _ROUNDING_GAIN = 1e-24  # of the SSE: what moving to an unchanged mean can seem to gain
@@ -45,7 +46,7 @@ def lloyd(passes: Passes, centres: Array, max_iter: int, tol: float, spherical: 
 
 
 def distinct(centres: Array) -> Array:
-    return centres[np.sort(np.unique(centres, axis=0, return_index=True)[1])]
+    return centres[group_equal(centres)[0]]
 
 
 def _less(sums: Sums, far: Far, centres: Array) -> Sums:

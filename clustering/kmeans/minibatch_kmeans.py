@@ -16,12 +16,12 @@ from clustering.blocks import Rows, generator
 from clustering.jit import Array
 from clustering.kmeans import breathing
 from clustering.kmeans.batches import batches
-from clustering.kmeans.centres import CentreModel, embedded, moved_centres, untied
+from clustering.kmeans.centres import CLEARLY_WORSE, CentreModel, embedded, globe_of, moved_centres, untied
 from clustering.kmeans.lloyd import distinct, lloyd
 from clustering.kmeans.passes import passes_over
 from clustering.kmeans.solution import Problem, finite_sse
 from clustering.kmeans.specs import MiniBatchKMeansSpec
-from clustering.kmeans.starts import CLEARLY_WORSE, find_starts, pose, sweep
+from clustering.kmeans.starts import find_starts, pose, sweep
 from clustering.model import Algorithm, Fit
 from clustering.neighbours.nearest import nearest_two
 from clustering.summaries.summary import Summary
@@ -62,7 +62,7 @@ class _EarlyStop:
 
 
 def fit(rows: Rows, spec: MiniBatchKMeansSpec, seed: int, previous: Array | None = None) -> Fit:
-    rows = embedded(rows, spec.spherical)
+    globe, rows = globe_of(rows, spec), embedded(rows, spec)
     starts, passes = find_starts(rows, spec, seed, previous), passes_over(rows)
     state = Running(starts.centres[0], starts.support * rows.total_weight / rows.n_rows)
     if not starts.support.all() and not passes.sums(state.centres).weights.all():
@@ -77,28 +77,29 @@ def fit(rows: Rows, spec: MiniBatchKMeansSpec, seed: int, previous: Array | None
         if stop.after(sums, state.centres - before):
             break
     n_iter = math.ceil(n_steps * size / rows.n_rows)
+    model = CentreModel(state.centres, spec.spherical, globe)
     return Fit(
-        CentreModel(state.centres, spec.spherical),
+        model,
         starts.exact and size == rows.n_rows,
         starts.summary_rows if isinstance(spec.init, str) else size,
-        attributes=_attributes(state, n_steps) | {"n_iter_": n_iter},
+        attributes=_attributes(model, state, n_steps) | {"n_iter_": n_iter},
         details={"n_iter": n_iter, "n_steps": n_steps, **starts.details},
     )
 
 
 def partial_fit(rows: Rows, spec: MiniBatchKMeansSpec, seed: int, state: Running | None, n_steps: int) -> Fit:
     """One more step, with all of `rows` as the batch."""
-    rows = embedded(rows, spec.spherical)
+    globe, rows = globe_of(rows, spec), embedded(rows, spec)
     if state is None:
         centres = distinct(find_starts(rows, spec, seed).centres[0])
         state = Running(centres, np.zeros(len(centres)))
     sums = passes_over(rows).sums(state.centres)
     sse, updated = finite_sse(sums.squares.sum()), state.updated(sums, spec.spherical)
     too_few = len(state.centres) < spec.n_clusters and sse > 0
-    if too_few or (spec.init == "breathing" and n_steps and sse > _cheapest_merge(state)):
+    if too_few or (spec.searches and n_steps and sse > _cheapest_merge(state)):
         updated = _relocated(rows, spec, generator(seed, "relocate", n_steps), state) or updated
-    model = CentreModel(updated.centres, spec.spherical)
-    return Fit(model, False, rows.n_rows, attributes=_attributes(updated, n_steps + 1))
+    model = CentreModel(updated.centres, spec.spherical, globe)
+    return Fit(model, False, rows.n_rows, attributes=_attributes(model, updated, n_steps + 1))
 
 
 def _cheapest_merge(state: Running) -> float:
@@ -132,8 +133,8 @@ def _relocated(
     return Running(best.centres[order], np.bincount(best.labels, w, len(order))[order])
 
 
-def _attributes(state: Running, n_steps: int) -> dict[str, object]:
-    return {"cluster_centers_": state.centres, "counts_": state.weights, "n_steps_": n_steps}
+def _attributes(model: CentreModel, state: Running, n_steps: int) -> dict[str, object]:
+    return {"cluster_centers_": model.locations, "counts_": state.weights, "n_steps_": n_steps}
 
 
 ALGORITHM = Algorithm(fit, fit, sweep)

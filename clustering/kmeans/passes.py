@@ -16,7 +16,8 @@ from clustering.kmeans.kernels.bounds import Bounds
 from clustering.kmeans.kernels.hamerly import Moves
 from clustering.kmeans.kernels.yinyang import GroupMoves
 from clustering.kmeans.solution import Problem
-from clustering.neighbours.nearest import nearest, squared_distances
+from clustering.neighbours.nearest import squared_distances
+from clustering.neighbours.wide import nearest
 from clustering.summaries.summary import Summary
 from clustering.summaries.sums import Sums, cluster_sums
 

@@ -1,10 +1,13 @@
 """The parameters of k-means, mini-batch k-means and bisecting k-means."""
 
-from typing import Literal, Self
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from clustering.metrics.traits import ProductMetric
+from clustering.errors import InputError
+from clustering.metrics.traits import METRICS
 from clustering.spec import AlgorithmSpec, Cost
 
 # A centre's error on a summary is about 1 / (its rows) of the SSE, and a small cluster gets a fraction of them.
@@ -12,7 +15,14 @@ _ROWS_PER_CENTRE, _FEWEST_ROWS_PER_CENTRE = 256, 32
 _FEWEST_SUMMARY_ROWS = 16_384
 _SUMMARY_VALUES = 2**22  # past this, wide data gives each centre fewer rows
 _SUMMARY_PASSES = 2
-_SOLVER_COPIES = 4  # of the summary, while it is gathered and searched
+_SOLVER_COPIES = 3  # of the summary, while it is gathered and searched
+_QUICK_VALUES = 2**28  # of the quick search's summary, at two bytes each
+# Where the quick search is the default: breathing would take seconds, and gain little.
+_QUICK_CLUSTERS, _QUICK_FEATURES, _QUICK_WORK, _QUICK_CLUSTERS_IF_NARROW = 100, 64, 2**26, 2048
+_SIZING_PASSES = 3
+_INSIDE = 1 - 1e-12  # so that the rounding of a share, such as 0.07 x 100, moves no bound
+
+_ChordMetric: Any = Literal[tuple(name for name, traits in METRICS.items() if traits.by_chord)]
 
 
 class CentroidSpec(AlgorithmSpec):
@@ -22,17 +32,20 @@ class CentroidSpec(AlgorithmSpec):
 
     n_clusters: int = Field(8, ge=1)
     """The number of clusters."""
-    metric: ProductMetric = "euclidean"
-    """With cosine, rows and centres are scaled to length 1 (spherical k-means)."""
+    metric: _ChordMetric = "euclidean"
+    """With cosine, rows and centres are scaled to length 1 (spherical k-means). Haversine takes places."""
     summary_size: PositiveInt | None = None
-    """Rows of the weighted summary that is searched. By default 256 a cluster, and at least 16,384."""
+    """Rows of the weighted summary that is searched. By default up to 256 a cluster, and at least 16,384."""
 
     @property
     def spherical(self) -> bool:
         return self.traits.on_sphere
 
     def summary_rows(self, n_features: int) -> int:
-        per_centre = _SUMMARY_VALUES // (n_features * self.n_clusters)
+        return self._rows_within(_SUMMARY_VALUES, n_features)
+
+    def _rows_within(self, values: int, n_features: int) -> int:
+        per_centre = values // (n_features * self.n_clusters)
         per_centre = min(max(per_centre, _FEWEST_ROWS_PER_CENTRE), _ROWS_PER_CENTRE)
         return self.summary_size or max(per_centre * self.n_clusters, _FEWEST_SUMMARY_ROWS)
 
@@ -53,22 +66,40 @@ class StartedSpec(CentroidSpec):
 
     start_fields = ("init",)
 
-    init: Literal["breathing", "k-means++", "random"] | list[list[float]] = "breathing"
-    """The start: greedy k-means++ followed by a search that moves misplaced centres (breathing), greedy
-    k-means++ alone, random rows, or the centres themselves."""
+    init: Literal["auto", "breathing", "quick", "k-means++", "random"] | list[list[float]] = "auto"
+    """The start: greedy k-means++ followed by a search that moves misplaced centres (breathing), a far faster
+    search that leaves 1 to 3% more SSE (quick), greedy k-means++ alone, random rows, or the centres
+    themselves. auto: quick from 100 clusters of 64 features, or 2,048 of any, unless the rows are few;
+    otherwise breathing."""
     n_init: PositiveInt | Literal["auto"] = "auto"
     """Starts to try; the one of least SSE is kept. auto: 2 for breathing, 10 for random, otherwise 1."""
 
     @property
-    def starts(self) -> int:
+    def searches(self) -> bool:
+        return self.init in ("auto", "breathing", "quick")
+
+    def is_quick(self, n_rows: int, n_features: int) -> bool:
+        if self.init != "auto":
+            return self.init == "quick"
+        fewest = _QUICK_CLUSTERS if n_features >= _QUICK_FEATURES else _QUICK_CLUSTERS_IF_NARROW
+        return self.n_clusters >= fewest and n_rows * n_features * self.n_clusters >= _QUICK_WORK
+
+    def quick_rows(self, n_features: int) -> int:
+        return self._rows_within(_QUICK_VALUES, n_features + 32)  # a row's labels and scores count too
+
+    def starts(self, quick: bool = False) -> int:
         if self.n_init != "auto":
             return self.n_init
-        return {"breathing": 2, "random": 10}.get(self.init, 1) if isinstance(self.init, str) else 1
+        return 2 if self.searches and not quick else 10 if self.init == "random" else 1
 
     def _cost(self, n_rows: int, n_features: int, later_passes: int) -> Cost:
+        centres = _SOLVER_COPIES * self.n_clusters * n_features * 8
+        if self.is_quick(n_rows, n_features):
+            size = min(n_rows, self.quick_rows(n_features))
+            return Cost(_SUMMARY_PASSES + later_passes, size, size * (4 * n_features + 64) + centres)
         if isinstance(self.init, str):
             return super()._cost(n_rows, n_features, later_passes)
-        return Cost(later_passes, 0, _SOLVER_COPIES * self.n_clusters * n_features * 8)
+        return Cost(later_passes, 0, centres)
 
     @model_validator(mode="after")
     def _given_centres_fit(self) -> Self:
@@ -76,7 +107,7 @@ class StartedSpec(CentroidSpec):
             return self
         if len(self.init) != self.n_clusters or len({len(centre) for centre in self.init}) != 1:
             raise ValueError(f"init must hold n_clusters={self.n_clusters} centres of equal length")
-        if self.starts != 1 or self.summary_size is not None:
+        if self.starts() != 1 or self.summary_size is not None:
             raise ValueError("n_init and summary_size don't apply where init gives the centres")
         return self
 
@@ -88,15 +119,67 @@ class KMeansSpec(StartedSpec):
     """The most passes over all rows from one start."""
     tol: NonNegativeFloat | Literal["auto"] = "auto"
     """Stop once moving the centres lowers the SSE by at most this share of it; 0 runs until no row moves.
-    auto: 1e-4 after the breathing search, which leaves little to gain, and 1e-6 from any other start."""
+    auto: 1e-4 after breathing, which leaves little to gain; no pass after the quick search, or one if its
+    summary was thin; and 1e-6 from any other start."""
+
+    size_min: NonNegativeFloat | None = None
+    """The least size of a cluster. Under 1, a share of all rows; else a number of rows, or their weight."""
+    size_max: PositiveFloat | None = None
+    """The greatest size of a cluster, given in the same way."""
+
+    @property
+    def is_sized(self) -> bool:
+        return bool(self.size_min or self.size_max)
+
+    def sizes(self, total: float, whole: bool) -> tuple[float, float]:
+        """The bounds, for rows of this total weight. If their weights are `whole`, so are the bounds."""
+        lo, hi = (
+            size * total if size < 1 else size for size in (self.size_min or 0, self.size_max or math.inf)
+        )
+        hi = min(hi, total)
+        return (max(math.ceil(lo * _INSIDE), 1), math.floor(hi / _INSIDE)) if whole else (lo, hi)
+
+    def possible_ks(self, ks: Sequence[int], total: float, whole: bool) -> list[int]:
+        lo, hi = self.sizes(total, whole)
+        possible = [k for k in ks if not self.is_sized or k * lo * _INSIDE <= total <= k * hi / _INSIDE]
+        if possible:
+            return possible
+        if ks[0] * lo > total:
+            fault, fix = (
+                f"{ks[0]:,} clusters of at least {lo:,.10g} need {ks[0] * lo:,.10g}",
+                "Lower size_min or n_clusters",
+            )
+        else:
+            fault, fix = (
+                f"{ks[-1]:,} clusters of at most {hi:,.10g} hold {ks[-1] * hi:,.10g}",
+                "Raise size_max or n_clusters",
+            )
+        if ks[0] * lo <= total <= ks[-1] * hi:
+            fault, fix = f"no clusters of {lo:,.10g} to {hi:,.10g} add up to that", "Widen the sizes"
+        raise InputError(f"The sizes can't be met: the rows come to {total:,.10g}, but {fault}. {fix}.")
+
+    @model_validator(mode="after")
+    def _sizes_are_ordered(self) -> Self:
+        lo, hi = self.size_min or 0, self.size_max or math.inf
+        if hi < lo and (lo < 1) == (hi < 1):
+            raise ValueError(f"size_min is {lo:g}, above size_max ({hi:g})")
+        return self
+
+    def passes_after_quick(self, n_rows: int, summary_rows: int) -> int:
+        """A pass costs as much as the whole search, and pays only if it gives the centres many more rows."""
+        if self.tol != "auto":
+            return self.max_iter
+        return int(2 * summary_rows < min(n_rows, _ROWS_PER_CENTRE * self.n_clusters))
 
     @property
     def least_gain(self) -> float:
-        return (1e-4 if self.init == "breathing" else 1e-6) if self.tol == "auto" else self.tol
+        return (1e-4 if self.searches else 1e-6) if self.tol == "auto" else self.tol
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
-        passes = min(3, self.max_iter) if self.init == "breathing" else min(60, self.max_iter) * self.starts
-        return self._cost(n_rows, n_features, passes)
+        passes = min(3, self.max_iter) if self.searches else min(60, self.max_iter) * self.starts()
+        if self.is_quick(n_rows, n_features) and self.tol == "auto":
+            passes = self.passes_after_quick(n_rows, self.quick_rows(n_features))
+        return self._cost(n_rows, n_features, passes + _SIZING_PASSES * self.is_sized)
 
 
 class MiniBatchKMeansSpec(StartedSpec):

@@ -11,15 +11,13 @@ from clustering.blocks import Rows, generator, parallel_map
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.kmeans import breathing
-from clustering.kmeans.centres import CentreModel, embedded, unit_rows
+from clustering.kmeans.centres import CLEARLY_WORSE, CentreModel, embedded, globe_of, unit_rows
 from clustering.kmeans.solution import Problem, Solution, least_sse
 from clustering.kmeans.specs import CentroidSpec, StartedSpec
 from clustering.metrics.metric import Metric
 from clustering.model import Model
 from clustering.summaries.coreset import summarise
 
-# SSE ratio. Two searches of the same rows differ by less, so it isn't worth redrawing clusters that people use.
-CLEARLY_WORSE = 1.01
 _POLISH_TOL = 1e-4  # of a cluster's SSE: well below a summary's own error
 _SWEEP_DEPTH = 2  # each k starts from the solution for the one before, so few centres can be misplaced
 
@@ -32,6 +30,7 @@ class Starts(NamedTuple):
     summary_rows: int
     exact: bool
     details: dict[str, bool]
+    quick: bool = False
 
 
 def pose(rows: Rows, spec: CentroidSpec, seed: int) -> Problem:
@@ -49,15 +48,18 @@ def find_starts(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None
     """The starts that `spec` asks for, or the `previous` centres unless those are clearly worse."""
     k = spec.n_clusters
     if not isinstance(spec.init, str):
-        return Starts([_checked(spec.init, rows, spec, "init")], np.zeros(k), rows.n_rows, True, {})
+        return Starts([checked_centres(spec.init, rows, spec, "init")], np.zeros(k), rows.n_rows, True, {})
+    previous = None if previous is None else checked_centres(previous, rows, spec, "The previous model")
+    if spec.is_quick(rows.n_rows, rows.n_features) and (starts := _quick(rows, spec, seed, previous)):
+        return starts
     problem = pose(rows, spec, seed)
-    solutions = parallel_map(_start, range(spec.starts), problem, spec, seed)
+    solutions = parallel_map(_start, range(spec.starts()), problem, spec, seed)
     solutions.sort(key=attrgetter("sse"))
-    searched, details = spec.init == "breathing", {}
+    searched, details = spec.searches, {}
     if searched:
         solutions = solutions[:1]
     if previous is not None:
-        warm = _warm(problem, _checked(previous, rows, spec, "The previous model"), solutions, spec, seed)
+        warm = _warm(problem, previous, solutions, spec, seed)
         details["warm_start"] = warm is not None
         if warm is not None:
             solutions, searched = [warm], True
@@ -76,27 +78,42 @@ def sweep(rows: Rows, spec: StartedSpec, seed: int, ks: Sequence[int]) -> list[M
     """A model for each k. Whatever `init` names, each grows out of the one before, so the SSE never rises."""
     if not isinstance(spec.init, str):
         raise InputError("init gives the centres, and so their number. Drop it, or give one n_clusters.")
-    problem = pose(embedded(rows, spec.spherical), spec.with_k(max(ks)), seed)
+    problem = pose(embedded(rows, spec), spec.with_k(max(ks)), seed)
     random = generator(seed, "sweep")
     solutions = [breathing.search(problem, ks[0], random)]
     for k in ks[1:]:
         depth = max(_SWEEP_DEPTH, min(k - len(solutions[-1].centres), breathing.DEPTH))
         grown = breathing.refilled(problem, solutions[-1], k, random)
         solutions.append(breathing.breathe(problem, grown, depth, random))
-    return [CentreModel(solution.centres, spec.spherical) for solution in solutions]
+    return [CentreModel(solution.centres, spec.spherical, globe_of(rows, spec)) for solution in solutions]
+
+
+def _quick(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None) -> Starts | None:
+    from clustering.kmeans.quick_start import quick_start
+
+    if (found := quick_start(rows, spec, seed, previous)) is None:
+        return None
+    exact = rows.n_rows <= spec.quick_rows(rows.n_features)
+    details = {} if previous is None else {"warm_start": found.warm}
+    size = rows.n_rows if exact else found.summary_rows
+    return Starts([found.centres], found.shares * size, size, exact, details, quick=True)
 
 
 def _start(number: int, problem: Problem, spec: StartedSpec, seed: int) -> Solution:
     random = generator(seed, "start", number)
-    if spec.init == "breathing":
+    if spec.searches:
         return problem.settled(
             breathing.search(problem, spec.n_clusters, random), tol=0.0 if problem.exact else _POLISH_TOL
         )
     if spec.init == "k-means++":
         return problem.seeded(spec.n_clusters, random)
+    return random_rows(problem, spec.n_clusters, random)
+
+
+def random_rows(problem: Problem, k: int, random: np.random.Generator) -> Solution:
     distinct, _ = problem.distinct()
     order = np.argsort(random.standard_exponential(len(distinct.w)) / distinct.w, kind="stable")
-    return problem.at(distinct.x[order[: spec.n_clusters]].astype(np.float64))
+    return problem.at(distinct.x[order[:k]].astype(np.float64))
 
 
 def _warm(
@@ -113,8 +130,12 @@ def _warm(
     return given if still_fit else warm
 
 
-def _checked(given: Array | list[list[float]], rows: Rows, spec: StartedSpec, name: str) -> Array:
+def checked_centres(given: Array | list[list[float]], rows: Rows, spec: StartedSpec, name: str) -> Array:
     centres = np.array(given, np.float64)
+    if spec.traits.geographic:
+        if centres.shape[1] != 2:
+            raise InputError(f"{name} has centres of {centres.shape[1]} features. Give latitude and longitude.")
+        return Metric(spec.metric).embed(centres)
     if centres.shape[1] != rows.n_features:
         raise InputError(
             f"{name} has centres of {centres.shape[1]} features, but the rows have {rows.n_features}."

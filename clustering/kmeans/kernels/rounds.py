@@ -1,0 +1,114 @@
+"""Lloyd's rounds on quantised rows, in which a cluster's rows meet only the centres near their own."""
+
+import numpy as np
+
+from clustering.jit import Array, jit
+from clustering.neighbours.nearest import squared_distance
+from clustering.neighbours.quantised import fill_shortlists, pack, quantise, score_room
+
+
+@jit
+def sort_by_label(labels: Array, edges: Array, order: Array) -> None:
+    """order[edges[j] : edges[j + 1]] = the rows of label j. `edges` starts as zeros; label -1 is left out."""
+    for label in labels:
+        edges[label + 1] += label >= 0
+    places = np.empty(len(edges), np.int64)
+    for j in range(len(edges) - 1):
+        places[j] = edges[j]
+        edges[j + 1] += edges[j]
+    for i in range(len(labels)):
+        if labels[i] >= 0:
+            order[places[labels[i]]] = i
+            places[labels[i]] += 1
+
+
+@jit
+def search_nearby(
+    words: Array,
+    scales: Array,
+    squares: Array,
+    centre_words: Array,
+    centre_scales: Array,
+    centre_squares: Array,
+    nearby: Array,
+    edges: Array,
+    order: Array,
+    found: Array,
+    scores: Array,
+) -> None:
+    """For each of the rows order[edges[j] : edges[j + 1]]: the nearest two of the centres nearby[j]."""
+    room = score_room()
+    for j in range(len(nearby)):
+        rows = order[edges[j] : edges[j + 1]]
+        if len(rows):
+            places, values = np.empty((len(rows), 2), np.int32), np.empty((len(rows), 2), np.float32)
+            panels, factors, lengths = pack(centre_words, centre_scales, centre_squares, nearby[j])
+            fill_shortlists(words, scales, squares, rows, panels, factors, lengths, room, places, values)
+            for p in range(len(rows)):
+                for rank in range(2):
+                    found[rows[p], rank], scores[rows[p], rank] = nearby[j, places[p, rank]], values[p, rank]
+
+
+@jit
+def choose(found: Array, scores: Array, groups: Array, w: Array, weights: Array, labels: Array) -> float:
+    """Move each row to one of its nearest two, by Hartigan's rule: a row takes its pull on a centre with it.
+
+    Rows of group -1 stay. Returns the SSE that the moves would save, each taken alone.
+    """
+    saved = 0.0
+    for i in range(len(labels)):
+        if groups[i] < 0:
+            continue
+        own, labels[i] = labels[i], found[i, 0]
+        if own == found[i, 0] or own == found[i, 1]:
+            mine = 0 if own == found[i, 0] else 1
+            other, rest = found[i, 1 - mine], weights[own] - w[i]
+            stay = scores[i, mine] * weights[own] / rest if rest > 1e-6 * w[i] else 0.0
+            go = scores[i, 1 - mine] * (weights[other] / (weights[other] + w[i]) if weights[other] > 0 else 1)
+            labels[i] = other if go < stay else own
+            saved += w[i] * (stay - go) if go < stay else 0.0
+        else:
+            saved += w[i] * (scores[i, 1] - scores[i, 0])  # at least
+    return saved
+
+
+@jit
+def move_rows(
+    words: Array, scales: Array, w: Array, old: Array, new: Array, lo: int, hi: int, sums: Array, weights: Array
+) -> None:
+    """Update the sums (k, d) and weights of the clusters lo to hi, in row order, for labels that changed."""
+    for i in range(len(new)):
+        if old[i] != new[i]:
+            for j, weight in ((old[i], -w[i]), (new[i], w[i])):
+                if lo <= j < hi:
+                    total, row, factor = sums[j], words[i], weight * scales[i]
+                    for f in range(len(row)):
+                        total[f] += factor * row[f]
+                    weights[j] += weight
+
+
+@jit
+def move_centres(
+    sums: Array,
+    weights: Array,
+    chosen: Array,
+    pole: Array,
+    overshoot: float,
+    words: Array,
+    scales: Array,
+    squares: Array,
+) -> None:
+    """Quantise the chosen clusters' means, carried on by `overshoot`, and at distance 1 from any pole."""
+    target, origin = np.empty((1, sums.shape[1])), np.empty(sums.shape[1])
+    for f in range(len(origin)):
+        origin[f] = 0
+    for j in chosen:
+        ahead, behind = (1 + overshoot) / weights[j], overshoot * scales[j]
+        for f in range(len(origin)):
+            target[0, f] = sums[j, f] * ahead - words[j, f] * behind
+        if len(pole):
+            square = squared_distance(target, 0, pole.reshape(1, -1), 0)
+            stretch = 1 / np.sqrt(square) if square else 1.0
+            for f in range(len(pole)):
+                target[0, f] = pole[f] + (target[0, f] - pole[f]) * stretch
+        quantise(target, origin, 1.0, words[j : j + 1], scales[j : j + 1], squares[j : j + 1])

@@ -1,0 +1,119 @@
+"""A quick search for many centres among wide rows, at a few times the cost of labelling the rows once.
+
+Rows join in stages that grow fourfold, and each meets every centre only then. In the rounds between, a
+cluster's rows meet only the centres nearest to their own, and most rounds take only the rows near a border.
+Centres overshoot their means, which about halves the rounds. While it pays, `swaps` moves misplaced centres.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clustering.blocks import generator
+from clustering.jit import Array
+from clustering.kmeans.kernels.halves import fill_winners
+from clustering.kmeans.partition import Partition, Points, shortlists
+from clustering.kmeans.swaps import swap
+from clustering.neighbours.quantised import Quantised
+
+_FIRST_ROWS, _GROWTH = 24, 4  # the fewest rows for each centre in the first stage; and each stage over the last
+_NEARBY = 32  # centres that a cluster's rows meet in a round
+_ROUNDS, _LEAST_GAIN = 6, 1e-4  # in a stage; and the share of the SSE that earns another
+_CLOSE, _WHOLE_EVERY = 0.3, 3  # the share of rows that a round takes; and the rounds that take them all
+OVERSHOOT = 0.8
+_SWAPS, _SWAP_GAIN = 8, 2e-3  # in a stage; and the share of the SSE that earns another
+_MANY_SWAPS, _WIDER = 3, 1.5
+_TRIED, _STRAYS = (
+    4,
+    16,
+)  # one cluster in this many is split on trial; one row in this many meets every centre again
+
+
+class Found(NamedTuple):
+    centres: Quantised
+    weights: Array
+    sse: float
+
+
+def search(points: Points, k: int, seed: int, start: Quantised | None = None) -> Found | None:
+    """k centres that are each some row's nearest. None if fewer rows differ."""
+    if len(points.w) < k:
+        return None
+    state = partition(points, k, generator(seed), start)
+    if not state.weights.all():
+        return None
+    witnesses = points.rows.take(closest_members(state.labels, state.scores[:, 0], k))
+    return witnessed(state.centres, witnesses, state.weights, float(state.sse().sum()))
+
+
+def partition(points: Points, k: int, random: np.random.Generator, start: Quantised | None = None) -> Partition:
+    """From a `start`, no centre is swapped. A cluster is empty only if fewer than k rows differ."""
+    n = len(points.w)
+    order = np.argsort(random.standard_exponential(n) / points.w)  # no two are equal
+    state = Partition(points, points.rows.take(order[:k]) if start is None else start.take(np.arange(k)))
+    stops, usual = [n], np.full(k, 0.0 if start is None else np.inf)
+    while start is None and stops[0] // _GROWTH >= _FIRST_ROWS * k:
+        stops.insert(0, stops[0] // _GROWTH)
+    for joined, stop in zip([0, *stops], stops, strict=False):
+        for _ in range(1 if joined else 2):  # the first centres are rows, whose neighbours say little
+            state.search_all(np.sort(order[joined:stop]))
+            state.step(state.found[:, 0])
+        nearby = state.neighbours(_NEARBY)
+        _round(state, nearby, close=joined > 0)
+        swaps = 0
+        while swaps < _SWAPS and (saved := swap(state, nearby, _suspects(state, usual), random)):
+            nearby, swaps = state.neighbours(_NEARBY), swaps + 1
+            _round(state, nearby, strays=True)
+            if saved < _SWAP_GAIN:
+                break
+        for turn in range(1, 1 + _ROUNDS):
+            if _round(state, nearby, close=turn % _WHOLE_EVERY > 0, overshoot=OVERSHOOT) <= _LEAST_GAIN:
+                break
+        # Where swaps kept paying, any cluster may still gain from one. Elsewhere, only one that new rows widen.
+        usual = np.zeros(k) if swaps > _MANY_SWAPS else _WIDER * state.mean_squares()
+    state.finish()
+    return state
+
+
+def witnessed(centres: Quantised, witnesses: Quantised, weights: Array, sse: float) -> Found | None:
+    """Centre j moves onto the row witnesses[j] if it isn't that row's nearest, so that no cluster is empty."""
+    everyone = np.arange(len(weights))
+    found, scores = (field[:, 0] for field in shortlists(witnesses, everyone, centres, 1))
+    lost, moved = np.flatnonzero(found != everyone), np.zeros(len(weights), bool)
+    while len(lost):
+        moved[lost] = True
+        centres.put(lost, witnesses.take(lost))
+        found, rivals = (field[:, 0] for field in shortlists(witnesses, everyone, centres.take(lost), 1))
+        if (lost[found[lost]] != lost).any():  # two witnesses are equal
+            return None
+        lost = np.flatnonzero((rivals <= scores) & ~moved)
+    return Found(centres, weights, sse)
+
+
+def closest_members(labels: Array, squares: Array, k: int) -> Array:
+    members = np.full(k, -1)
+    fill_winners(labels, -squares.astype(np.float64), members)
+    return members
+
+
+def _round(
+    state: Partition, nearby: Array, close: bool = False, strays: bool = False, overshoot: float = 0.0
+) -> float:
+    """Of all rows, or those `close` to a border. Returns the share of the SSE that was saved."""
+    groups = state.labels
+    if close:
+        margins = state.scores[:, 1] - state.scores[:, 0]
+        some = np.sort(margins[groups >= 0][::16])
+        groups = np.where(margins <= some[int(_CLOSE * len(some))], groups, -1)
+    state.search_nearby(nearby, groups)
+    if strays:  # the rows farthest from their centres may belong to a new one that is no neighbour
+        some = np.sort(state.scores[groups >= 0, 0][::8])
+        state.search_all(np.flatnonzero(state.scores[:, 0] > some[-1 - len(some) // _STRAYS]))
+    saved, sse = state.step(groups, overshoot), float(state.sse().sum())
+    return saved / sse if 0 < sse < np.inf else 0.0
+
+
+def _suspects(state: Partition, usual: Array) -> Array:
+    """The clusters of most SSE, among those wider than `usual`."""
+    sse = np.where(state.mean_squares() > usual, state.sse(), 0)
+    return np.argsort(-sse, kind="stable")[: min(-(-state.k // _TRIED), np.count_nonzero(sse))]

@@ -1,0 +1,126 @@
+"""The answers of `nearest`, about twice as fast where rows are wide and centres are many.
+
+Centres are shortlisted in 16-bit integers, with a bound on the error. Those that the bound can't tell apart are
+measured in float64, and rows whose whole shortlists are in doubt go to the float32 search.
+"""
+
+import numpy as np
+
+from clustering.jit import Array, jit
+from clustering.neighbours import nearest as ranked
+from clustering.neighbours.nearest import NO_LABELS, NO_VALUES, as_centres, frozen, squared_distance
+from clustering.neighbours.quantised import Quantised, fill_shortlists, quantise, rounding, score_room
+
+_FEWEST_FEATURES, _LEAST_WORK = 96, 2**15  # below them, picking the least scores costs more than integers save
+_MOST_FEATURES = 2**16  # so that rounding can't lengthen a row past 16 bits
+_MOST_RANKED = 4096  # centres for the float32 search, whose scores give up a bit for each doubling
+_FEWEST_ROWS = 64  # that repay quantising the centres
+_SPARE = 3  # places in a shortlist beyond those wanted
+_MOST_SCANS = 32  # of all centres in float64: more would repay setting up the float32 search
+_STAGED_ROWS = 192  # quantised at a time, so that they are still in the cache when they are measured
+_FLOAT_ERROR, _UNDERFLOW = 2.0**-21, 1e-18  # of a score, over (|x| + |c|)²; and of a distance
+
+
+def is_wide(k: int, d: int) -> bool:
+    return d <= _MOST_FEATURES and (
+        k > _MOST_RANKED or (d >= _FEWEST_FEATURES and k >= 64 and k * d >= _LEAST_WORK)
+    )
+
+
+def nearest(x: Array, centres: Array) -> Array:
+    """Each row's nearest centre, as int32."""
+    if len(x) < _FEWEST_ROWS or not is_wide(*centres.shape):
+        return ranked.nearest(x, centres)
+    return _search(x, centres, 1)[0][0]
+
+
+def nearest_two(x: Array, centres: Array) -> tuple[Array, Array, Array]:
+    """Each row's nearest centre, the distance to it, and the distance to the next (infinite if none)."""
+    if len(x) < _FEWEST_ROWS or not is_wide(*centres.shape):
+        return ranked.nearest_two(x, centres)
+    labels, squares = _search(x, centres, 2)
+    return labels[0], np.sqrt(squares[0]), np.sqrt(squares[1])
+
+
+def _search(x: Array, centres: Array, wanted: int) -> tuple[Array, Array]:
+    """(wanted, n): the nearest centres; and if two are wanted, their squared distances."""
+    as_centres(centres[:1], x)  # checks the width
+    x, centres = frozen(x), frozen(centres, np.float64)
+    some = centres[:: -(-len(centres) // 32)]  # any point among them will do, and any unit near their spread
+    origin, unit = some.mean(axis=0), float(np.ptp(some, axis=0).max()) or 1.0
+    rounded = Quantised.of(centres, origin, unit)
+    labels, squares = np.full((wanted, len(x)), -1, np.int32), np.empty((wanted, len(x)))
+    if np.isfinite(rounded.squares).all():
+        staged, error = Quantised.empty(_STAGED_ROWS, x.shape[1]), rounding(x.shape[1])
+        _fill_nearest(x, centres, origin, unit, error, *staged, *rounded.packed(), labels, squares)
+    if len(left := np.flatnonzero(labels[0] < 0).astype(np.int32)):
+        found = np.empty((wanted, len(left)), np.int32)
+        ranked.search(
+            x, left, as_centres(centres, x), found[0], found[1] if wanted > 1 else NO_LABELS, NO_VALUES
+        )
+        labels[:, left] = found
+        squares[:, left] = [ranked.squared_distances(x[left], centres, own) for own in found]
+    return labels, squares
+
+
+@jit
+def _fill_nearest(
+    x: Array,
+    centres: Array,
+    origin: Array,
+    unit: float,
+    error: float,
+    words: Array,
+    scales: Array,
+    lengths: Array,
+    panels: Array,
+    factors: Array,
+    centre_lengths: Array,
+    labels: Array,
+    squares: Array,
+) -> None:
+    """Rows whose shortlists may lack a wanted centre are left as they are, after the first few."""
+    wanted, room, rows = len(labels), score_room(), np.empty(len(words), np.int32)
+    found, scores = (
+        np.empty((len(rows), wanted + _SPARE), np.int32),
+        np.empty((len(rows), wanted + _SPARE), np.float32),
+    )
+    scans = 0
+    for p in range(len(rows)):
+        rows[p] = p
+    for lo in range(0, len(x), len(rows)):
+        count = min(len(rows), len(x) - lo)
+        quantise(x[lo : lo + count], origin, unit, words, scales, lengths)
+        fill_shortlists(
+            words, scales, lengths, rows[:count], panels, factors, centre_lengths, room, found, scores
+        )
+        for p in range(count):
+            limit, rivals, i = _limit(scores[p, wanted - 1], lengths[p], error), 0, lo + p
+            for place in range(wanted + _SPARE):
+                rivals += not scores[p, place] > limit
+            if rivals == wanted + _SPARE:
+                rivals, scans = len(centres), scans + 1
+                if scans > _MOST_SCANS:
+                    continue
+            best, next_best, square, next_square = found[p, 0], found[p, 0], np.inf, np.inf
+            for place in range(rivals if rivals > 1 else 0):
+                j = found[p, place] if rivals < len(centres) else place
+                this = squared_distance(x, i, centres, np.intp(j))
+                if this < square or (this == square and j < best):
+                    best, next_best, square, next_square = j, best, this, square
+                elif this < next_square:
+                    next_best, next_square = j, this
+            labels[wanted - 1, i], squares[wanted - 1, i] = next_best, next_square
+            labels[0, i], squares[0, i] = best, square
+
+
+@jit(inline=True)
+def _limit(score: float, length: float, error: float) -> float:
+    """A centre that scores above this is farther than the one with `score`, from a row of that squared length.
+
+    Quantising changes a distance by at most error (|x| + |c|), and |c| <= |x| + distance.
+    """
+    reach = 2 * np.sqrt(np.float64(length))
+    rounded = np.sqrt(score + 2 * _FLOAT_ERROR * (reach * reach + 2 * score))
+    distance = (rounded + 2.1 * error * (reach + rounded)) + _UNDERFLOW
+    return distance * distance + _FLOAT_ERROR * (reach + distance) * (reach + distance)

@@ -1,0 +1,62 @@
+"""Dot products of 16-bit integers, in tiles. They are exact, so every processor gives the same bits.
+
+Most processors multiply and add twice as many of them as of float32. A tile holds its int32 sums as raw bits.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from clustering.simd.vectors import _TILE, LANES, _call, _integers, _repeated
+
+_WORDS, _SUMS = ir.VectorType(ir.IntType(16), 2 * LANES), ir.VectorType(ir.IntType(32), LANES)
+
+
+@intrinsic
+def add_products(_: Any, sums: Any, panel: Any, at: Any, words: Any, place: Any) -> Any:
+    """Add to each lane the dot product of its two words, from panel[at], and the two at words[place]."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def read(position: int, kind: Any) -> Any:
+            data = context.make_array(signature.args[position])(context, builder, args[position]).data
+            address = builder.bitcast(builder.gep(data, [args[position + 1]]), kind.as_pointer())
+            return builder.load(address, align=2)
+
+        pair = builder.bitcast(_repeated(builder, read(3, _SUMS.element), LANES), _WORDS)
+        wide = ir.VectorType(_SUMS.element, 2 * LANES)
+        products = builder.mul(builder.sext(read(1, _WORDS), wide), builder.sext(pair, wide))
+        even, odd = (
+            builder.shuffle_vector(products, products, _integers(range(i, 2 * LANES, 2))) for i in (0, 1)
+        )
+        return builder.bitcast(builder.add(builder.bitcast(args[0], _SUMS), builder.add(even, odd)), _TILE.llvm)
+
+    return _TILE(_TILE, panel, types.intp, words, types.intp), generate
+
+
+@intrinsic
+def as_floats(_: Any, sums: Any) -> Any:
+    return _TILE(_TILE), lambda _, builder, __, args: builder.sitofp(
+        builder.bitcast(args[0], _SUMS), _TILE.llvm
+    )
+
+
+@intrinsic
+def least_value(_: Any, tile: Any) -> Any:
+    """Of a tile without negative values, which then sort as their bits."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        name = f"llvm.vector.reduce.smin.v{LANES}i32"
+        return builder.bitcast(
+            _call(builder, name, _SUMS.element, [builder.bitcast(args[0], _SUMS)]), ir.FloatType()
+        )
+
+    return types.float32(_TILE), generate
+
+
+@intrinsic
+def first_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest set bit."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], cgutils.false_bit)
