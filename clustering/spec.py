@@ -1,6 +1,6 @@
 """The base of every declaration of parameters. Specs import nothing heavier than pydantic."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -73,6 +73,10 @@ class AlgorithmSpec(Spec):
 
     def with_k(self, k: int) -> Self:
         return self.model_copy(update={str(self.count_field): k})
+
+    def possible_ks(self, ks: Sequence[int], total: float, whole: bool) -> list[int]:
+        """Those that the other settings allow, for rows of this total weight; `InputError` if none."""
+        return list(ks)
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
         raise NotImplementedError
