@@ -58,7 +58,7 @@ def number_traits(column: NumberColumn, rows: Sample, quartiles: Array, digits: 
     shifts = _ratio(rows.sums(rows.w * (2 * ranks - 1)), own[:, -1])
     circle = isinstance(column, CircleColumn)  # low + high is Kuiper's statistic, which no seam changes
     strengths = np.max([low, high, (low + high) * (1 if circle else _MIDDLING)], axis=0) * present
-    strengths = np.where(present < 0.5, np.maximum(elsewhere - present, 0), strengths)
+    strengths = np.where(present < 0.5, np.maximum(elsewhere - present, 0) * (weights > 0), strengths)
     dated = column.temporal and not pa.types.is_duration(column.type)
     adjectives = ("early", "late") if dated else ("low", "high")
 

@@ -171,6 +171,15 @@ def test_the_top_says_which_clusters_grew_and_the_runs_true_status(covey):
     assert "· published" not in backfill + failed
 
 
+def test_a_batch_keeps_the_models_names_and_its_empty_cluster_is_called_empty():
+    frame = blobs(300)
+    trained = api.run(frame, input={"id": "id", "truth": "truth"}, cluster=kmeans(3), output="out")
+    batch = api.run(frame[trained.labels().cluster != 2], model="out", checks={"allow_drift": True})
+    assert batch.clusters.name.tolist() == trained.clusters.name.tolist()
+    assert (batch.clusters.trust[2], batch.clusters.description.isna().all()) == ("empty", True)
+    assert re.search(r"in training and now .* 2 \d+% → 0%", text_of(batch.report))
+
+
 def test_noise_has_a_card_and_advice_that_holds():
     frame, keys = blobs(400).drop(columns=["id", "truth"]), {"prepare": {"scale": "none"}}
     result = api.run(frame, cluster={"algorithm": "dbscan", "eps": 0.5}, **keys)

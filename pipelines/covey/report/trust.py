@@ -30,7 +30,7 @@ def run_trust(metrics: Mapping[str, Any]) -> Trust:
     if metrics["n_clusters"] < 2:
         return Trust("poor", title, "There are no groups to compare.")
     if steady is not None and steady < _UNSTABLE:
-        text = "Other samples of these rows give other clusters, so don't build on these."
+        text = "Other samples of these rows often give other clusters. Build on none that is marked unstable."
         return Trust("poor", title if verdict == "none" else f"{title}, but unstable", text)
     if metrics["noise_share"] >= 0.5:
         text = f"They hold only {words.percent(1 - metrics['noise_share'])} of the rows: the rest is noise."
@@ -63,6 +63,8 @@ def cluster_trust(cluster: Mapping[str, Any], metrics: Mapping[str, Any]) -> Tru
     steady, verdict = cluster["stability"], metrics["verdict"]
     if cluster["cluster"] < 0:
         return Trust("", "", "These rows lie too far from the others to join a cluster.")
+    if not cluster["rows"]:
+        return Trust("fair", "empty", "None of these rows falls in it.")
     if _too_small(cluster):
         return Trust("poor", "too small", "Too few rows to tell a group from chance.")
     found = "" if steady is None else f" Stability {steady:.2f}."
@@ -83,7 +85,7 @@ def cluster_trust(cluster: Mapping[str, Any], metrics: Mapping[str, Any]) -> Tru
 
 
 def _too_small(cluster: Mapping[str, Any]) -> bool:
-    return max(cluster["rows"], cluster["weight"]) < _FEW_ROWS and cluster["share"] < _SMALL_SHARE
+    return 0 < max(cluster["rows"], cluster["weight"]) < _FEW_ROWS and cluster["share"] < _SMALL_SHARE
 
 
 def _doubted(cluster: Mapping[str, Any]) -> bool:
@@ -109,10 +111,11 @@ def next_steps(metrics: Mapping[str, Any], fitted: bool) -> list[str]:
     elif metrics["verdict"] != "clear":
         if idle := _idle_features(metrics):
             steps.append(f"The clusters hardly differ in {words.listed(idle, 4)}, which you could drop.")
-        steps.append(
-            "Keep as many clusters as you can act on, and judge them by an outcome such as churn or revenue: "
-            "list it under describe in the job."
-        )
+        if not doubted:
+            steps.append(
+                "Keep as many clusters as you can act on, and judge them by an outcome, such as churn or "
+                "revenue, listed under describe in the job."
+            )
     return steps
 
 

@@ -78,7 +78,12 @@ def cluster_entries(
             typical["row"] = int(typical["id"].pop(ROW))
             typical["id"] = {name.removeprefix(GIVEN): value for name, value in typical["id"].items()}
         cluster: dict[str, Any] = {**figures, **card, "cluster": int(model.ids[j]), "name": model.names[j]}
-        cluster |= {"description": card.get("name"), "stability": stabilities[j] if stabilities else None}
+        # A batch's traits are relative to that batch, so a stored model's names stand alone.
+        relative = prepared.job.model and cluster["cluster"] not in prepared.job.names
+        cluster |= {
+            "description": None if relative else card.get("name"),
+            "stability": stabilities[j] if stabilities else None,
+        }
         if j in medoids:
             cluster["medoid"] = {"row": medoids[j].pop(ROW), "id": {k: plain(v) for k, v in medoids[j].items()}}
         clusters.append(cluster | ({"classes": classes[j]} if classes else {}))
