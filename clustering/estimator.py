@@ -39,7 +39,7 @@ def _on_own_threads(method: Callable[..., Any]) -> Callable[..., Any]:
             return method(self, *args, **kwargs)
         if not isinstance(count, numbers.Integral) or count == 0:
             raise InputError(f"n_jobs is {count!r}. Use a number of threads, -1 for all cores, or None.")
-        with replace(runtime(), workers=max(int(count) if count > 0 else CPU_COUNT + 1 + count, 1)).active():
+        with replace(runtime(), workers=max(int(count) + (CPU_COUNT + 1) * (int(count) < 0), 1)).active():
             return method(self, *args, **kwargs)
 
     return limited

@@ -172,7 +172,7 @@ class Sparse:
     def within(self, used: Array) -> Sparse:
         """Only the ascending columns `used`, numbered from 0."""
         if self.width > 64 * len(self.columns):
-            places = np.searchsorted(used, self.columns)
+            places: Array = np.searchsorted(used, self.columns)
             kept = np.append(used, -1)[places] == self.columns
         else:
             lookup = np.full(self.width, -1, np.int32)

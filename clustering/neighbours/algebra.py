@@ -30,9 +30,10 @@ def product(a: Array, b: Array, dtype: Any = np.float64, origin: Array | None = 
 
 def _whole(x: Array, dtype: Any, origin: Array | None) -> tuple[Array, Array]:
     out, units = np.empty(x.shape, dtype), np.empty(len(x), dtype)
+    origins = np.zeros((1, x.shape[1])) if origin is None else origin[None]
     length = 2 ** ((np.finfo(dtype).nmant + 1) // 2) - np.sqrt(x.shape[1])  # rounding can add half this root
     _fill_whole(
-        frozen(x), frozen([np.zeros(x.shape[1]) if origin is None else origin], np.float64), length, out, units
+        frozen(x), frozen(origins, np.float64), length, out, units
     )
     return out, units
 

@@ -137,7 +137,8 @@ class SparseIndex(Index):
 
     @staticmethod
     def of(metric: Metric, x: Sparse, budget: int) -> SparseIndex:
-        return SparseIndex(metric, *metric.embed(x).narrowed(), budget)
+        points, used = metric.embed(x).narrowed()
+        return SparseIndex(metric, points, used, budget)
 
     def __len__(self) -> int:
         return len(self.points)

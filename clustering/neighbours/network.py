@@ -16,7 +16,7 @@ from clustering.neighbours.union_find import join
 
 _ONE_WAY = 0.1
 _ONE_WAY_RANKS = 15  # farther choices that aren't returned weigh next to nothing, and would double the edges
-_USUAL_RANK, _STRETCH = 15, 1.5  # an edge fades beyond this times the squared distance to that neighbour
+_USUAL_RANK, _STRETCH = 10, 1.5  # an edge fades beyond this times the squared distance to that neighbour
 _FAINTEST = 1e-6
 _TASK_ROWS = 8192
 

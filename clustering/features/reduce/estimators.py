@@ -25,6 +25,9 @@ class TruncatedSVD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     Fitted: `components_` and `singular_values_`.
     """
 
+    axes_: SparseAxes
+    _n_features_out: int
+
     def __init__(self, n_components: int = 2, *, random_state: Any = 0) -> None:
         self.n_components, self.random_state = n_components, random_state
 

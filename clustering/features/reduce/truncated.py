@@ -4,6 +4,7 @@ The rows aren't centred, which would fill them. A round costs O(values x compone
 """
 
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class SparseAxes:
     """(used, components). A component has length 1, or 0 beyond the rows' rank."""
     singular_values: Array
 
-    def __call__(self, x: Sparse) -> Array:
+    def __call__(self, x: Any) -> Array:
         return sparse_product(x.within(self.used), self.loadings).astype(x.dtype, copy=False)
 
     def components(self, width: int) -> Array:
@@ -48,7 +49,7 @@ def truncated_svd(rows: Rows, count: int, seed: int) -> SparseAxes:
 def main_axes(
     summary: Summary, count: int, seed: int, rounds: int = _ROUNDS, most_columns: int = _MOST_COLUMNS
 ) -> SparseAxes:
-    x, used = summary.x.narrowed()
+    x, used = cast(Sparse, summary.x).narrowed()
     if not len(used):
         return SparseAxes(used, np.zeros((0, count)), np.zeros(count))
     w = coarse(summary.w)
