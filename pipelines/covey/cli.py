@@ -219,7 +219,9 @@ def export(target: Annotated[str, typer.Argument(metavar="JOB.yaml|OUTPUT")]) ->
     from covey.runs.exports import export_current
 
     job = load_job(target) if target.lower().endswith(JOB_SUFFIXES) else None
-    export_current(job.output if job and job.output else absolute(target, Path.cwd()), job and job.export)
+    export_current(
+        job.output if job and job.output else absolute(target, Path.cwd()), job.export if job else None
+    )
 
 
 @app.command()

@@ -51,10 +51,10 @@ def bert_graph(weights: Path, config: Mapping[str, Any], model: str) -> bytes:
     words, places, kinds = (
         stored[f"embeddings.{name}_embeddings.weight"] for name in ("word", "position", "token_type")
     )
-    places = op(
+    shifts = op(
         "Slice", constant(places + kinds[0]), constant([0], np.int64), op("Shape", "input_ids", start=1)
     )
-    x = normal(op("Gather", constant(words), "input_ids"), places, "embeddings")
+    x = normal(op("Gather", constant(words), "input_ids"), shifts, "embeddings")
     for layer in (f"encoder.layer.{i}" for i in range(config["num_hidden_layers"])):
         queries, values = (
             by_head(x, f"{layer}.attention.self.{name}", [0, 2, 1, 3]) for name in ("query", "value")

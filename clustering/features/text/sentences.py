@@ -55,7 +55,7 @@ class Sentences(TextEncoder):
         """Unit vectors in float16. Texts of one length go together, so that no padding touches a result."""
         with _LOADING:
             encode, session = _load(Shelf(self.model, self.revision), self.weights, self.most_tokens)
-        tokens = [encode(text).ids if text.strip() else [] for text in texts.to_pylist()]
+        tokens: list[list[int]] = [encode(text).ids if text.strip() else [] for text in texts.to_pylist()]
         lengths, out = np.array(list(map(len, tokens)), int), np.zeros((len(tokens), self.size), np.float16)
         for length in np.unique(lengths[lengths > 0]):
             alike = np.flatnonzero(lengths == length)

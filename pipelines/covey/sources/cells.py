@@ -176,7 +176,7 @@ def convert(column: pa.ChunkedArray, reading: Reading) -> pa.ChunkedArray:
     if pa.types.is_boolean(reading.type):
         return _null_where(pc.is_null(column), pc.is_in(lower, pa.array(_TRUE)))
     if pa.types.is_temporal(reading.type):
-        return _parse_dates(column, reading.style).cast(reading.type)
+        return pc.cast(_parse_dates(column, reading.style), reading.type)
     if pa.types.is_list(reading.type):
         bare = pc.utf8_trim(pc.replace_substring(column, ",", " "), "[]{} \t\r\n")
         return pc.ascii_split_whitespace(bare).cast(reading.type)

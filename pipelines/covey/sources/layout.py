@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 
@@ -44,7 +45,7 @@ def records(lines: Iterable[str], skip: int, delimiter: str, quoted: bool) -> It
     lines = itertools.islice(lines, skip, None)
     if delimiter == " ":  # NumPy writes a header as a comment
         lines = (" ".join(line.removeprefix("# ").split()) for line in lines)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader, before = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting), skip
     for cells in reader:
         if any(cells := [cell.strip() for cell in cells]):

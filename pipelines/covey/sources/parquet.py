@@ -70,9 +70,8 @@ def open_parquet(file: File, request: Request) -> ParquetSource:
             for i, leaf in enumerate(leaves)
             if leaf.physical_type == "BYTE_ARRAY" and leaf.path in wanted
         }
-        sample = texts and next(
-            parquet.iter_batches(_SAMPLE_ROWS, columns=list(texts.values()), use_threads=False), None
-        )
+        batches = parquet.iter_batches(_SAMPLE_ROWS, columns=list(texts.values()), use_threads=False)
+        sample = next(batches, None) if texts else None
     widths: dict[str, float] = {}
     for field in schema:
         plain = pa.types.is_primitive(field.type) or pa.types.is_decimal(field.type)

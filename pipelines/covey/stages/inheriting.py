@@ -75,7 +75,8 @@ def queried(frame: Any, model: RunModel, run_date: date | str | None = None) -> 
         return frame
     ids, day = request.input.id, date.fromisoformat(str(run_date or date.today())[:10])
     with scratch_folder(None) as scratch:
-        wanted = dict[str, Want].fromkeys(ids, "id") | dict(request.wanted)
+        wanted: dict[str, Want] = dict.fromkeys(ids, "id")
+        wanted |= request.wanted
         request = replace(request, wanted=wanted, optional=ids, scratch=scratch, run_date=day)
         dataset = open_dataset([frame_file()], request, frame)
         if dataset.queried is None:
