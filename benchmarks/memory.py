@@ -90,7 +90,7 @@ def source(shape, kind, scale):
     return {"path": str(path), "id": "id"}
 
 
-def held_to_its_figure(work, input_, algorithm):
+def held_to_its_figure(work, input_, algorithm, tiny):
     spec = ALGORITHMS[algorithm].spec
     cluster = {"algorithm": algorithm} | ({"n_clusters": 8} if spec.count_field else {})
     with tempfile.TemporaryDirectory() as temporary:
@@ -101,15 +101,15 @@ def held_to_its_figure(work, input_, algorithm):
             [*command, "compute.memory_limit=1MB"], capture_output=True, text=True, check=False
         )
         if not (figure := re.search(r"needs about ([\d.]+) (MB|GB)", refusal.stderr)):
-            return Result(
-                work, f"not run, status {refusal.returncode}: {refusal.stderr[-200:].strip()}", "", "", False
-            )
+            raise RuntimeError(refusal.stderr)
         asked = float(figure[1]) * MB * (1000 if figure[2] == "GB" else 1)
         try:
-            peak = quietly([*command, f"compute.memory_limit={asked:.0f}"])[1]
+            peak = quietly([*command, f"compute.memory_limit={figure[1]}{figure[2]}"])[1]
         except RuntimeError as error:
+            if tiny:
+                raise
             return Result(
-                work, f"failed within {asked / MB:,.0f} MB: {str(error).splitlines()[-1]}", "", "", False
+                work, f"failed within {figure[1]} {figure[2]}: {str(error).splitlines()[-1]}", "", "", False
             )
     figures = f"asked for {asked / MB:,.0f} MB, peaked at {peak / MB:,.0f}"
     return Result(
@@ -122,7 +122,7 @@ def sources(scale):
     cases = [(shape, kind) for shape in ("tall", "wide", "long text", "many categories") for kind in WRITERS]
     cases = [("an inch mark", "csv"), *(case for case in cases if case != ("wide", "sqlite"))]  # past its limit
     for shape, kind in scale(cases, cases[:1]):
-        yield held_to_its_figure(f"Memory: {kind}, {shape}", source(shape, kind, scale), "kmeans")
+        yield held_to_its_figure(f"Memory: {kind}, {shape}", source(shape, kind, scale), "kmeans", scale.tiny)
 
 
 @benchmark
@@ -131,4 +131,4 @@ def algorithms(scale):
         (name, shape) for name in ALGORITHMS for shape in ("plain", "wide", "long text", "many categories")
     ]
     for name, shape in scale(cases, cases[:1]):
-        yield held_to_its_figure(f"Memory: {name}, {shape}", source(shape, "parquet", scale), name)
+        yield held_to_its_figure(f"Memory: {name}, {shape}", source(shape, "parquet", scale), name, scale.tiny)

@@ -12,7 +12,7 @@ from covey.stages.memory import DRIVER_BYTES, MB, Budget, Demand
 
 def asked_for(frame, limit):
     try:
-        covey.plan(frame, cluster={"n_clusters": 3}, compute={"memory_limit": str(limit)})
+        covey.plan(frame, cluster={"n_clusters": 3}, compute={"memory_limit": limit})
     except covey.InputError as error:
         return int(re.search(r"needs about (\d+) MB", str(error))[1]) * MB
     return None

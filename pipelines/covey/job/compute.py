@@ -21,7 +21,7 @@ class Compute(Spec):
     """Local threads or processes. By default one for each core, or as many threads as memory_limit allows."""
     worker_timeout: float = Field(120, gt=0)
     """The seconds to wait while a Dask cluster has no worker, at the start or later."""
-    memory_limit: Annotated[str, AfterValidator(_size)] | None = Field(None, coerce_numbers_to_str=True)
+    memory_limit: Annotated[str, Field(coerce_numbers_to_str=True), AfterValidator(_size)] | None = None
     """The total over all processes, such as `2GB`. By default the machine's, container's or cluster's."""
     scratch: str | None = None
     """Where parsed text is kept during a run. By default the system's temporary folder; with a scheduler's
