@@ -55,6 +55,11 @@ class Blocks(Generic[T]):
     def __len__(self) -> int:
         return len(self.nodes)
 
+    @property
+    def at_hand(self) -> bool:
+        """Whether every block is a value in this process's memory."""
+        return all(isinstance(node, DataNode) for node in self.nodes)
+
     def subset(self, indices: Iterable[int]) -> Blocks[T]:
         return Blocks([self.nodes[i] for i in indices], self.graph, self.local)
 
@@ -121,6 +126,8 @@ class Blocks(Generic[T]):
 
     def collect(self) -> list[T]:
         """One pass that brings every block to the driver."""
+        if self.at_hand and self.local:
+            return [node.value for node in self.nodes]
         graph, leaves = self._tasks("collect")
         return self._run(graph, leaves, leaves, [])[0]
 

@@ -18,7 +18,7 @@ from clustering.neighbours.quantised import Quantised
 
 _FIRST_ROWS, _GROWTH = 24, 4  # the fewest rows for each centre in the first stage; and each stage over the last
 _NEARBY = 32  # centres that a cluster's rows meet in a round
-_ROUNDS, _LEAST_GAIN = 6, 1e-4  # in a stage; and the share of the SSE that earns another
+_ROUNDS, _LEAST_GAIN = 6, 1.5e-4  # in a stage; and the share of the SSE that earns another
 _CLOSE, _WHOLE_EVERY = 0.3, 3  # the share of rows that a round takes; and the rounds that take them all
 OVERSHOOT = 0.8
 _SWAPS, _SWAP_GAIN = 8, 2e-3  # in a stage; and the share of the SSE that earns another

@@ -11,8 +11,7 @@ from clustering.jit import Array
 from clustering.kmeans import quick
 from clustering.kmeans.cells import CENTRES_PER_CELL, Cells
 from clustering.kmeans.centres import CLEARLY_WORSE, unit_rows
-from clustering.kmeans.partition import Points
-from clustering.kmeans.sketch import pilot_of, sketch
+from clustering.kmeans.sketch import gathered, pilot_of, sketch
 from clustering.kmeans.specs import StartedSpec
 from clustering.neighbours.quantised import rounding
 from clustering.summaries.equal_rows import group_equal
@@ -35,12 +34,12 @@ def quick_start(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None
     k = spec.n_clusters
     cells = k // CENTRES_PER_CELL if k > _MOST_CENTRES else 0
     pilot, frame = pilot_of(rows, max(_PILOT_ROWS, _PILOT_ROWS_PER_CELL * cells), seed, spec.spherical)
-    drawn, sample = sketch(rows, frame, spec.quick_rows(rows.n_features), seed), frame.points(pilot.x, pilot.w)
+    wanted, sample = spec.quick_rows(rows.n_features), frame.points(pilot.x, pilot.w)
     if cells:
-        summary = Cells.of(drawn, sample, cells, seed)
+        summary = Cells.of(sketch(rows, frame, wanted, seed), sample, cells, seed)
         search, size = summary.search, summary.n_rows
     else:
-        points = Points.join(drawn.collect())
+        points = gathered(rows, frame, wanted, seed)
         search, size = functools.partial(quick.search, points), len(points.w)
     tried = [search(k, stream(seed, "quick", number)) for number in range(spec.starts(quick=True))]
     best = min(filter(None, tried), key=attrgetter("sse"), default=None)

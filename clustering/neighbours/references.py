@@ -2,7 +2,8 @@
 
 Every search is exact, so the choice follows the metric and the question, and never the data:
 
-- Euclidean distances are ranked in float32 (`nearest`), and any others scanned a tile at a time.
+- Euclidean distances are ranked in float32 (`nearest`) or 16-bit integers (`wide`),
+  and any others scanned a tile at a time.
 - A search within a radius descends a k-d tree (`kdtree`).
 - Where only the nearest one's label matters, anchors spare most rows the search (`anchors`).
 """
@@ -16,9 +17,10 @@ import numpy as np
 from clustering.jit import Array
 from clustering.metrics import distance
 from clustering.metrics.metric import Metric
-from clustering.neighbours import nearest as ranked
+from clustering.neighbours import wide
 from clustering.neighbours.anchors import Labeller
 from clustering.neighbours.kdtree import KDTree
+from clustering.neighbours.nearest import squared_distances
 
 _BUILDING = threading.Lock()
 
@@ -44,14 +46,14 @@ class References:
 
     def nearest(self, x: Array) -> Array:
         """Each row's nearest reference."""
-        return ranked.nearest(x, self.x) if self.metric.traits.straight else self._scan(x)[0]
+        return wide.nearest(x, self.x) if self.metric.traits.straight else self._scan(x)[0]
 
     def nearest_one(self, x: Array) -> tuple[Array, Array]:
         """Each row's nearest reference, and the distance to it."""
         if not self.metric.traits.straight:
             return self._scan(x)[:2]
-        found = ranked.nearest(x, self.x)
-        return found, np.sqrt(ranked.squared_distances(x, self.x, found))
+        found = wide.nearest(x, self.x)
+        return found, np.sqrt(squared_distances(x, self.x, found))
 
     def nearest_two(self, x: Array, as_pairwise: bool = False) -> tuple[Array, Array, Array]:
         """Each row's nearest reference, the distance to it, and that to the next (infinite if none).
@@ -59,7 +61,7 @@ class References:
         `as_pairwise` rounds as `Metric.pairwise` does, for a solver that must break ties as its matrix did.
         """
         ranks = self.metric.traits.straight and not as_pairwise
-        return ranked.nearest_two(x, self.x) if ranks else self._scan(x)
+        return wide.nearest_two(x, self.x) if ranks else self._scan(x)
 
     def within(self, x: Array, radius: float = np.inf) -> tuple[Array, Array]:
         """Each row's nearest reference and its distance; -1 and infinity where none is within the radius.
