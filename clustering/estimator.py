@@ -18,7 +18,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from clustering.blocks import Block, Blocks, Rows, runtime
-from clustering.blocks.arrays import answer, as_rows
+from clustering.blocks.arrays import NARROW, answer, as_rows
 from clustering.blocks.schedulers import single_threaded_blas
 from clustering.blocks.sparse import DENSE_ONLY, is_sparse
 from clustering.errors import InputError
@@ -117,7 +117,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     @property
     def _takes_sparse(self) -> bool:
-        return self.entry.spec.takes_sparse and self._traits.by_products
+        return self.entry.spec.takes_sparse and (self._traits.by_products or self._traits.name not in METRICS)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, numbers.Integral):
@@ -147,7 +147,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
             named = X._meta if hasattr(X, "columns") else np.empty((0, rows.n_features))
             validate_data(self, named, reset=reset, skip_check_array=True)
         else:
-            kinds = {"dtype": [np.float64, np.float32], "accept_sparse": "csr", "ensure_all_finite": False}
+            types = [np.float64, np.float32, *(() if is_sparse(X) else NARROW)]
+            kinds = {"dtype": types, "accept_sparse": "csr", "ensure_all_finite": False}
             X = validate_data(self, X, reset=reset, **kinds)
             rows = as_rows(X, sample_weight)
         if reset and traits.precomputed and rows.n_rows != rows.n_features:

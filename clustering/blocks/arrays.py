@@ -19,6 +19,9 @@ from clustering.blocks.sparse import Sparse, is_sparse
 from clustering.errors import InputError
 from clustering.jit import Array
 
+NARROW = (np.float16, np.int8, np.uint8)
+"""Types that stay as they are in memory. Each pass widens a block at a time, to float32."""
+
 
 def as_rows(x: Any, sample_weight: Any = None) -> Rows:
     """Checked rows from any array or frame. Dask input keeps its row chunks, and is checked as it is read."""
@@ -26,7 +29,8 @@ def as_rows(x: Any, sample_weight: Any = None) -> Rows:
     x = to_dask_array(x) if is_dask_collection(x) else x if sparse else np.asarray(x)
     if x.ndim != 2 or x.shape[1] == 0:
         raise InputError(f"Expected a 2-D array of rows and features, but its shape is {x.shape}.")
-    dtype = np.dtype(np.float32 if x.dtype == np.float32 else np.float64)
+    narrow = x.dtype in NARROW and not sparse
+    dtype = np.dtype(np.float32 if narrow or x.dtype == np.float32 else np.float64)
     weighted = sample_weight is not None
     if is_dask_collection(x):
         x = x.rechunk({1: -1})
@@ -36,13 +40,13 @@ def as_rows(x: Any, sample_weight: Any = None) -> Rows:
             values = values.map(Sparse.of, dtype)
             rows = replace(rows, n_values=values.reduce(_count_values, add))
     else:
-        rows = Rows.of(Sparse.of(x, dtype) if sparse else np.asarray(x, dtype))
+        rows = Rows.of(Sparse.of(x, dtype) if sparse else x if narrow else np.asarray(x, dtype))
         values = rows.blocks.map(_matrix)
     weights = aligned(sample_weight, rows, "sample_weight") if weighted else None
     blocks = values.map(_checked, weights, Blocks.of(accumulate(rows.sizes[:-1], initial=0)), dtype)
-    if rows.in_memory:
+    if rows.in_memory and not narrow:
         blocks = blocks.persist()
-    return replace(rows, blocks=blocks, weighted=weighted)
+    return replace(rows, blocks=blocks, dtype=dtype, weighted=weighted)
 
 
 def aligned(values: Any, rows: Rows, name: str) -> Blocks[Array]:

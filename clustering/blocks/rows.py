@@ -13,6 +13,7 @@ from clustering.blocks.combine import add, concatenate
 from clustering.blocks.graph import Blocks
 from clustering.blocks.runtime import runtime
 from clustering.blocks.sparse import Sparse
+from clustering.errors import InputError
 from clustering.jit import Array
 
 R = TypeVar("R")
@@ -108,6 +109,10 @@ class Rows:
 
     def reduce(self, function: Callable[..., R], combine: Callable[[list[R]], R], *args: Any) -> R:
         return self.blocks.reduce(function, combine, *args)
+
+    def require_dense(self, work: str) -> None:
+        if self.sparse:
+            raise InputError(f"{work} needs dense rows. Reduce these first with clustering.TruncatedSVD.")
 
     def cached(self) -> Rows:
         """The same rows, kept on the workers if the budget allows."""

@@ -33,7 +33,7 @@ def batches(rows: Rows, size: int, count: int, seed: int) -> Iterator[Blocks[Blo
         return
     rate, share, key = size / rows.total_weight, size / rows.n_rows, stream(seed, "batches")
     room = min(max(runtime().cache_bytes // 2, _LEAST_BYTES), _MOST_BYTES)
-    most = max(room // (size * (rows.n_features * rows.dtype.itemsize + 8)), _FEWEST_BATCHES)
+    most = max(room // (size * (rows.nbytes // rows.n_rows + 8)), _FEWEST_BATCHES)
     first = 0
     while first < count:
         drawn = min(first + _FIRST_BATCHES, most, count - first)

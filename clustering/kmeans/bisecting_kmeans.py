@@ -21,6 +21,7 @@ from clustering.kmeans.lloyd import lloyd
 from clustering.kmeans.passes import passes_over
 from clustering.kmeans.recentring import Measured, best_splits, recentred
 from clustering.kmeans.solution import Problem, Solution, least_sse
+from clustering.kmeans.sparse import Reduced
 from clustering.kmeans.specs import BisectingKMeansSpec
 from clustering.kmeans.starts import pose
 from clustering.kmeans.tree import BisectingModel, Splits
@@ -39,8 +40,9 @@ class _Leaf(NamedTuple):
 
 def fit(rows: Rows, spec: BisectingKMeansSpec, seed: int) -> Fit:
     globe, rows = globe_of(rows, spec), embedded(rows, spec)
-    problem = pose(rows, spec, seed)
-    model, n_iter = _finish(rows, problem, _grow(problem, spec, seed), spec)
+    reduced = Reduced.of(rows, spec, seed) if rows.sparse else None
+    problem = replace(pose(reduced.rows, spec, seed), exact=False) if reduced else pose(rows, spec, seed)
+    model, n_iter = _finish(rows, problem, _grow(problem, spec, seed), spec, reduced)
     model = replace(model, globe=globe)
     return Fit(
         model,
@@ -114,11 +116,15 @@ def _nudged(rows: Problem, mean: Array, whole: Solution) -> Array:
 
 
 def _finish(
-    rows: Rows, problem: Problem, splits: Splits, spec: BisectingKMeansSpec
+    rows: Rows, problem: Problem, splits: Splits, spec: BisectingKMeansSpec, reduced: Reduced | None = None
 ) -> tuple[BisectingModel, int]:
     """The model with its leaves measured on all rows, and the passes that took."""
     members = np.unique(splits.leaves(problem.x), return_index=True)[1]
-    tree = Measured.of(rows, splits, problem.x[members].astype(np.float64))
+    anchors = problem.x[members].astype(np.float64)
+    if reduced:
+        pairs = reduced.lifted(splits.pairs.reshape(-1, anchors.shape[1])).reshape(-1, 2, rows.n_features)
+        splits, anchors = splits._replace(pairs=pairs), reduced.lifted(anchors)
+    tree = Measured.of(rows, splits, anchors)
     if not spec.refine:
         splits, leaves, n_iter = tree if problem.exact else recentred(rows, best_splits(tree, spec), spec)
         return BisectingModel.of(splits, leaves.mean, leaves.weight, spec.spherical, False), n_iter

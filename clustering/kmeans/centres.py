@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from clustering.blocks import Block, Rows
+from clustering.blocks.sparse import Sparse
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.model import Assignment, Model, margin
-from clustering.neighbours.nearest import squared_distances
-from clustering.neighbours.wide import nearest, nearest_two
 from clustering.spec import AlgorithmSpec
+from clustering.summaries.any_rows import nearest, nearest_two, squared_distances
 from clustering.summaries.sums import Sums
 
 # SSE ratio. Two searches of the same rows differ by less, so it isn't worth redrawing clusters that people use.
@@ -70,8 +70,10 @@ def globe_of(rows: Rows, spec: AlgorithmSpec) -> Metric | None:
     return Metric.of(spec, rows) if spec.traits.geographic else None
 
 
-def unit_rows(x: Array) -> Array:
+def unit_rows(x: Any) -> Any:
     """Rows scaled to length 1, in their own type. Zeros stay zeros."""
+    if isinstance(x, Sparse):
+        return x.unit()
     lengths = np.sqrt(squared_distances(x, np.zeros((1, x.shape[1])), np.zeros(len(x), np.int32)))
     extreme = ~((lengths > 1e-150) & (lengths < 1e150))  # their squares underflow or overflow
     lengths[extreme] = np.hypot.reduce(x[extreme], axis=1, initial=0, dtype=np.float64)

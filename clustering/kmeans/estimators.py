@@ -15,7 +15,7 @@ from clustering.kmeans import minibatch_kmeans
 from clustering.kmeans.centres import CentreModel
 from clustering.metrics.metric import Metric
 from clustering.model import Fit
-from clustering.neighbours.nearest import squared_distances
+from clustering.summaries.any_rows import squared_distances
 from clustering.summaries.sums import weighted_sum
 
 

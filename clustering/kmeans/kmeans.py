@@ -12,8 +12,12 @@ from clustering.kmeans.specs import KMeansSpec
 from clustering.kmeans.starts import find_starts, sweep
 from clustering.model import Algorithm, Fit
 
+_SPARSE_GAIN = 1e-6  # most of a sparse row's SSE is its own rare columns, which no centre can lower
+
 
 def fit(rows: Rows, spec: KMeansSpec, seed: int, previous: Array | None = None) -> Fit:
+    if spec.is_sized:
+        rows.require_dense("A bound on sizes")
     if spec.is_sized and spec.n_clusters > 1:
         from clustering.kmeans import sizes
 
@@ -23,8 +27,9 @@ def fit(rows: Rows, spec: KMeansSpec, seed: int, previous: Array | None = None) 
     globe, rows = globe_of(rows, spec), embedded(rows, spec)
     starts = find_starts(rows, spec, seed, previous)
     most = spec.passes_after_quick(rows.n_rows, starts.summary_rows) if starts.quick else spec.max_iter
+    tol = _SPARSE_GAIN if rows.sparse and spec.tol == "auto" else spec.least_gain
     runs = (
-        lloyd(passes_over(rows, None if starts.quick else start), start, most, spec.least_gain, spec.spherical)
+        lloyd(passes_over(rows, None if starts.quick else start), start, most, tol, spec.spherical)
         for start in starts.centres
     )
     if len(starts.centres) == 1:

@@ -96,7 +96,7 @@ def partial_fit(rows: Rows, spec: MiniBatchKMeansSpec, seed: int, state: Running
     sums = passes_over(rows).sums(state.centres)
     sse, updated = finite_sse(sums.squares.sum()), state.updated(sums, spec.spherical)
     too_few = len(state.centres) < spec.n_clusters and sse > 0
-    if too_few or (spec.searches and n_steps and sse > _cheapest_merge(state)):
+    if not rows.sparse and (too_few or (spec.searches and n_steps and sse > _cheapest_merge(state))):
         updated = _relocated(rows, spec, generator(seed, "relocate", n_steps), state) or updated
     model = CentreModel(updated.centres, spec.spherical, globe)
     return Fit(model, False, rows.n_rows, attributes=_attributes(model, updated, n_steps + 1))

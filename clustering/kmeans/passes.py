@@ -108,6 +108,10 @@ class BoundedPasses(Passes):
 
 def passes_over(rows: Rows, start: Array | None = None) -> Passes:
     """The quickest passes for these rows. Give the `start` of a series in which the centres move little."""
+    if rows.sparse:
+        from clustering.kmeans.sparse import SparsePasses
+
+        return SparsePasses(rows)
     if start is not None and _work(start) >= max(_LEAST_WORK, _LEAST_PASS_WORK / rows.n_rows):
         bounded = BoundedPasses(rows, start)
         if runtime().fits(2 * bounded.nbytes):  # the old bounds and the new

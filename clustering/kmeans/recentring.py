@@ -14,9 +14,10 @@ from clustering.jit import Array
 from clustering.kmeans.centres import moved_centres
 from clustering.kmeans.specs import BisectingKMeansSpec
 from clustering.kmeans.tree import Splits
+from clustering.summaries.any_rows import cluster_sums
 from clustering.summaries.moments import Moments, merge_moments
 from clustering.summaries.rounding import coarse
-from clustering.summaries.sums import Sums, cluster_sums
+from clustering.summaries.sums import Sums
 
 # To take the place of one of the summary's splits. Neither is refined yet, so a closer lead says little.
 _CLEARLY_BETTER = 1.05

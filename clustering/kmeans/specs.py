@@ -29,6 +29,7 @@ class CentroidSpec(AlgorithmSpec):
     """What the three algorithms share."""
 
     count_field = "n_clusters"
+    takes_sparse = True
 
     n_clusters: int = Field(8, ge=1)
     """The number of clusters."""

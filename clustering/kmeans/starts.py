@@ -13,6 +13,7 @@ from clustering.jit import Array
 from clustering.kmeans import breathing
 from clustering.kmeans.centres import CLEARLY_WORSE, CentreModel, embedded, globe_of, unit_rows
 from clustering.kmeans.solution import Problem, Solution, least_sse
+from clustering.kmeans.sparse import Reduced
 from clustering.kmeans.specs import CentroidSpec, StartedSpec
 from clustering.metrics.metric import Metric
 from clustering.model import Model
@@ -50,6 +51,8 @@ def find_starts(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None
     if not isinstance(spec.init, str):
         return Starts([checked_centres(spec.init, rows, spec, "init")], np.zeros(k), rows.n_rows, True, {})
     previous = None if previous is None else checked_centres(previous, rows, spec, "The previous model")
+    if rows.sparse:
+        return _on_main_axes(rows, spec, seed, previous)
     if spec.is_quick(rows.n_rows, rows.n_features) and (starts := _quick(rows, spec, seed, previous)):
         return starts
     problem = pose(rows, spec, seed)
@@ -86,6 +89,20 @@ def sweep(rows: Rows, spec: StartedSpec, seed: int, ks: Sequence[int]) -> list[M
         grown = breathing.refilled(problem, solutions[-1], k, random)
         solutions.append(breathing.breathe(problem, grown, depth, random))
     return [CentreModel(solution.centres, spec.spherical, globe_of(rows, spec)) for solution in solutions]
+
+
+def _on_main_axes(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None) -> Starts:
+    reduced = Reduced.of(rows, spec, seed)
+    found = find_starts(reduced.rows, spec, seed, None if previous is None else reduced.lowered(previous))
+    size = rows.n_rows if reduced.exact else reduced.rows.n_rows
+    # Such a start is a rough one: it counts for one row, and passes must follow.
+    return Starts(
+        list(map(reduced.lifted, found.centres)),
+        np.minimum(found.support, 1),
+        size,
+        reduced.exact,
+        found.details,
+    )
 
 
 def _quick(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None) -> Starts | None:

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clustering.blocks.sparse import Sparse
 from clustering.errors import InputError
 from clustering.hierarchy.tree import as_linkage
 from clustering.jit import Array
 from clustering.kmeans.centres import CentreModel, moved_centres
 from clustering.kmeans.kernels.halves import descend
 from clustering.model import Assignment, TreeModel
-from clustering.neighbours.nearest import as_centres, frozen, nearest, nearest_two, squared_distances
+from clustering.neighbours.nearest import as_centres, frozen
+from clustering.summaries.any_rows import nearest, nearest_two, squared_distances
 from clustering.summaries.sums import cluster_sums
 
 
@@ -36,6 +38,12 @@ class Splits(NamedTuple):
 
     def leaves(self, x: Array) -> Array:
         """Each row's cluster after every split."""
+        if isinstance(x, Sparse):
+            labels = np.zeros(len(x), np.int32)
+            for split, (parent, pair) in enumerate(zip(*self, strict=True)):
+                own = np.flatnonzero(labels == parent)
+                labels[own[nearest(x.take(own), pair) == 1]] = split + 1
+            return labels
         (splits, names), reached = self.nodes(), np.empty(len(x), np.int32)
         descend(frozen(x), as_centres(self.pairs.reshape(-1, self.pairs.shape[2]), x), splits, reached)
         return names[reached]

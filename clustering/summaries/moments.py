@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clustering.jit import Array
-from clustering.summaries.sums import cluster_sums
+from clustering.summaries.any_rows import cluster_sums, dense_rows
 
 
 class Moments(NamedTuple):
@@ -75,8 +75,9 @@ def cluster_moments(x: Array, w: Array | None, labels: Array) -> ClusterMoments:
     else:
         weighed = np.flatnonzero(w)
         anchors[places[weighed]], members = weighed, np.bincount(places[weighed], minlength=len(present))
-    sums = cluster_sums(x, w, places, x[anchors])
-    means = np.where(members[:, None] > 0, x[anchors] + sums.shifts, 0)
+    origins = dense_rows(x, anchors)
+    sums = cluster_sums(x, w, places, origins)
+    means = np.where(members[:, None] > 0, origins + sums.shifts, 0)
     return ClusterMoments(present - 1, rows[present], members, sums.weights, means, sums.scatter)
 
 

@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 
 from clustering import DBSCAN, Leiden, SpectralClustering
 from clustering.blocks import Rows, runtime
+from clustering.blocks.arrays import as_rows
 from clustering.errors import InputError
 from clustering.graph.evidence import cohesion, is_wide
 from clustering.graph.modularity import Modularity
@@ -140,3 +141,10 @@ def test_many_columns_of_few_directions_or_few_rows_are_not_wide():
     random = np.random.default_rng(0)
     assert not is_wide(random.normal(size=(500, 3)) @ random.normal(size=(3, 60)))
     assert not is_wide(np.eye(50)[random.integers(50, size=500)])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16])
+def test_narrow_input_gives_the_labels_of_float32(digits, dtype):
+    x = digits[0][:300]
+    assert as_rows(x.astype(dtype)).dtype == np.float32
+    np.testing.assert_array_equal(Leiden().fit_predict(x.astype(dtype)), Leiden().fit_predict(x))

@@ -1,0 +1,104 @@
+"""k-means on sparse rows: the search runs on a sample's main axes, and passes read only the stored values."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clustering.blocks import Block, Blocks, Rows, add
+from clustering.features.reduce.truncated import SparseAxes, main_axes
+from clustering.jit import Array
+from clustering.kmeans.centres import embedded
+from clustering.kmeans.passes import Kernels, Passes
+from clustering.kmeans.specs import CentroidSpec
+from clustering.neighbours.sparse_centres import CentreTable
+from clustering.summaries import any_rows
+from clustering.summaries.poisson import sample
+from clustering.summaries.sums import Sums
+from clustering.summaries.twins import without_twins
+
+SPARSE = Kernels(any_rows.nearest, any_rows.cluster_sums, any_rows.squared_distances, any_rows.dense_rows)
+
+_SPARE_AXES, _MOST_AXES = 16, 64  # k centres span k directions, but Lloyd's passes make up for the weaker ones
+_ROUNDS, _MOST_COLUMNS = 2, 2**14
+
+
+class Reduced(NamedTuple):
+    """A sample on its main axes, where any search for dense rows can run."""
+
+    rows: Rows
+    axes: SparseAxes
+    width: int
+    exact: bool
+
+    @staticmethod
+    def of(rows: Rows, spec: CentroidSpec, seed: int) -> "Reduced":
+        count = min(spec.n_clusters + _SPARE_AXES, _MOST_AXES)
+        drawn = without_twins(sample(rows, spec.summary_rows(count), seed))[0]
+        axes = main_axes(drawn, count, seed, _ROUNDS, _MOST_COLUMNS)
+        return Reduced(embedded(Rows.of(axes(drawn.x), drawn.w), spec), axes, rows.n_features, drawn.exact)
+
+    def lowered(self, points: Array) -> Array:
+        return np.einsum("ij,jk->ik", points[:, self.axes.used], self.axes.loadings)
+
+    def lifted(self, points: Array) -> Array:
+        """At full width. A row is nearest to the same one of them as its projection was."""
+        full = np.zeros((len(points), self.width))
+        full[:, self.axes.used] = np.einsum("ik,jk->ij", points, self.axes.loadings)
+        return full
+
+
+class _Partial(NamedTuple):
+    weights: Array
+    totals: Any
+    """A sparse (k, d) matrix."""
+    squares: Array
+
+
+class SparsePasses(Passes):
+    """Blocks return sparse totals; after the first pass, only of the rows that changed cluster."""
+
+    def __init__(self, rows: Rows) -> None:
+        super().__init__(rows, SPARSE)
+        self.last: Blocks[Array] | None = None
+        self.totals = np.empty((0, 0))
+
+    def sums(self, centres: Array) -> Sums:
+        if self.totals.shape != centres.shape:
+            self.last, self.totals = None, np.zeros(centres.shape)
+        found, self.last = self.rows.blocks.scan(_changes, add, CentreTable.of(centres), self.last)
+        return _about(centres, found, self.totals)
+
+    def batch_sums(self, batch: Blocks[Block], centres: Array) -> Sums:
+        return _about(centres, batch.reduce(_totals, add, CentreTable.of(centres)), np.zeros(centres.shape))
+
+    def labels(self, centres: Array) -> Blocks[Array]:
+        return self.rows.blocks.map(_labels, CentreTable.of(centres))
+
+
+def _about(centres: Array, found: _Partial, totals: Array) -> Sums:
+    """`totals` takes in what was found."""
+    changes = found.totals.tocoo()
+    totals[changes.row, changes.col] += changes.data
+    totals[found.weights == 0] = 0  # and not what rounding left
+    offsets = centres * -found.weights[:, None]
+    offsets += totals
+    return Sums(found.weights, offsets, found.squares)
+
+
+def _changes(block: Block, table: CentreTable, before: Array | None) -> tuple[_Partial, Array]:
+    (labels, squares, _), w, k = table.nearest_two(block.x), block.weights, len(table.norms)
+    if before is None:
+        totals = block.x.totals(labels, w, k)
+    else:
+        moved = np.flatnonzero(labels != before)
+        both = block.x.take(np.tile(moved, 2))
+        totals = both.totals(np.append(labels[moved], before[moved]), np.append(w[moved], -w[moved]), k)
+    return _Partial(np.bincount(labels, w, k), totals, np.bincount(labels, w * squares, k)), labels
+
+
+def _totals(block: Block, table: CentreTable) -> _Partial:
+    return _changes(block, table, None)[0]
+
+
+def _labels(block: Block, table: CentreTable) -> Array:
+    return table.nearest_two(block.x)[0]
