@@ -10,6 +10,7 @@ from clustering.registry import ALGORITHMS
 
 _HOMES = {entry.estimator: entry.module("estimators") for entry in ALGORITHMS.values()}
 _HOMES["gower_distances"] = "clustering.features.encode.gower"
+_HOMES["TruncatedSVD"] = "clustering.features.reduce.estimators"
 
 __all__ = list(_HOMES)
 

@@ -49,7 +49,8 @@ def four_blobs(n=400):
 @every
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks(name):
-    excused = {"check_sample_weight_equivalence_on_dense_data": "random starts"} if name in RANDOMISED else {}
+    kinds = ("dense", "sparse") if name in RANDOMISED else ()
+    excused = {f"check_sample_weight_equivalence_on_{kind}_data": "random starts" for kind in kinds}
     results = check_estimator(
         getattr(clustering, ALGORITHMS[name].estimator)(), expected_failed_checks=excused, on_fail=None
     )
