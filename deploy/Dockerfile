@@ -8,7 +8,8 @@ ENV NUMBA_CACHE_DIR=/home/covey/kernels \
     PREFECT_SERVER_UI_STATIC_DIRECTORY=/home/covey/ui
 
 COPY . /opt/covey
-RUN pip install --no-cache-dir --constraint /opt/covey/requirements.lock /opt/covey \
+RUN pip install --no-cache-dir --constraint /opt/covey/requirements.lock \
+        "/opt/covey[query,delta,iceberg,postgres,sqlite,text]" \
     && useradd --create-home --uid 10001 covey
 
 USER 10001
