@@ -108,6 +108,14 @@ def lloyd_wide(scale):
     yield from _lloyd(scale, 500_000, 128, 1024, 2, ["sklearn", "faiss"])
 
 
+@benchmark
+def lloyd_odd_shapes(scale):
+    for n, d, k, times in scale(
+        ((3_000_000, 21, 50, 3), (6_000_000, 3, 25, 3), (200_000, 96, 700, 2)), ((0, 3, 5, 3),)
+    ):
+        yield from _lloyd(scale, n, d, k, times, ["sklearn"])
+
+
 def _default_fit(scale, name, times, most_excess=None):
     n, k = scale((4_000_000, 64), (2_000, 8))
     x, _, means = mixture(n, 16, k)

@@ -15,8 +15,7 @@ _FEWEST_FEATURES, _LEAST_WORK = 96, 2**15  # below them, picking the least score
 _MOST_FEATURES = 2**16  # so that rounding can't lengthen a row past 16 bits
 _MOST_RANKED = 4096  # centres for the float32 search, whose scores give up a bit for each doubling
 _FEWEST_ROWS = 64  # that repay quantising the centres
-_SPARE = 3  # places in a shortlist beyond those wanted
-_MOST_SCANS = 32  # of all centres in float64: more would repay setting up the float32 search
+_SPARE, _LONG_LIST = 2, 24  # places in a shortlist beyond those wanted; and in all, at a second try
 _STAGED_ROWS = 192  # quantised at a time, so that they are still in the cache when they are measured
 _FLOAT_ERROR, _UNDERFLOW = 2.0**-21, 1e-18  # of a score, over (|x| + |c|)²; and of a distance
 
@@ -79,39 +78,36 @@ def _fill_nearest(
     labels: Array,
     squares: Array,
 ) -> None:
-    """Rows whose shortlists may lack a wanted centre are left as they are, after the first few."""
+    """A row whose shortlist may lack a wanted centre gets a longer one. If that may too, it is left."""
     wanted, room, rows = len(labels), score_room(), np.empty(len(words), np.int32)
-    found, scores = (
-        np.empty((len(rows), wanted + _SPARE), np.int32),
-        np.empty((len(rows), wanted + _SPARE), np.float32),
-    )
-    scans = 0
-    for p in range(len(rows)):
-        rows[p] = p
     for lo in range(0, len(x), len(rows)):
         count = min(len(rows), len(x) - lo)
         quantise(x[lo : lo + count], origin, unit, words, scales, lengths)
-        fill_shortlists(
-            words, scales, lengths, rows[:count], panels, factors, centre_lengths, room, found, scores
-        )
         for p in range(count):
-            limit, rivals, i = _limit(scores[p, wanted - 1], lengths[p], error), 0, lo + p
-            for place in range(wanted + _SPARE):
-                rivals += not scores[p, place] > limit
-            if rivals == wanted + _SPARE:
-                rivals, scans = len(centres), scans + 1
-                if scans > _MOST_SCANS:
+            rows[p] = p
+        for size in (wanted + _SPARE, _LONG_LIST):
+            found, scores = np.empty((count, size), np.int32), np.empty((count, size), np.float32)
+            fill_shortlists(
+                words, scales, lengths, rows[:count], panels, factors, centre_lengths, room, found, scores
+            )
+            count = 0
+            for p in range(len(found)):
+                limit, rivals, i = _limit(scores[p, wanted - 1], lengths[rows[p]], error), 0, lo + rows[p]
+                for place in range(size):
+                    rivals += not scores[p, place] > limit
+                if rivals == size:
+                    rows[count], count = rows[p], count + 1
                     continue
-            best, next_best, square, next_square = found[p, 0], found[p, 0], np.inf, np.inf
-            for place in range(rivals if rivals > 1 else 0):
-                j = found[p, place] if rivals < len(centres) else place
-                this = squared_distance(x, i, centres, np.intp(j))
-                if this < square or (this == square and j < best):
-                    best, next_best, square, next_square = j, best, this, square
-                elif this < next_square:
-                    next_best, next_square = j, this
-            labels[wanted - 1, i], squares[wanted - 1, i] = next_best, next_square
-            labels[0, i], squares[0, i] = best, square
+                best, next_best, square, next_square = found[p, 0], found[p, 0], np.inf, np.inf
+                for place in range(rivals if rivals > 1 else 0):
+                    j = found[p, place]
+                    this = squared_distance(x, i, centres, np.intp(j))
+                    if this < square or (this == square and j < best):
+                        best, next_best, square, next_square = j, best, this, square
+                    elif this < next_square:
+                        next_best, next_square = j, this
+                labels[wanted - 1, i], squares[wanted - 1, i] = next_best, next_square
+                labels[0, i], squares[0, i] = best, square
 
 
 @jit(inline=True)
