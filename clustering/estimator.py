@@ -18,7 +18,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from clustering.blocks import Block, Blocks, Rows, runtime
-from clustering.blocks.arrays import NARROW, answer, as_rows
+from clustering.blocks.arrays import answer, as_rows
+from clustering.blocks.narrow import NARROW
 from clustering.blocks.schedulers import single_threaded_blas
 from clustering.blocks.sparse import DENSE_ONLY, is_sparse
 from clustering.errors import InputError

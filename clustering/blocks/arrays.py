@@ -14,13 +14,11 @@ from dask.task_spec import Task, TaskRef
 
 from clustering.blocks.combine import add
 from clustering.blocks.graph import Blocks
+from clustering.blocks.narrow import NARROW, widened
 from clustering.blocks.rows import Block, Rows
 from clustering.blocks.sparse import Sparse, is_sparse
 from clustering.errors import InputError
 from clustering.jit import Array
-
-NARROW = (np.float16, np.int8, np.uint8)
-"""Types that stay as they are in memory. Each pass widens a block at a time, to float32."""
 
 
 def as_rows(x: Any, sample_weight: Any = None) -> Rows:
@@ -46,7 +44,7 @@ def as_rows(x: Any, sample_weight: Any = None) -> Rows:
     blocks = values.map(_checked, weights, Blocks.of(accumulate(rows.sizes[:-1], initial=0)), dtype)
     if rows.in_memory and not narrow:
         blocks = blocks.persist()
-    return replace(rows, blocks=blocks, dtype=dtype, weighted=weighted)
+    return replace(rows, blocks=blocks, dtype=dtype, weighted=weighted, narrow=x.dtype if narrow else None)
 
 
 def aligned(values: Any, rows: Rows, name: str) -> Blocks[Array]:
@@ -93,7 +91,7 @@ def _count_values(x: Sparse) -> int:
 
 
 def _checked(x: Any, w: Array | None, start: int, dtype: np.dtype[Any]) -> Block:
-    x = x if isinstance(x, Sparse) else np.ascontiguousarray(x, dtype)
+    x = x if isinstance(x, Sparse) else widened(x, dtype)
     values = x.values if isinstance(x, Sparse) else x.ravel()
     # One BLAS call clears almost every block: the sum of squares is finite only if each value is.
     with np.errstate(over="ignore", invalid="ignore"):

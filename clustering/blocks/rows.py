@@ -11,6 +11,7 @@ import numpy as np
 
 from clustering.blocks.combine import add, concatenate
 from clustering.blocks.graph import Blocks
+from clustering.blocks.narrow import narrowed, widened
 from clustering.blocks.runtime import runtime
 from clustering.blocks.sparse import Sparse
 from clustering.errors import InputError
@@ -72,6 +73,8 @@ class Rows:
     """Whether a pass reads memory, and not storage."""
     n_values: int = -1
     """The values that the blocks hold in all, where they are `Sparse`."""
+    narrow: np.dtype[Any] | None = None
+    """A smaller type that holds the values exactly. Caches keep that, and each task widens its own block."""
 
     @staticmethod
     def of(
@@ -100,7 +103,8 @@ class Rows:
     def nbytes(self) -> int:
         if self.sparse:
             return self.n_values * (self.dtype.itemsize + 4) + self.n_rows * 8 * (1 + self.weighted)
-        return self.n_rows * (self.n_features * self.dtype.itemsize + 8 * self.weighted)
+        kept = self.dtype if self.narrow is None else self.narrow
+        return self.n_rows * (self.n_features * kept.itemsize + 8 * self.weighted)
 
     @cached_property
     def total_weight(self) -> float:
@@ -118,9 +122,12 @@ class Rows:
         """The same rows, kept on the workers if the budget allows."""
         if self.in_memory or not runtime().fits(self.nbytes):
             return self
-        kept = replace(self, blocks=self.blocks.persist(), in_memory=True)
-        runtime().reserve(kept.blocks, self.nbytes)
-        return kept
+        if self.narrow is None:
+            blocks = self.blocks.persist()
+        else:
+            blocks = self.blocks.map(_narrowed, self.narrow).persist().map(_widened, self.dtype)
+        runtime().reserve(blocks, self.nbytes)
+        return replace(self, blocks=blocks, in_memory=True)
 
     def collect(self) -> tuple[Array, Array | None]:
         """All rows and weights on the driver, for data that is its own summary."""
@@ -129,6 +136,14 @@ class Rows:
     def split(self, values: Array) -> Blocks[Array]:
         """Per-row values of the driver, cut to match the blocks."""
         return Blocks.of(np.split(values, np.cumsum(self.sizes)[:-1]))
+
+
+def _narrowed(block: Block, dtype: np.dtype[Any]) -> Block:
+    return block._replace(x=narrowed(block.x, dtype))
+
+
+def _widened(block: Block, dtype: np.dtype[Any]) -> Block:
+    return block._replace(x=widened(block.x, dtype))
 
 
 def _weight(block: Block) -> float:

@@ -94,10 +94,14 @@ def embedded(rows: Rows, spec: AlgorithmSpec) -> Rows:
     """The rows as the centres see them. On the sphere, rows of zeros have no direction and so no weight."""
     if globe := globe_of(rows, spec):
         blocks = rows.blocks.map(_placed_block, globe)
-        return replace(rows, blocks=blocks, n_features=3, dtype=np.dtype(np.float64), in_memory=False).cached()
+        return replace(
+            rows, blocks=blocks, n_features=3, dtype=np.dtype(np.float64), in_memory=False, narrow=None
+        ).cached()
     if not spec.traits.on_sphere:
         return rows
-    rows = replace(rows, blocks=rows.blocks.map(_unit_block), weighted=True, in_memory=False).cached()
+    rows = replace(rows, blocks=rows.blocks.map(_unit_block), weighted=True)
+    if rows.narrow is None:  # else a cache of unit rows would be two to four times the rows' own
+        rows = replace(rows, in_memory=False).cached()
     if rows.total_weight == 0:
         raise InputError("Every row is zero, so none has a direction. Use the euclidean metric.")
     return rows
