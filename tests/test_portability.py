@@ -19,6 +19,7 @@ from clustering.features.specs import ColumnSpec, ExtractSpec, PrepareSpec
 from clustering.registry import ALGORITHMS
 
 OPTIONS = {
+    "kmeans": [{}, {"init": "quick"}, {"size_min": 0.18, "n_init": 1}],
     "agglomerative": [{"linkage": linkage} for linkage in ("ward", "average", "centroid", "genie")],
     "dbscan": [{"eps": 1.1, "min_samples": 30}],
     "optics": [{"min_samples": 20}],

@@ -34,7 +34,7 @@ def landmarks(model: Model) -> Landmarks:
         case NoiseAssigned():
             return landmarks(model.dense)
         case CentreModel():
-            return Landmarks(model.centres, own, "centre")
+            return Landmarks(model.locations, own, "centre")
         case MixtureModel():
             return Landmarks(model.means, own, "mean")
         case MedoidModel():

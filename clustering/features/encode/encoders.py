@@ -130,6 +130,11 @@ class Scaled:
     def factors(self) -> Array:
         return np.atleast_1d(self.factor)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it leaves the values as they are."""
+        return bool(not np.any(self.centre) and np.all(self.factor == 1))
+
     def write(self, column: pa.ChunkedArray, start: int, out: Array) -> None:
         """For vectors. Scalar columns are written many at once."""
         size, width = arrow.lengths(column), out.shape[1]
@@ -137,7 +142,7 @@ class Scaled:
             row = int(wrong.argmax())
             where = arrow.place(start + row, self.name)
             raise InputError(f"{where} has {size[row]:,} numbers, but each of its vectors needs {width:,}.")
-        step, plain = max(arrow.TILE_VALUES // width, 1), not self.centre.any() and (self.factor == 1).all()
+        step, plain = max(arrow.TILE_VALUES // width, 1), self.is_plain
         for lo in range(0, len(out), step):
             values = arrow.vectors(column.slice(lo, step), width)
             if (absent := np.isnan(values)).any():

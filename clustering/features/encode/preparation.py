@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustering.blocks import Block, Blocks, Geometry, Rows, add
+from clustering.blocks.narrow import NARROW
 from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features import arrow
@@ -225,7 +226,16 @@ class Preparation:
             sizes = tuple(table.blocks.reduce(_count_kept, add, names))
         kept_starts = Blocks.of(accumulate(sizes[:-1], initial=0))
         blocks = table.blocks.map(_prepare_block, table.starts, kept_starts, self, weight)
-        return Rows(blocks, sizes, self.n_features, self.dtype(table.schema), weight is not None, self.geometry)
+        rows = Rows(blocks, sizes, self.n_features, self.dtype(table.schema), weight is not None, self.geometry)
+        return replace(rows, narrow=self._narrow_type(table.schema))
+
+    def _narrow_type(self, schema: pa.Schema) -> np.dtype[Any] | None:
+        """That of a lone vector column of float16 or 8-bit integers, if its values are used as they are."""
+        match self.encoders, self.selection or self.extraction:
+            case [Scaled(kind="vector") as only], None if only.is_plain:
+                stored = getattr(schema.field(only.name).type, "value_type", None)
+                return next((np.dtype(own) for own in NARROW if stored == pa.from_numpy_dtype(own)), None)
+        return None
 
     def apply_last_step(self, rows: Rows) -> Rows:
         """Lazily, the rows that this preparation gives, from those that its last step was fitted on."""
