@@ -29,7 +29,7 @@ def test_the_figure_is_enough_for_categories():
     frame = (
         pd.DataFrame(np.random.default_rng(0).integers(30, size=(3_000, 5))).add_prefix("c").map("v{}".format)
     )
-    assert asked_for(frame, asked_for(frame, MB)) is None
+    assert asked_for(frame, asked_for(frame, DRIVER_BYTES)) is None  # too little even for the profile
 
 
 def test_idle_threads_cost_nothing_and_only_useful_settings_are_named():

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from clustering.blocks import Rows
-from clustering.features.arrow import SCALAR_KINDS, fits_float32, kind_of
+from clustering.features.arrow import SCALAR_KINDS, kind_of
 from clustering.spec import Cost
 from covey.sources.dataset import width
-from covey.stages.memory import Demand
+from covey.sources.lakes import LAKE_FORMATS
+from covey.stages.memory import DRIVER_BYTES, MB, Demand
 from covey.stages.values import Ingested
 
 _READ_COPIES = 1.5  # a decoded chunk, and its compressed pages
@@ -14,6 +15,8 @@ _BLOCK_COPIES = 3  # a prepared block, and a kernel's temporaries
 _ROW_BYTES = 64  # a row's labels, distances and random numbers
 _SAMPLE_ROWS, _SAMPLE_VALUES, _SAMPLE_COPIES = 20_000, 2**22, 4  # of profiles and scores, raw and prepared
 _LABEL_BYTES = 56  # for each row, where the labels are returned in memory
+_ENGINE_BYTES = 60 * MB  # the libraries of a lake, a database or a query
+_QUICKLY_PROFILED = 4_000 * MB
 _COLUMN_BYTES = 100_000  # a column's profile, settings and figures
 
 
@@ -29,7 +32,10 @@ class _Shape(NamedTuple):
 def require_room(ingested: Ingested) -> None:
     """Before the profile. If not even that fits, the refusal still gives the whole job's need."""
     demand = _demand(ingested, _Shape(ingested.n_rows, 0, 0, ingested.dataset.block_rows), [])
-    if (budget := ingested.run.workspace.budget_for(demand)).needed(demand) > budget.limit:
+    budget = ingested.run.workspace.budget_for(demand)
+    # A limit that no process can keep is broken already, so a small input may as well give its exact figure.
+    exactly = budget.limit < DRIVER_BYTES and demand.all_tasks < _QUICKLY_PROFILED
+    if budget.needed(demand) > budget.limit and not exactly:
         shape = _widest_shape(ingested)
         budget.allow(_demand(ingested, shape, _costs(ingested, shape)))
 
@@ -69,16 +75,18 @@ def _demand(ingested: Ingested, shape: _Shape, costs: list[Cost]) -> Demand:
         names
     )
     held += 0 if ingested.job.output else _LABEL_BYTES * dataset.n_rows
-    matrix = int(2 * shape.rows * shape.row_bytes) if ingested.matrix else 0
+    always = int(2 * shape.rows * shape.row_bytes) if ingested.matrix else 0
+    engine = ingested.job.input.query or any(file.format in LAKE_FORMATS for file in ingested.files)
+    always += _ENGINE_BYTES if engine else 0
     solver = max((cost.solver_bytes for cost in costs), default=0)
-    return Demand(int(task), int(all_tasks), solver + matrix, int(held) + matrix)
+    return Demand(int(task), int(all_tasks), solver + always, int(held) + always)
 
 
 def _widest_shape(ingested: Ingested) -> _Shape:
-    """Exact for numbers and vectors. Any text may be categories, with as many features as are allowed."""
+    """Any text may be categories, with as many features as are allowed."""
     job, dataset = ingested.job, ingested.dataset
     unused = {*job.input.roles, *job.describe} - set(job.columns or ())
-    features, narrow = 0, True
+    features = 0
     for field in (field for field in dataset.schema if field.name not in unused):
         kind, declared = kind_of(field.type), (job.columns or {}).get(field.name)
         if kind == "vector":
@@ -86,8 +94,7 @@ def _widest_shape(ingested: Ingested) -> _Shape:
         else:
             number = kind in SCALAR_KINDS and not (declared and declared.type == "nominal")
             features += 1 if number else job.prepare.max_categories
-        narrow = narrow and kind != "text" and fits_float32(field.type)
     if job.model and ingested.earlier:
         features = ingested.earlier.preparation.n_features
     block_rows = min(dataset.block_rows, dataset.n_rows)
-    return _Shape(dataset.n_rows, max(features, 1), features * (4 if narrow else 8), block_rows)
+    return _Shape(dataset.n_rows, max(features, 1), 8 * features, block_rows)
