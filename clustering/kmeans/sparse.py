@@ -1,24 +1,33 @@
 """k-means on sparse rows: the search runs on a sample's main axes, and passes read only the stored values."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from operator import itemgetter
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from clustering.blocks import Block, Blocks, Rows, add
+from clustering.blocks import Block, Blocks, Rows, add, parallel_map
+from clustering.blocks.sparse import Sparse
 from clustering.features.reduce.truncated import SparseAxes, main_axes
 from clustering.jit import Array
-from clustering.kmeans.centres import embedded
+from clustering.kmeans.centres import embedded, unit_rows
+from clustering.kmeans.kernels.hartigan import move_rows
 from clustering.kmeans.passes import Kernels, Passes
 from clustering.kmeans.specs import CentroidSpec
+from clustering.neighbours.nearest import frozen
 from clustering.neighbours.sparse_centres import CentreTable
 from clustering.summaries import any_rows
 from clustering.summaries.poisson import sample
+from clustering.summaries.rounding import coarse
+from clustering.summaries.summary import Summary
 from clustering.summaries.sums import Sums
 from clustering.summaries.twins import without_twins
 
 SPARSE = Kernels(any_rows.nearest, any_rows.cluster_sums, any_rows.squared_distances, any_rows.dense_rows)
 
 _SPARE_AXES, _MOST_AXES = 16, 64  # k centres span k directions, but Lloyd's passes make up for the weaker ones
+_FEWEST_VALUES = 2**19  # of the sample: a short row says little
+_MOST_SWEEPS, _LEAST_GAIN = 30, 1e-5
 _ROUNDS, _MOST_COLUMNS = 2, 2**14
 
 
@@ -27,23 +36,41 @@ class Reduced(NamedTuple):
 
     rows: Rows
     axes: SparseAxes
-    width: int
-    exact: bool
+    sample: Summary
 
     @staticmethod
     def of(rows: Rows, spec: CentroidSpec, seed: int) -> "Reduced":
         count = min(spec.n_clusters + _SPARE_AXES, _MOST_AXES)
-        drawn = without_twins(sample(rows, spec.summary_rows(count), seed))[0]
+        size = max(spec.summary_rows(count), _FEWEST_VALUES * rows.n_rows // (rows.n_values + rows.n_rows))
+        drawn = without_twins(sample(rows, spec.summary_size or size, seed))[0]
+        drawn = replace(drawn, w=coarse(drawn.w))
         axes = main_axes(drawn, count, seed, _ROUNDS, _MOST_COLUMNS)
-        return Reduced(embedded(Rows.of(axes(drawn.x), drawn.w), spec), axes, rows.n_features, drawn.exact)
+        return Reduced(embedded(Rows.of(axes(drawn.x), drawn.w), spec), axes, drawn)
 
     def lowered(self, points: Array) -> Array:
         return np.einsum("ij,jk->ik", points[:, self.axes.used], self.axes.loadings)
 
     def lifted(self, points: Array) -> Array:
         """At full width. A row is nearest to the same one of them as its projection was."""
-        full = np.zeros((len(points), self.width))
+        full = np.zeros((len(points), self.sample.x.shape[1]))
         full[:, self.axes.used] = np.einsum("ik,jk->ij", points, self.axes.loadings)
+        return full
+
+    def improved(self, centres: Array, spherical: bool, random: np.random.Generator | None) -> Array:
+        """At full width, after Hartigan's method on the sample. With `random`, a random partition competes."""
+        (x, used), w, k = cast(Sparse, self.sample.x).narrowed(), self.sample.w, len(centres)
+
+        def moved(labels: Array) -> tuple[float, Array, Array]:
+            totals = np.zeros((len(used), k))
+            sse = move_rows(x.arrays, frozen(w), labels, totals, spherical, _MOST_SWEEPS, _LEAST_GAIN)
+            return sse, np.bincount(labels, w, k), totals
+
+        starts = [any_rows.nearest(self.rows.collect()[0], centres)]
+        starts += [random.permutation(len(w)).astype(np.int32) % k] if random else []
+        _, weights, totals = min(parallel_map(moved, starts), key=itemgetter(0))
+        full, filled = self.lifted(centres), np.flatnonzero(totals.any(axis=0) if spherical else weights)
+        means = totals.T[filled] / weights[filled, None]
+        full[np.ix_(filled, used)] = unit_rows(means) if spherical else means
         return full
 
 

@@ -93,14 +93,21 @@ def sweep(rows: Rows, spec: StartedSpec, seed: int, ks: Sequence[int]) -> list[M
 
 def _on_main_axes(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None) -> Starts:
     reduced = Reduced.of(rows, spec, seed)
+    if spec.init == "auto":  # the axes say too little of the SSE to repay a closer search
+        spec = spec.model_copy(update={"init": "quick"})
     found = find_starts(reduced.rows, spec, seed, None if previous is None else reduced.lowered(previous))
-    size = rows.n_rows if reduced.exact else reduced.rows.n_rows
+    random = generator(seed, "partition") if previous is None else None
+    centres = [
+        reduced.improved(own, spec.spherical, random) if spec.searches else reduced.lifted(own)
+        for own in found.centres
+    ]
+    exact = reduced.sample.exact
     # Such a start is a rough one: it counts for one row, and passes must follow.
     return Starts(
-        list(map(reduced.lifted, found.centres)),
+        centres,
         np.minimum(found.support, 1),
-        size,
-        reduced.exact,
+        rows.n_rows if exact else len(reduced.sample),
+        exact,
         found.details,
     )
 
