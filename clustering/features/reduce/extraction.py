@@ -43,8 +43,8 @@ def fit_extraction(preparation: Preparation, rows: Rows, spec: ExtractSpec, seed
 
         if METRICS[metric].on_sphere:
             raise InputError(
-                f"features.extract's neighbours are laid out for straight-line distances, but the cluster metric "
-                f"is {metric}. Move it to features.extract.metric."
+                "features.extract's neighbours are laid out for straight-line distances, but the cluster "
+                f"metric is {metric}. Move it to features.extract.metric."
             )
         if spec.n_components > _MOST_LAID_OUT:
             raise InputError(
