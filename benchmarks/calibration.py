@@ -5,6 +5,7 @@ given. No outside data takes part. `python -m benchmarks auto` measures the resu
 """
 
 import json
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,52 +13,56 @@ from scipy.special import expit
 
 from benchmarks.families import suite
 from clustering.auto import ranking
-from clustering.auto.arena import Arena, Method
-from clustering.auto.candidates import COMPACT, TREES, run_trials
+from clustering.auto.arena import Arena
+from clustering.auto.candidates import COMPACT, run_trials
 from clustering.auto.specs import AUTO_RANGE, AutoClusteringSpec
 from clustering.blocks import Rows
 from clustering.blocks.schedulers import single_threaded_blas
 from clustering.evaluation.valleys import separation
-from clustering.evaluation.valleys.scorer import Scorer
-from clustering.evaluation.valleys.terrain import MEASUREMENTS
-from clustering.hierarchy.basins import link_basins
-from clustering.hierarchy.tree import cut_labels
+from clustering.evaluation.valleys.scorer import Scorer, chance
 
-BORDER_ROUNDS, RANKING_ROUNDS = 20, 30
-BORDERS_PER_CLUSTERING = 3
+ROUNDS = 20
+BORDERS_PER_TABLE = 80
 NO_CLUSTERS = 0.6  # what it is worth, in ARI, to see that a table has none
 TYPICAL_SEGMENTS = 4
+PLAINNESS = 0.08  # what round clusters are worth, for a given k, on a table that has none
 
 
-def arenas(rounds, first=0):
-    """Each table's family, its arena, and its witnesses' classes."""
+def tables(rounds, first=0):
+    """Each table's family, its trials, its witnesses' classes and its terrain."""
     for name, x, truth in suite(rounds, first):
         arena = Arena(Rows.of(x), AutoClusteringSpec(), 0)
-        yield name, arena, truth[arena.leaves.numbers][arena.at]
+        trials = run_trials(arena, range(AUTO_RANGE[0], AUTO_RANGE[1] + 1))
+        if trials:
+            yield name, trials, truth[arena.leaves.numbers][arena.at], arena.terrain
 
 
-def borders(arena, truth, random):
-    """Measurements of some borders, right and wrong, each with how far its sides' classes differ."""
-    k, most = truth.max() + 1, len(arena.leaves) // 6
+def borders(trials, truth, random):
+    """Measurements of some borders, and how far each one's sides differ in their classes.
 
-    def counts():
-        tried = random.integers(2, k + 2), k + random.integers(2), k + 1 + random.integers(k // 2 + 4)
-        return sorted({int(np.clip(count, 2, max(most, 2))) for count in tried})
-
-    labelings = arena.swept(Method.compact(arena.asked), sorted({*counts(), *counts()}), 1_500)
-    for linkage, neighbours in TREES:
-        tree = link_basins(arena.lists, arena.leaves.w, arena.tree(linkage, n_neighbors=neighbours).spec)
-        labelings += [cut_labels(tree, count) for count in counts()]
-    for labels in labelings:
-        labels = np.unique(labels[arena.at], return_inverse=True)[1].astype(np.int32)
-        survey = arena.terrain.survey(labels)
-        table = np.bincount(labels * (k + 1) + truth + 1, minlength=len(survey.sizes) * (k + 1))
-        table = table.reshape(-1, k + 1)[:, 1:]
+    Borders of few clusters are rare among all, and decide most, so each clustering gets an equal chance.
+    """
+    k, found, chances = truth.max() + 1, [], []
+    for trial in {id(trial.survey): trial for trial in trials}.values():
+        cells = trial.labels.astype(int) * (k + 1) + truth + 1
+        table = np.bincount(cells, minlength=trial.k * (k + 1)).reshape(-1, k + 1)[:, 1:]
         mixes = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
-        solid = np.clip(2.5 * table.sum(axis=1) / survey.sizes - 0.5, 0, 1)  # a patch of noise is no cluster
-        a, b = survey.pairs.T
+        solid = np.clip(2.5 * table.sum(axis=1) / trial.survey.sizes - 0.5, 0, 1)  # noise is no cluster
+        a, b = trial.survey.pairs.T
         differences = (abs(mixes[a] - mixes[b]).sum(axis=1) / 2) ** 2 * np.minimum(solid[a], solid[b])
-        yield random.permutation(np.column_stack([survey.measurements, differences]))[:BORDERS_PER_CLUSTERING]
+        found.append(np.column_stack([*trial.survey.measurements.values(), differences]))
+        chances.append(np.full(len(a), 1 / len(a)))
+    chances = np.concatenate(chances)
+    return random.choice(np.concatenate(found), BORDERS_PER_TABLE, p=chances / chances.sum())
+
+
+def rescored(trials, scorer):
+    """With the separations of a new rule."""
+    surveys = {id(trial.survey): trial.survey for trial in trials}
+    found = {
+        key: separation.weakest(survey, chance(scorer(survey.measurements))) for key, survey in surveys.items()
+    }
+    return [replace(trial, separations=found[id(trial.survey)]) for trial in trials]
 
 
 def ari(ours, theirs):
@@ -68,25 +73,27 @@ def ari(ours, theirs):
     return (both - expected) / ((first + second) / 2 - expected)
 
 
-def contests(trials, truth):
-    """With k free and with k given: the signals, each candidate's ARI, and the worth of choosing none."""
+def contests(trials, truth, terrain):
+    """With k free and with k given: the signals, each candidate's worth, and that of choosing none."""
     k, known = truth.max() + 1, truth >= 0
 
     def worth(trial):
-        return ari(truth[known], trial.labels[known]) if k > 1 else 0.0
+        return ari(truth[known], trial.labels[known].astype(int)) if k > 1 else 0.0
 
-    def contest(entrants, otherwise):
-        field = ranking.field_of(entrants)
+    def contest(entrants, worth, otherwise):
+        field = ranking.field_of(terrain, entrants)
         return field.signals, np.array([worth(trial) for trial in field.trials]), otherwise
 
-    cuts = [worth(trial) for trial in trials if (trial.family, trial.k) == (COMPACT, TYPICAL_SEGMENTS)]
+    cuts = [trial for trial in trials if trial.k == TYPICAL_SEGMENTS]
+    if k == 1:
+        given = cuts and contest(cuts, lambda trial: PLAINNESS * (trial.family == COMPACT), -1)
+        return contest(trials, worth, NO_CLUSTERS), given
+    plain = max((worth(trial) for trial in cuts if trial.family == COMPACT), default=0)
     given = [trial for trial in trials if trial.k == k]
-    return trials and contest(trials, max(cuts, default=0) if k > 1 else NO_CLUSTERS), given and contest(
-        given, 0
-    )
+    return contest(trials, worth, plain), given and contest(given, worth, -1)
 
 
-def fit(x, loss, sums, decay, seed=0, steps=300):
+def fit(names, x, loss, sums, decay, seed=0, steps=300):
     """The scorer of least loss. `loss(scores)` gives its value and its gradient."""
     centre, scale = x.mean(axis=0), np.maximum(x.std(axis=0), 1e-6)
     z = np.column_stack([(x - centre) / scale, np.ones(len(x))]).astype(np.float32)
@@ -105,20 +112,21 @@ def fit(x, loss, sums, decay, seed=0, steps=300):
     start = np.random.default_rng(seed).normal(0, 0.15, sums + z.shape[1] * (sums + 1))
     inner, outer = parts(minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": steps}).x)
     weights = inner[:-1] / scale[:, None]
-    return Scorer(np.vstack([weights, inner[-1] - centre @ weights]), outer)
+    return Scorer(tuple(names), np.vstack([weights, inner[-1] - centre @ weights]), outer)
 
 
-def fit_border(table):
+def fit_border(names, table):
     def loss(scores):
         truth = table[:, -1]
         return np.mean(np.logaddexp(0, scores) - truth * scores), (expit(scores) - truth) / len(scores)
 
-    return fit(table[:, :-1], loss, 10, 1e-4, steps=400)
+    return fit(names, table[:, :-1], loss, 10, 1e-4, steps=400)
 
 
 def fit_ranking(found, sums, decay, sharpness=25, seed=0):
     """A softmax over each table's candidates, and over choosing none at score 0, should follow their worth."""
-    x, worths = (np.concatenate([contest[i] for contest in found]) for i in range(2))
+    names, worths = list(found[0][0]), np.concatenate([contest[1] for contest in found])
+    x = np.concatenate([np.column_stack(list(contest[0].values())) for contest in found])
     sizes, otherwise = np.array([(len(contest[1]), contest[2]) for contest in found]).T
     table = np.repeat(np.arange(len(found)), sizes.astype(int))
 
@@ -136,13 +144,13 @@ def fit_ranking(found, sums, decay, sharpness=25, seed=0):
         good, reached = softmax(scores + sharpness * worths, sharpness * otherwise)
         return np.mean(normal - reached + best), (chances - good) / len(found)
 
-    return fit(x, loss, sums, decay, seed)
+    return fit(names, x, loss, sums, decay, seed)
 
 
-def save(file, names, **scorers):
+def save(file, **scorers):
     stored = {
         key: {
-            "inner": dict(zip((*names, "constant"), scorer.inner.round(4).tolist(), strict=True)),
+            "inner": dict(zip((*scorer.names, "constant"), scorer.inner.round(4).tolist(), strict=True)),
             "outer": scorer.outer.round(4).tolist(),
         }
         for key, scorer in scorers.items()
@@ -152,14 +160,13 @@ def save(file, names, **scorers):
 
 
 def main():
-    random, ks = np.random.default_rng(0), range(AUTO_RANGE[0], AUTO_RANGE[1] + 1)
-    table = [part for _, arena, truth in arenas(BORDER_ROUNDS) for part in borders(arena, truth, random)]
-    save(separation.WEIGHTS, MEASUREMENTS, border=fit_border(np.concatenate(table)))
-    found = [
-        contests(run_trials(arena, ks), truth) for _, arena, truth in arenas(RANKING_ROUNDS, BORDER_ROUNDS)
-    ]
+    random, tried = np.random.default_rng(0), [table[1:] for table in tables(ROUNDS)]
+    measured = np.concatenate([borders(trials, truth, random) for trials, truth, _ in tried])
+    border = fit_border(tried[0][0][0].survey.measurements, measured)
+    found = [contests(rescored(trials, border), *rest) for trials, *rest in tried]
     free, given = ([contest for contest in kind if contest] for kind in zip(*found, strict=True))
-    save(ranking.WEIGHTS, ranking.SIGNALS, free=fit_ranking(free, 4, 3e-3), given=fit_ranking(given, 0, 3e-3))
+    save(separation.WEIGHTS, border=border)
+    save(ranking.WEIGHTS, free=fit_ranking(free, 4, 1e-2), given=fit_ranking(given, 8, 5e-3))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import numpy as np
 
 FAMILIES = {}
 _SHAPES = ("rings", "spirals", "stripes", "shapes", "noisy_shapes", "nested", "chained", "lines")
-_MIXED_UNITS = ("measurements", "customers")  # always z-scored
+_MIXED_UNITS = ("measurements", "customers", "purchases")  # always z-scored
 
 
 def family(share):
@@ -117,8 +117,8 @@ def bands(random, paths, gap, rows=(150, 7_000)):
     """A band along each path, where paths are `gap` apart, with enough rows to show it."""
     lengths = np.array([np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in paths])
     even, flat = random.random() < 0.3, random.random() < 0.4
-    width = gap * (between(random, 0.03, 0.17) if random.random() < 0.65 else between(random, 1e-4, 0.03))
-    n = max(between(random, *rows), (2.5 if even else 6 + 40 * width / gap) * lengths.sum() / gap)
+    width = gap * (between(random, 0.03, 0.17) if random.random() < 0.55 else between(random, 1e-4, 0.03))
+    n = max(between(random, *rows), (2.5 if even else 11 + 20 * width / gap) * lengths.sum() / gap)
     shares = lengths ** random.choice([0.3, 1]) * random.uniform(0.7, 1.4, len(paths))
     sizes = np.maximum(n * shares / shares.sum(), 25).astype(int)
     return joined([along(random, path, m, width, even, flat) for path, m in zip(paths, sizes, strict=True)])
@@ -192,12 +192,10 @@ def blobs(random):
     return cloud(random, count(random, 2, 50), count(random, 2, 4), between(random, 5, 12), slack=2)
 
 
-@family(3)
+@family(4)
 def overlapping(random):
     k, stretch = count(random, 2, 40), random.choice([1, 1, 2])
-    return cloud(
-        random, k, count(random, 2, 3), random.uniform(2.7, 4.5), 1.5, 1.2, stretch, 1.4, rows=(60, 400)
-    )
+    return cloud(random, k, count(random, 2, 3), random.uniform(3, 4.6), 1.5, 1.2, stretch, 1.4, rows=(60, 400))
 
 
 @family(2)
@@ -272,12 +270,12 @@ def rings(random):
     return bands(random, [arc(0, 2 * np.pi, radius) for radius in radii], 1)
 
 
-@family(1)
+@family(3)
 def spirals(random):
-    k, turns = count(random, 2, 4), random.uniform(0.7, 2)
+    k, turns = count(random, 2, 3), random.uniform(0.7, 3)
     radii = np.linspace(0.8, 0.8 + turns * k, 300)
     starts = 2 * np.pi * np.arange(k) / k
-    return bands(random, [arc(start, start + 2 * np.pi * turns, radii) for start in starts], 1)
+    return bands(random, [arc(start, start + 2 * np.pi * turns, radii) for start in starts], 1, (150, 2_000))
 
 
 @family(2)
@@ -336,7 +334,7 @@ def chained(random):
     return x, np.append(labels, np.full(len(x) - len(labels), -1))
 
 
-@family(1)
+@family(2)
 def evenly_filled(random):
     """Shapes whose rows are evenly spaced, as when they are drawn by hand or read from an image."""
     x, labels = collage(random, count(random, 2, 7), 900, random.uniform(4, 9))
@@ -412,7 +410,7 @@ def lines(random):
     return joined([combs[0], [reach + 1, 2 * teeth - 1] - combs[1]])
 
 
-@family(2)
+@family(3)
 def touching(random):
     """Little or no gap: a blob cupped by an arc, dense discs in a sparse one, or boxes corner to corner."""
     kind, n = random.integers(4), count(random, 70, 500)
@@ -438,3 +436,32 @@ def small(random):
     """A hundred rows or so."""
     k, d = count(random, 2, 6), count(random, 2, 4)
     return cloud(random, k, d, between(random, 3.8, 9), 2, 1.7, 2, 2, rows=(8, 25))
+
+
+@family(2)
+def purchases(random):
+    """No gaps: recency, frequency and spending from simulated orders, in which many buy only once."""
+    n = count(random, 300, 5_000)
+    joined_at, stays = random.random(n) * random.uniform(0.1, 1), random.exponential(between(random, 0.2, 2), n)
+    active = np.minimum(stays, 1 - joined_at)
+    orders = 1 + random.poisson(random.gamma(between(random, 0.4, 2), between(random, 2, 12), n) * active)
+    last = joined_at + active * (orders > 1) * random.random(n) ** (1 / orders)
+    money = orders * random.lognormal(3, random.uniform(0.4, 1), n)
+    extras = [
+        money * random.lognormal(size=n) * (random.random(n) < random.uniform(0.3, 0.9)) for _ in range(3)
+    ]
+    amounts = np.column_stack([orders, money, *extras[: random.integers(4)]])
+    logged = random.random() < 0.75
+    return np.column_stack([np.round(500 * (1 - last)), np.log1p(amounts) if logged else amounts]), np.zeros(
+        n, int
+    )
+
+
+@family(1)
+def trails(random):
+    """Lumpy clouds with clear space between them, each left by something that wanders."""
+    k, n, d = count(random, 2, 6), count(random, 150, 2_000), count(random, 2, 3)
+    parts = [np.cumsum(random.normal(size=(n, d)), axis=0) / np.sqrt(n) for _ in range(k)]
+    parts = [x - x.mean(axis=0) + random.normal(size=x.shape) * between(random, 0.003, 0.05) for x in parts]
+    radii = np.array([np.linalg.norm(x, axis=1).max() for x in parts])
+    return joined([centre + x for centre, x in zip(packed(random, radii, d, 1.5), parts, strict=True)])

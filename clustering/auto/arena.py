@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clustering.auto.specs import AutoClusteringSpec
-from clustering.blocks import Rows, generator, parallel_map
+from clustering.blocks import Rows, generator
+from clustering.evaluation.choose_k.choice import models_for
 from clustering.evaluation.coordinates import flat_columns
 from clustering.evaluation.valleys.separation import separations
 from clustering.evaluation.valleys.terrain import BROAD, Survey, Terrain
@@ -47,10 +48,7 @@ class Method(NamedTuple):
         return Method(self.entry, self.spec.with_k(k))
 
     def sweep(self, rows: Rows, seed: int, ks: Sequence[int]) -> list[Model]:
-        algorithm = self.entry.algorithm
-        if algorithm.sweep:
-            return algorithm.sweep(rows, self.spec.with_k(ks[-1]), seed, ks)
-        return parallel_map(lambda k: algorithm.fit(rows, self.spec.with_k(k), seed).model, ks)
+        return models_for(ks, rows, self.entry.algorithm, self.spec, seed)
 
     @property
     def settings(self) -> dict[str, Any]:

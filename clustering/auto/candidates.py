@@ -13,7 +13,7 @@ FAMILIES = COMPACT, MIXTURE, DENSITY, GRAPH = "compact", "mixture", "density", "
 
 TREES = ((DENSITY, 10), (DENSITY, 4), (DENSITY, 24), (GRAPH, 12), (GRAPH, 6), (GRAPH, 24))  # and neighbours
 _COMPACT_ROWS, _MIXTURE_ROWS, _ROWS_PER_CLUSTER = 1_500, 800, 50
-# A k is promising up to this multiple of the most clusters yet seen to stand apart, and this many more.
+# A k is promising up to this multiple of the most clusters yet seen that may stand apart, and this many more.
 _REACH, _SPARES = 1.2, 5
 # Mixtures cost the most, and win where a few clusters overlap: (most columns, most components).
 _MIXTURES = ((8, 7), (32, 4))
@@ -31,7 +31,7 @@ def run_trials(arena: Arena, ks: Sequence[int]) -> list[Trial]:
         nonlocal reach
         if (trial := arena.trial(method.with_k(k), family, labels)) and (trial.k == k or len(ks) == 1):
             trials.append(trial)
-            reach = max(reach, int(_REACH * trial.separations.sum()) + _SPARES)
+            reach = max(reach, int(_REACH * (2 * trial.separations).clip(max=1).sum()) + _SPARES)
 
     for family, neighbours in TREES:
         method = arena.tree(family, n_neighbors=neighbours)

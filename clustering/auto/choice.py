@@ -99,7 +99,7 @@ class _Contest:
             trials = run_trials(self.arena, [k for k in self.ks if k > 1]) if fits else []
             if trials:
                 self._defender = self._incumbent and _defender(self.arena, self._incumbent)
-                self._field = field_of(trials, [self._defender] if self._defender else [])
+                self._field = field_of(self.arena.terrain, trials, [self._defender] if self._defender else [])
                 self._places, self.scores = ranked(self._field, self.given)
                 self.tried = len(trials)
         return self._places
@@ -148,7 +148,9 @@ class _Contest:
             "valleys of density part the clusters" if best.separation >= _CLEAR else "the clusters overlap, but"
         )
         reason = f"{apart}{', and' * (best.separation >= _CLEAR)} {_SHAPES[best.family]}"
-        return Selection(first, "groups", reason, others, self.arena.leaves, self.tried)
+        return Selection(
+            first, "groups", reason, others, self.arena.leaves, self.tried, separation=best.separation
+        )
 
     def kept(self, incumbent: Incumbent, reason: str) -> Selection:
         first, others = Entrant(incumbent.method), []

@@ -35,6 +35,8 @@ class Selection:
     tried: int = 1
     kept: bool = False
     """Whether the winner is the previous run's."""
+    separation: float | None = None
+    """The winner's, where valleys were measured."""
 
     def account(self, fit: Fit) -> dict[str, Any]:
         """JSON values, once the winner is fitted on all rows."""
@@ -51,6 +53,7 @@ class Selection:
             "sentence": sentence,
             "kind": self.kind,
             "kept": self.kept,
+            "separation": self.separation,
             "summary_rows": fit.summary_rows if self.summary is None else len(self.summary),
             "tried": self.tried,
             "candidates": [first, *map(_listed, self.others)],

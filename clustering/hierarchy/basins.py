@@ -58,7 +58,7 @@ def flooded(lists: Lists, masses: Array, count: int) -> Edges:
 def _linked(lists: Lists, masses: Array, count: int) -> Edges:
     """A spanning tree whose lengths, between basins, are the rows for each link."""
     n, tree = len(masses), flooded(lists, masses, max(round(_FINER * count), 2))
-    m = min(max(n // _ROWS_PER_BASIN, _FEWEST_BASINS), _MOST_BASINS, 1 + np.count_nonzero(tree.lengths))
+    m = min(max(n // _ROWS_PER_BASIN, _FEWEST_BASINS), _MOST_BASINS, 1 + int(np.count_nonzero(tree.lengths)))
     if m == 1:
         return tree
     basins, edges = cut_labels(_as_linkage(tree), m).astype(np.int64), lists.edges(count)

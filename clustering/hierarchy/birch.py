@@ -46,8 +46,7 @@ def extend(features: Features, rows: Rows, spec: BirchSpec) -> Fit:
 
 
 def _limits(spec: BirchSpec, n_rows: int, n_features: int) -> Limits:
-    radius = 0.0 if spec.threshold == "auto" else spec.threshold
-    return Limits(spec.max_leaves(n_rows, n_features), radius, spec.branching_factor)
+    return Limits(spec.max_leaves(n_rows, n_features), spec.radius, spec.branching_factor)
 
 
 def _summarise(rows: Rows, spec: BirchSpec) -> Features:

@@ -23,6 +23,7 @@ LEAVES_PER_CLUSTER = 8
 
 # A leaf's share of the merges in waiting, of the labelling's table, and of the report's figures.
 _BYTES_PER_LEAF = 4_000
+_LEAF_RADIUS = 0.5  # scikit-learn's threshold, for a BIRCH whose leaves are its clusters
 
 Count = Annotated[int, Field(ge=1)]
 SummarySize = Annotated[int, Field(ge=2, le=MOST_ROWS)]
@@ -188,7 +189,7 @@ class BirchSpec(AlgorithmSpec):
     """The number of clusters. None makes each leaf a cluster."""
     threshold: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
     """A leaf absorbs a row if its radius stays within this. With `auto`, and wherever this would give more
-    than `summary_size` leaves, they grow just enough to fit."""
+    than `summary_size` leaves, they grow just enough to fit. Without `n_clusters`, `auto` is 0.5."""
     branching_factor: int = Field(50, ge=3, le=1_024)
     """The most entries in a node of the tree."""
     summary_size: SummarySize | None = None
@@ -197,9 +198,15 @@ class BirchSpec(AlgorithmSpec):
     metric: StraightMetric = "euclidean"
     """The distance between rows."""
 
+    @property
+    def radius(self) -> float:
+        if self.threshold != "auto":
+            return self.threshold
+        return 0.0 if self.n_clusters else _LEAF_RADIUS
+
     def max_leaves(self, n_rows: int, n_features: int) -> int:
         usual = LEAVES if n_features <= WIDE else WIDE_LEAVES
-        if self.threshold != "auto" or n_rows <= EXACT_MATRIX_ROWS:
+        if self.radius or self.threshold == 0 or n_rows <= EXACT_MATRIX_ROWS:
             usual = EXACT_MATRIX_ROWS
         return self.summary_size or min(max(usual, LEAVES_PER_CLUSTER * (self.k or 1)), MOST_ROWS)
 

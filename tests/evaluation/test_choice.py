@@ -143,3 +143,13 @@ def test_other_blocks_give_the_same_choice_on_tied_rows(estimator):
         for size in (5000, 700)
     )
     assert (whole.picks, whole.curves) == (split.picks, split.curves)
+
+
+def test_the_settings_of_the_search_are_honoured():
+    x = np.random.default_rng(0).random((300, 2))
+    rough = KMeans(init="random", n_init=1, max_iter=1)
+    curve = choose_n_clusters(rough, x, [6, 7]).curves["sse"]
+    labels = rough.set_params(n_clusters=7).fit_predict(x)
+    assert curve[1] == pytest.approx(
+        sum(x[labels == j].var(axis=0).sum() * (labels == j).sum() for j in range(7))
+    )

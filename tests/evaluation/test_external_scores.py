@@ -18,6 +18,9 @@ FUNCTIONS = {
     "ami": "adjusted_mutual_info_score",
     "v_measure": "v_measure_score",
     "fowlkes_mallows": "fowlkes_mallows_score",
+    "rand": "rand_score",
+    "homogeneity": "homogeneity_score",
+    "completeness": "completeness_score",
 }
 tables = st.lists(st.tuples(st.integers(0, 4), st.integers(-1, 5), st.integers(1, 4)), min_size=1, max_size=60)
 
@@ -75,3 +78,25 @@ def test_bad_labels_are_refused():
         evaluation.adjusted_rand_score([0, 1], [0, 1, 1])
     with pytest.raises(InputError, match="known class"):
         evaluation.adjusted_rand_score([None, None], [0, 1])
+
+
+def test_scikit_learns_options():
+    truth, labels = np.random.default_rng(0).integers(0, [[3], [9]], (2, 200))
+    calls = [
+        ("mutual_info_score", {}),
+        ("v_measure_score", {"beta": 2}),
+        ("homogeneity_completeness_v_measure", {}),
+    ]
+    for name in ("normalized_mutual_info_score", "adjusted_mutual_info_score"):
+        calls += [(name, {"average_method": method}) for method in ("min", "geometric", "max")]
+    for name, options in calls:
+        ours, theirs = (getattr(home, name)(truth, labels, **options) for home in (evaluation, metrics))
+        assert ours == pytest.approx(theirs)
+    with pytest.raises(InputError, match="average_method is 'mean'"):
+        evaluation.normalized_mutual_info_score(truth, truth, average_method="mean")
+
+
+@pytest.mark.parametrize("gappy", [[0, 0, 1, 1, np.nan, np.nan], ["a", "a", "b", "b", np.nan, np.nan]])
+def test_a_missing_label_is_no_class_on_either_side(gappy):
+    whole = [0, 0, 1, 1, 0, 1]
+    assert evaluation.adjusted_rand_score(whole, gappy) == evaluation.adjusted_rand_score(gappy, whole) == 1

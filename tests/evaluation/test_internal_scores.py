@@ -231,3 +231,11 @@ def test_dbcv_follows_the_paper():
     separation = np.maximum(cdist(*inner), np.maximum.outer(*cores)).min()
     expected = np.average(1 - np.array(sparseness) / separation, weights=[6, 5])
     assert score("dbcv", np.vstack(groups), [0] * 6 + [1] * 5) == pytest.approx(expected)
+
+
+def test_a_precomputed_diagonal_does_not_count():
+    x, labels = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 3
+    raised = cdist(x, x) + 1
+    for score in (evaluation.silhouette_score, evaluation.silhouette_samples):
+        expected = score(raised - np.eye(30), labels, metric="precomputed")
+        assert score(raised, labels, metric="precomputed") == pytest.approx(expected)

@@ -122,3 +122,23 @@ def test_categories_are_clear_when_they_go_together():
 @pytest.mark.parametrize("step", [0, 1])
 def test_next_to_nothing_is_none(labels, step):
     assert cluster_verdict(step * np.arange(4.0)[:, None], labels).verdict == "none"
+
+
+def test_dense_spots_in_scatter_are_clear():
+    random = np.random.default_rng(0)
+    x = np.vstack([random.normal([[0.3, 0.3], [0.7, 0.6]] * 40, 0.004), random.random((6_000, 2))])
+    found = cluster_verdict(x, np.append([0, 1] * 40, np.full(6_000, -1)))
+    assert found.verdict == "clear"
+    assert "times as dense" in found.sentence
+
+
+def test_wide_rows_are_judged_by_their_neighbours():
+    x, truth = datasets.load_digits(return_X_y=True)
+    assert cluster_verdict(x, truth).verdict == "clear"
+
+
+def test_the_sentence_cites_only_what_decided():
+    x, truth = datasets.make_circles(600, factor=0.4, noise=0.04, random_state=0)
+    sentence = cluster_verdict(x, truth).sentence
+    assert "on their borders" in sentence
+    assert "variance" not in sentence

@@ -25,6 +25,7 @@ _ROWS, _ROWS_PER_CLUSTER = 4_000, 40
 MOST_KS, LARGEST_K = 200, 2_000  # each k is a fit; and the summary, whose pairs are all scored, grows with k
 _RUNNERS_UP, _LISTED_SHARES = 2, 20
 DEFAULT_RULE = "silhouette"
+_SEARCH = ("init", "n_init", "max_iter", "tol", "batch_size", "max_no_improvement")
 # Merging a small cluster into its neighbour hardly moves the mean silhouette, and may even raise it. So a k
 # that scores within this much of the best, and is at most this many times as large, is tied with it.
 _TIE, _TIE_REACH = 0.02, 1.25
@@ -70,9 +71,7 @@ def choose_k(
         )
 
     def models_of(part: Rows, seed: int) -> list[Model]:
-        if algorithm.sweep:
-            return algorithm.sweep(part, spec.with_k(ks[-1]), seed, ks)
-        return parallel_map(lambda k: algorithm.fit(part, spec.with_k(k), seed).model, ks)
+        return models_for(ks, part, algorithm, spec, seed)
 
     def labels_of(part: Rows, models: list[Model]) -> list[Array]:
         x = part.collect()[0]
@@ -115,6 +114,20 @@ def choose_k(
         _sentence(best, others, by, ks, at_edge, tied=best != ranked[0]),
         {str(k): np.sort(w / w.sum())[::-1][:_LISTED_SHARES].tolist() for k, w in shown.items()},
     )
+
+
+def models_for(
+    ks: Sequence[int], rows: Rows, algorithm: Algorithm, spec: AlgorithmSpec, seed: int
+) -> list[Model]:
+    """A sweep grows each k from another, with a search of its own. Settings of the search need a fit for each k."""
+    defaults = type(spec).model_fields
+    own_search = any(name in defaults and getattr(spec, name) != defaults[name].default for name in _SEARCH)
+    has_start = any(
+        isinstance(getattr(spec, name), list) for name in spec.start_fields
+    )  # which a sweep refuses
+    if algorithm.sweep and (spec.makes_tree or has_start or not own_search):
+        return algorithm.sweep(rows, spec.with_k(ks[-1]), seed, ks)
+    return parallel_map(lambda k: algorithm.fit(rows, spec.with_k(k), seed).model, ks)
 
 
 def _checked(ks: Sequence[int], spec: AlgorithmSpec, by: str) -> list[int]:

@@ -16,7 +16,11 @@ INTERNAL: dict[str, bool] = {
     "dbcv": True,
 }
 EXTERNAL: dict[str, bool] = dict.fromkeys(
-    ("ari", "nmi", "ami", "purity", "v_measure", "fowlkes_mallows", "matched_accuracy"), True
+    (
+        *("ari", "nmi", "ami", "purity", "v_measure", "fowlkes_mallows", "matched_accuracy"),
+        *("rand", "homogeneity", "completeness"),
+    ),
+    True,
 )
 
 # The rules that can choose k, and the curve that each reads.

@@ -137,10 +137,11 @@ class InternalScores:
         if not self.tally.metric.precomputed:
             return self.probes.labels, self.probes.w, self.pairs.silhouette
         # The matrix is symmetric, so a cluster's mean row holds every row's mean distance to that cluster.
-        labels, w = self.rows.reduce(_labels_and_weights, concatenate, self.labels)
+        labels, w, diagonal = self.rows.reduce(_labels_weights_and_diagonal, concatenate, self.labels)
         scored, totals = np.flatnonzero((labels >= 0) & (w > 0)), self.clusters.weights
         labels, w, sums = labels[scored], w[scored], self.clusters.means[:, scored] * totals[:, None]
         places = np.searchsorted(self.clusters.labels, labels)
+        sums[places, np.arange(len(places))] -= w * diagonal[scored]  # a row is at no distance from itself
         return labels, w, scores_from_sums(sums, totals, places, np.minimum(w, 1))
 
     def _silhouette(self) -> float:
@@ -184,5 +185,5 @@ class InternalScores:
         return sums.squared_silhouette / self.probes.w.sum()
 
 
-def _labels_and_weights(block: Block, labels: Array) -> tuple[Array, Array]:
-    return labels, block.weights
+def _labels_weights_and_diagonal(block: Block, labels: Array) -> tuple[Array, Array, Array]:
+    return labels, block.weights, block.x.diagonal(block.start).copy()

@@ -1,13 +1,24 @@
 """Agreement between clusters and known classes, from one sparse contingency table.
 
-Noise counts as one more cluster. Rows of unknown class are left out.
+Noise counts as one more cluster. Rows of unknown class, or without a label, are left out.
 """
+
+import math
+from collections.abc import Callable
 
 import numpy as np
 
+from clustering.errors import InputError
 from clustering.evaluation.contingency import Contingency
 from clustering.evaluation.scores.catalogue import UndefinedScore
 from clustering.evaluation.scores.kernels import expected_mutual_information
+
+_AVERAGES: dict[str, Callable[[float, float], float]] = {
+    "min": min,
+    "geometric": lambda a, b: math.sqrt(a * b),
+    "arithmetic": lambda a, b: (a + b) / 2,
+    "max": max,
+}
 
 
 class Agreement:
@@ -39,23 +50,53 @@ class Agreement:
         both, clusters, classes = self._pairs()
         return _ratio(both, np.sqrt(clusters * classes))
 
-    def _information(self) -> tuple[float, float]:
-        """The mutual information, and the mean of the two entropies."""
-        joint, *sides = (-(n @ np.log(n / self.n)) / self.n for n in (self.cells, self.clusters, self.classes))
-        return max(float(sum(sides) - joint), 0.0), float(sum(sides)) / 2
+    def rand(self) -> float:
+        """The share of pairs of rows that both join or both part."""
+        both, clusters, classes = self._pairs()
+        return 1.0 if self.identical else 1 - _ratio(clusters + classes - 2 * both, self.n * (self.n - 1))
 
-    def nmi(self) -> float:
-        return 1.0 if self.identical else _ratio(*self._information())
+    def _entropies(self) -> tuple[float, float, float]:
+        """The mutual information, and the entropies of the clusters and of the classes."""
+        joint, clusters, classes = (
+            max(float(-(n @ np.log(n / self.n)) / self.n), 0.0)
+            for n in (self.cells, self.clusters, self.classes)
+        )
+        return max(clusters + classes - joint, 0.0), clusters, classes
 
-    def v_measure(self) -> float:
-        """The harmonic mean of homogeneity and completeness, which equals NMI under the arithmetic mean."""
-        return self.nmi()
+    def _information(self, average_method: str) -> tuple[float, float]:
+        """The mutual information, and an average of the two entropies."""
+        if average_method not in _AVERAGES:
+            raise InputError(f"average_method is {average_method!r}. Use one of: {', '.join(_AVERAGES)}.")
+        information, *sides = self._entropies()
+        return information, _AVERAGES[average_method](*sides)
 
-    def ami(self) -> float:
+    def mutual_information(self) -> float:
+        return self._entropies()[0]
+
+    def nmi(self, average_method: str = "arithmetic") -> float:
+        information, entropy = self._information(average_method)
+        return 1.0 if self.identical else _ratio(information, entropy)
+
+    def homogeneity(self) -> float:
+        information, _, classes = self._entropies()
+        return 1.0 if self.identical or len(self.classes) == 1 else _ratio(information, classes)
+
+    def completeness(self) -> float:
+        information, clusters, _ = self._entropies()
+        return 1.0 if self.identical or len(self.clusters) == 1 else _ratio(information, clusters)
+
+    def v_measure(self, beta: float = 1.0) -> float:
+        """Their harmonic mean, in which completeness counts `beta` times. At 1 it equals NMI."""
+        if not 0 <= beta < math.inf:
+            raise InputError(f"beta is {beta!r}. Use a number from 0 up.")
+        homogeneity, completeness = self.homogeneity(), self.completeness()
+        return _ratio((1 + beta) * homogeneity * completeness, beta * homogeneity + completeness)
+
+    def ami(self, average_method: str = "arithmetic") -> float:
         """Vinh, Epps and Bailey (2010). The chance term takes whole counts, so it rounds fractional weights."""
+        information, entropy = self._information(average_method)
         if self.identical:
             return 1.0
-        information, entropy = self._information()
         margins = [
             np.unique(np.maximum(np.rint(n), 1), return_counts=True) for n in (self.clusters, self.classes)
         ]

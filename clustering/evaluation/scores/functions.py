@@ -140,7 +140,7 @@ def squared_silhouette_score(X: Any, labels: Any, *, sample_weight: Any = None, 
 
 
 def external_scores(labels_true: Any, labels_pred: Any, *, sample_weight: Any = None) -> dict[str, float]:
-    """Every external score, from one contingency table. Rows whose true label is missing are left out."""
+    """Every external score, from one contingency table. Rows that lack either label are left out."""
     table = agreement(labels_true, labels_pred, sample_weight)
     return {name: getattr(table, name)() for name in EXTERNAL}
 
@@ -150,14 +150,18 @@ def adjusted_rand_score(labels_true: Any, labels_pred: Any, *, sample_weight: An
     return agreement(labels_true, labels_pred, sample_weight).ari()
 
 
-def normalized_mutual_info_score(labels_true: Any, labels_pred: Any, *, sample_weight: Any = None) -> float:
-    """Mutual information over the mean of the two entropies."""
-    return agreement(labels_true, labels_pred, sample_weight).nmi()
+def normalized_mutual_info_score(
+    labels_true: Any, labels_pred: Any, *, average_method: str = "arithmetic", sample_weight: Any = None
+) -> float:
+    """Mutual information over an average of the two entropies: min, geometric, arithmetic or max."""
+    return agreement(labels_true, labels_pred, sample_weight).nmi(average_method)
 
 
-def adjusted_mutual_info_score(labels_true: Any, labels_pred: Any, *, sample_weight: Any = None) -> float:
+def adjusted_mutual_info_score(
+    labels_true: Any, labels_pred: Any, *, average_method: str = "arithmetic", sample_weight: Any = None
+) -> float:
     """Normalised mutual information, corrected so that chance gives 0."""
-    return agreement(labels_true, labels_pred, sample_weight).ami()
+    return agreement(labels_true, labels_pred, sample_weight).ami(average_method)
 
 
 def purity_score(labels_true: Any, labels_pred: Any, *, sample_weight: Any = None) -> float:
@@ -165,9 +169,11 @@ def purity_score(labels_true: Any, labels_pred: Any, *, sample_weight: Any = Non
     return agreement(labels_true, labels_pred, sample_weight).purity()
 
 
-def v_measure_score(labels_true: Any, labels_pred: Any, *, sample_weight: Any = None) -> float:
-    """The harmonic mean of homogeneity and completeness."""
-    return agreement(labels_true, labels_pred, sample_weight).v_measure()
+def v_measure_score(
+    labels_true: Any, labels_pred: Any, *, beta: float = 1.0, sample_weight: Any = None
+) -> float:
+    """The harmonic mean of homogeneity and completeness, in which the second counts `beta` times."""
+    return agreement(labels_true, labels_pred, sample_weight).v_measure(beta)
 
 
 def fowlkes_mallows_score(labels_true: Any, labels_pred: Any, *, sample_weight: Any = None) -> float:
@@ -178,3 +184,31 @@ def fowlkes_mallows_score(labels_true: Any, labels_pred: Any, *, sample_weight: 
 def matched_accuracy_score(labels_true: Any, labels_pred: Any, *, sample_weight: Any = None) -> float:
     """Accuracy under the best one-to-one matching of clusters to classes."""
     return agreement(labels_true, labels_pred, sample_weight).matched_accuracy()
+
+
+def rand_score(labels_true: Any, labels_pred: Any, *, sample_weight: Any = None) -> float:
+    """The share of pairs of rows on which the two agree."""
+    return agreement(labels_true, labels_pred, sample_weight).rand()
+
+
+def mutual_info_score(labels_true: Any, labels_pred: Any, *, sample_weight: Any = None) -> float:
+    """Mutual information, in nats."""
+    return agreement(labels_true, labels_pred, sample_weight).mutual_information()
+
+
+def homogeneity_score(labels_true: Any, labels_pred: Any, *, sample_weight: Any = None) -> float:
+    """1 if each cluster holds one class."""
+    return agreement(labels_true, labels_pred, sample_weight).homogeneity()
+
+
+def completeness_score(labels_true: Any, labels_pred: Any, *, sample_weight: Any = None) -> float:
+    """1 if each class lies in one cluster."""
+    return agreement(labels_true, labels_pred, sample_weight).completeness()
+
+
+def homogeneity_completeness_v_measure(
+    labels_true: Any, labels_pred: Any, *, beta: float = 1.0, sample_weight: Any = None
+) -> tuple[float, float, float]:
+    """All three, from one contingency table."""
+    table = agreement(labels_true, labels_pred, sample_weight)
+    return table.homogeneity(), table.completeness(), table.v_measure(beta)

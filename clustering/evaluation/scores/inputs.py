@@ -64,7 +64,7 @@ class Labelled:
             raise InputError(f"A precomputed matrix must be square, not {rows.n_rows} x {rows.n_features}.")
         if spec.traits.precomputed:
             rows.blocks.map(check_dissimilarities).collect()
-        return cls(rows, *_number(aligned(labels, rows, "labels"), noise), Metric.of(spec, rows))
+        return cls(rows, *_number(aligned(_with_blanks(labels), rows, "labels"), noise), Metric.of(spec, rows))
 
     def clusters(self) -> ClusterMoments:
         found = self.rows.reduce(_moments, merge_cluster_moments, self.labels, self.metric)
@@ -85,9 +85,16 @@ def agreement(labels_true: Any, labels_pred: Any, sample_weight: Any) -> Agreeme
     # Rows without features, which carry the blocks and the checked weights.
     blank = np.zeros_like(lazy[0], np.float32) if lazy else np.zeros(shape, np.float32)
     rows = as_rows(blank[:, None], sample_weight)
-    labels = _number(aligned(labels_pred, rows, "labels_pred"), None)[0]
-    truth = aligned(labels_true, rows, "labels_true")
+    labels = _number(aligned(_with_blanks(labels_pred), rows, "labels_pred"), None)[0]
+    truth = aligned(_with_blanks(labels_true), rows, "labels_true")
     return Agreement(rows.reduce(_contingency, merge_contingencies, labels, truth))
+
+
+def _with_blanks(labels: Any) -> Any:
+    """NumPy would turn a NaN in a list of texts into the text "nan"."""
+    if isinstance(labels, list | tuple) and any(isinstance(label, str) for label in labels):
+        return np.array(labels, object)
+    return labels
 
 
 def _moments(block: Block, labels: Array, metric: Metric) -> ClusterMoments:
@@ -95,7 +102,7 @@ def _moments(block: Block, labels: Array, metric: Metric) -> ClusterMoments:
 
 
 def _contingency(block: Block, labels: Array, truth: Array) -> Contingency:
-    return contingency(labels, _arrow(truth), block.weights)
+    return contingency(labels, _arrow(truth), block.weights * (labels >= 0))  # below 0, a label is missing
 
 
 def _arrow(values: Array) -> pa.Array:

@@ -60,7 +60,10 @@ def silhouettes(within: Array, others: Array, nearest: Array) -> Array:
 def pair_distances(rows: Sample, ours: Array, theirs: Array | slice, metric: Metric) -> Array:
     """Between the rows at two sets of positions, under any metric."""
     if metric.precomputed:
-        return rows.x[np.ix_(ours, rows.numbers[theirs])].astype(np.float64)
+        columns = rows.numbers[theirs]
+        found = rows.x[np.ix_(ours, columns)].astype(np.float64)
+        found[rows.numbers[ours][:, None] == columns] = 0  # whatever the diagonal holds
+        return found
     return metric.pairwise(rows.x[ours], rows.x[theirs])
 
 

@@ -18,6 +18,11 @@ def _scorer() -> Scorer:
 
 
 def separations(survey: Survey) -> Array:
+    return weakest(survey, chance(_scorer()(survey.measurements)))
+
+
+def weakest(survey: Survey, chances: Array) -> Array:
+    """For each cluster, the least of its borders' chances."""
     found = np.ones(len(survey.sizes))
-    np.minimum.at(found, survey.pairs, chance(_scorer()(survey.measurements))[:, None])
+    np.minimum.at(found, survey.pairs, chances[:, None])
     return found

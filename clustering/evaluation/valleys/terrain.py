@@ -16,40 +16,19 @@ from clustering.evaluation.valleys.kernels import scan_pairs, sum_clusters, sum_
 from clustering.hierarchy.basins import flooded
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
+from clustering.mixture.model import MixtureModel
 from clustering.neighbours.kdtree import Edges
 from clustering.neighbours.lists import Lists, affinities, nearest_lists, reachabilities
 
 FINE, LINKED, BROAD = 5, 10, 24  # neighbours: of a sharp density, of the links, and of a smooth density
+_FINE_LEVEL, _BROAD_LEVEL, _AFFINITY, _STRETCH = range(4)  # an edge's marks
 _AXES = 20  # lines are sought among this many main axes
 _PASSES = 200  # the most prominent of the density, among which each cluster's own are sought
+_LIKELIHOOD_VALUES = 8_000  # of the rows on which a mixture's likelihood is taken
 _RIVALS = 3  # a cluster is compared with this many others: those that it has most links with
 _MOST_DIMENSIONS = 5.0  # beyond this, a ratio of radii no longer gives a ratio of densities
 _RIDGE = 1e-6  # of the variance, so that every cluster's matrix has an inverse
 _TINY = 1e-12  # of the longest edge: stands for a distance of zero under a logarithm
-
-MEASUREMENTS = (
-    "rows",
-    "imbalance",
-    "dimensions",
-    "breadth",
-    "freedom",
-    "links",
-    "fine_saddle",
-    "broad_saddle",
-    "border_density",
-    "fine_prominence",
-    "broad_prominence",
-    "contrast",
-    "sparseness",
-    "dip_errors",
-    "dip_depth",
-    "distance",
-    "gaussian_gain",
-    "crossings",
-    "shortest_link",
-    "inner_prominence",
-    "saddle_over_inner",
-)
 
 
 class Survey(NamedTuple):
@@ -57,8 +36,8 @@ class Survey(NamedTuple):
 
     pairs: Array
     """(borders, 2) neighbouring clusters."""
-    measurements: Array
-    """(borders, MEASUREMENTS)"""
+    measurements: dict[str, Array]
+    """A value for each border, each on a scale where a few units are a lot."""
     sizes: Array
     nats: float
     """What a row costs to encode, with its cluster, if each cluster is a Gaussian."""
@@ -68,6 +47,11 @@ class Survey(NamedTuple):
     """The share of the variance that lies between the clusters."""
     crossing: float
     """The share of the links that cross a border."""
+    means: Array
+    spreads: Array
+    """The clusters' covariances. Both are on the terrain's axes."""
+    narrowest: float
+    """The logarithm of the least level, in the rows' own unit, at which two clusters meet."""
 
 
 class Terrain:
@@ -76,6 +60,7 @@ class Terrain:
     def __init__(self, points: Array, lists: Lists | None = None) -> None:
         lists = lists or nearest_lists(Metric(), points, BROAD)
         self.edges, self.n = lists.edges(LINKED), len(points)
+        self.far = lists.rows[:, :BROAD][:, ::-6][:, :2]  # clusters that run side by side share many of these
         tiny = _TINY * (self.edges.lengths.max() or 1)
         radii = [np.maximum(lists.radii(count), tiny) for count in (FINE, BROAD)]
         levels = [np.log(reachabilities(self.edges, part)) for part in radii]
@@ -105,54 +90,76 @@ class Terrain:
         scatter, sums, least = np.zeros((k, d, d)), np.zeros((k, k, 5)), np.full((k, k, 4), np.inf)
         means = sum_clusters(self.rows, labels, d, grouped, starts, scatter)
         sum_crossings(self.edges.first, self.edges.second, self.marks, labels, sums, least)
-        within = np.einsum("kff->", scatter) / self.n
-        prior = self._prior(np.einsum("kff->k", scatter) / sizes, sizes)
-        spreads = scatter / sizes[:, None, None] + prior[:, None, None] * np.eye(d)
-        volumes, shares = np.linalg.slogdet(spreads)[1] / 2, sizes / self.n
-        nats = shares @ (volumes - np.log(shares)) + self._penalty(k)
+        variances, shares = np.einsum("kff->k", scatter) / sizes, sizes / self.n
+        spreads = scatter / sizes[:, None, None] + self._prior(variances, sizes)[:, None, None] * np.eye(d)
+        volumes = np.linalg.slogdet(spreads)[1] / 2
 
-        pairs = _rivals(sums[..., 2])
-        a, b = pairs.T
+        pairs = _rivals(sums[..., _AFFINITY])
+        total, lowest = sums[*pairs.T].T, least[*pairs.T].T
         lines, distance, gain = _between(pairs, sizes, means[:, :d], spreads, volumes)
         few, many = np.sort(sizes[pairs]).T
         dimensions = 1 / np.clip(means[pairs, -1].mean(axis=1), 1 / _MOST_DIMENSIONS, 1)
-        saddles, scans = np.ascontiguousarray(least[a, b, :2]), np.empty((len(pairs), 4))
-        scan_pairs(grouped, starts, pairs, lines, saddles, dimensions, scans)
-        fine, broad = means[pairs, d : d + 2].max(axis=1).T  # the sparser side's
-        densities = dimensions * [
-            saddles[:, 0] - fine,
-            saddles[:, 1] - broad,
-            sums[a, b, 1] / sums[a, b, -1] - broad,
-            abs(means[a, d + 1] - means[b, d + 1]),
-            broad - self.usual_radius,
-        ]
-        densities = np.arcsinh(np.clip(densities, -12, 12))
-        # The most prominent and the widest pass within each cluster: what a border has to beat.
-        inner, home = np.column_stack([np.zeros(k), means[:, d]]), labels[self.passes.first]
+        scans = np.empty((len(pairs), 4))
+        scan_pairs(grouped, starts, pairs, lines, lowest[:2].T.copy(), dimensions, scans)
+        fine, broad = means[pairs, d : d + 2].max(axis=1).T  # the sparser side's log radii
+        inner_prominence, inner_level = self._inner_passes(labels, means[:, d])[pairs].max(axis=1).T
+        far = np.bincount((labels[:, None] * k + labels[self.far]).ravel(), minlength=k * k).reshape(k, k)
+
+        def density(log_radii: Array) -> Array:
+            return np.arcsinh(np.clip(dimensions * log_radii, -12, 12))
+
+        measurements = {
+            "rows": np.log(few),
+            "imbalance": np.log(many / few),
+            "dimensions": np.log(dimensions),
+            "breadth": np.log(few) / dimensions,
+            "freedom": np.sqrt(d / (few + many)),
+            "links": np.log(total[_AFFINITY] + 0.02),
+            "fine_saddle": density(lowest[_FINE_LEVEL] - fine),
+            "broad_saddle": density(lowest[_BROAD_LEVEL] - broad),
+            "border_density": density(total[_BROAD_LEVEL] / total[-1] - broad),
+            "fine_prominence": np.log1p(scans[:, 2]),
+            "broad_prominence": np.log1p(scans[:, 3]),
+            "contrast": density(np.ptp(means[pairs, d + 1], axis=1)),
+            "sparseness": density(broad - self.usual_radius),
+            "dip_errors": np.log1p(scans[:, 0]),
+            "dip_depth": scans[:, 1],
+            "distance": np.log(np.clip(distance, 0.7, 6)),
+            "gaussian_gain": np.arcsinh(3 * np.minimum(gain, 2)),
+            "crossings": np.log(total[-1]),
+            "shortest_link": np.clip(lowest[_STRETCH], -2, 2.5),
+            "inner_prominence": inner_prominence,
+            "saddle_over_inner": np.clip(lowest[_FINE_LEVEL] - inner_level, -1.5, 1.5),
+            "far_crossings": np.log1p((far + far.T)[*pairs.T]),
+        }
+        narrowest = lowest[_FINE_LEVEL].min()
+        nats = shares @ (volumes - np.log(shares)) + self._penalty(k)
+        explained, crossing = 1 - shares @ variances / self.variance, sums[..., _AFFINITY].sum() / self.links
+        return Survey(
+            pairs,
+            measurements,
+            sizes,
+            nats,
+            self.nats - nats,
+            explained,
+            crossing,
+            means[:, :d],
+            spreads,
+            narrowest,
+        )
+
+    def _inner_passes(self, labels: Array, usual_levels: Array) -> Array:
+        """(k, 2): the greatest prominence and level of a pass within each cluster, which a border has to beat."""
+        inner, home = np.column_stack([np.zeros(len(usual_levels)), usual_levels]), labels[self.passes.first]
         inside = home == labels[self.passes.second]
         np.maximum.at(inner, home[inside], self.pass_marks[inside])
-        measurements = [
-            np.log(few),
-            np.log(many / few),
-            np.log(dimensions),
-            np.log(few) / dimensions,
-            np.sqrt(d / (few + many)),
-            np.log(sums[a, b, 2] + 0.02),
-            *densities[:3],
-            *np.log1p(scans[:, 2:].T),
-            *densities[3:],
-            np.log1p(scans[:, 0]),
-            scans[:, 1],
-            np.log(np.clip(distance, 0.7, 6)),
-            np.arcsinh(3 * np.minimum(gain, 2)),
-            np.log(sums[a, b, -1]),
-            np.clip(least[a, b, 3], -2, 2.5),
-            inner[pairs, 0].max(axis=1),
-            np.clip(saddles[:, 0] - inner[pairs, 1].max(axis=1), -1.5, 1.5),
-        ]
-        crossing = sums[..., 2].sum() / self.links
-        explained = 1 - within / self.variance
-        return Survey(pairs, np.array(measurements).T, sizes, nats, self.nats - nats, explained, crossing)
+        return inner
+
+    def mixture_nats(self, survey: Survey) -> float:
+        """What a row costs to encode without its cluster, under the mixture of the clusters' Gaussians."""
+        model = MixtureModel("full", survey.sizes / self.n, survey.means.copy(), survey.spreads)
+        rows = self.rows[:: -(-self.n * self.d // _LIKELIHOOD_VALUES), : self.d]
+        return self._penalty(len(survey.sizes)) - float(model.log_density(rows).mean())
 
     def _prior(self, variance: Any, rows: Any) -> Any:
         """What d + 1 imagined rows, round and of a cluster's own spread, add to each of its variances."""

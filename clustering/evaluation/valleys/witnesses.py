@@ -10,9 +10,10 @@ import numpy as np
 from clustering.jit import Array
 from clustering.summaries.quantiles import evenly_spaced
 
-_FEW_VALUES = 12  # months, ratings and flags are categories; anything finer is a measurement
-_REPEATS = 3  # a column whose values occur this often on average is rounded or counted
+FEW_VALUES = 12  # months, ratings and flags are categories; anything finer is a measurement
+REPEATS = 3  # a column whose values occur this often on average is rounded or counted
 _HEAP = 0.1  # in any other column, a value that this share of the rows have, such as 0, is a step of its own
+VALLEY = 3  # a spacing this many times wider than those beside it is a valley, and no step of a scale
 _MOST_REPEATED = 3_000
 
 
@@ -22,23 +23,35 @@ def witnesses(x: Array, repeats: Array, random: np.random.Generator) -> tuple[Ar
     If no column has steps, those are x itself.
     """
     columns = [_steps(column, repeats.sum(), x.shape[1] == 1) for column in x.T]
-    steps, at = np.column_stack([widths for widths, _ in columns]), np.arange(len(x))
-    if not steps.any():
+    below, above = (np.column_stack([column[side] for column in columns]) for side in range(2))
+    at = np.arange(len(x))
+    if not above.any():
         return at, x
-    if all(stepped for _, stepped in columns):
-        extra = repeats - repeats.clip(max=1)
-        if count := min(round(extra.sum()), _MOST_REPEATED - len(x)):
-            at = np.append(at, evenly_spaced(extra, count)) if count > 0 else at
-    return at, x[at] + steps[at] * random.uniform(-0.5, 0.5, (len(at), x.shape[1]))
+    extra = repeats - repeats.clip(max=1)
+    count = min(round(extra.sum()), _MOST_REPEATED - len(x))
+    if count > 0 and all(stepped for _, _, stepped in columns):
+        at = np.append(at, evenly_spaced(extra, count))
+    return at, x[at] + random.uniform(-below[at], above[at])
 
 
-def _steps(column: Array, rows: float, alone: bool) -> tuple[Array, bool]:
-    """The width of each row's step, and whether the whole column has steps."""
+def spacings_beside(spacings: Array) -> Array:
+    """The wider of each spacing's two neighbours."""
+    return np.maximum(np.append(0, spacings[:-1]), np.append(spacings[1:], 0))
+
+
+def _steps(column: Array, rows: float, alone: bool) -> tuple[Array, Array, bool]:
+    """How far each row's step reaches down and up, and whether the whole column has steps."""
     values, places, counts = np.unique(column, return_inverse=True, return_counts=True)
     if len(values) == 1:
-        return np.zeros(len(column)), True
-    spacings = np.diff(values)
-    widths = np.minimum(np.append(np.inf, spacings), np.append(spacings, np.inf))
-    few = (alone or len(values) <= _FEW_VALUES) and len(values) * _REPEATS <= rows
-    stepped = few or len(values) * _REPEATS <= len(column)
-    return (widths * (stepped | (counts > max(_HEAP * len(column), 2))))[places], stepped
+        return np.zeros(len(column)), np.zeros(len(column)), True
+    few = (alone or len(values) <= FEW_VALUES) and len(values) * REPEATS <= rows
+    stepped = few or len(values) * REPEATS <= len(column)
+    spacings, heaps = np.diff(values), counts > max(_HEAP * len(column), 2)
+    beside = spacings_beside(spacings)
+    is_valley = (spacings > VALLEY * beside) & (beside > 0)
+    is_valley[[0, -1]] &= ~heaps[[0, -1]]  # from none at all to the least amount is a step, however long
+    halves = np.where(is_valley, beside, spacings) / 2
+    below, above = np.append(halves[0], halves), np.append(halves, halves[-1])
+    if not stepped:  # a heap fills the whole space to its neighbours, which have no steps of their own
+        below, above = 2 * below * heaps, 2 * above * heaps
+    return below[places], above[places], stepped

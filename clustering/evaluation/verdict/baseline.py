@@ -9,12 +9,10 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
+from clustering.evaluation.valleys.witnesses import FEW_VALUES, REPEATS, VALLEY, spacings_beside
 from clustering.jit import Array
 
-_FEW_VALUES = 12  # months, ratings and flags are categories; anything finer is a measurement
-_REPEATS = 3  # a column whose values occur this often on average is rounded or counted
 _MODE_SHARE = 8  # the mode is where one row in this many lie closest together
-_VALLEY = 3  # a spacing this many times wider than those beside it is a valley, and no step of a scale
 
 
 class Baseline:
@@ -28,8 +26,8 @@ class Baseline:
             values, place, counts = np.unique(column, return_inverse=True, return_counts=True)
             scores[i] = ndtri((np.cumsum(counts) - counts / 2) / len(x))[place]
             self.quantiles[i] = np.repeat(values, counts)
-            rounded = len(values) * _REPEATS <= len(x)
-            if len(values) > _FEW_VALUES or not rounded:
+            rounded = len(values) * REPEATS <= len(x)
+            if len(values) > FEW_VALUES or not rounded:
                 filled = _unimodal(self.quantiles[i])
                 self.quantiles[i] = _snapped(filled, values) if rounded else filled
                 self.discrete = self.discrete and rounded
@@ -79,7 +77,7 @@ def _unimodal(values: Array) -> Array:
 def _snapped(filled: Array, values: Array) -> Array:
     """Moved to the nearest of the values that occur, except within valleys."""
     spacings = np.diff(values)
-    beside = np.maximum(np.append(0, spacings[:-1]), np.append(spacings[1:], 0))
+    beside = spacings_beside(spacings)
     at = np.clip(np.searchsorted(values, filled) - 1, 0, len(spacings) - 1)
     nearest = values[at + (filled - values[at] > spacings[at] / 2)]
-    return np.where(spacings[at] > _VALLEY * beside[at], filled, nearest)
+    return np.where(spacings[at] > VALLEY * beside[at], filled, nearest)

@@ -2,11 +2,13 @@
 
 Tightness: the variance between the clusters over that within them, as a multiple of what k-means, which
 maximises it, reaches on the baseline. Border ratio: the rows on the clusters' borders, as a share of those
-that the baseline has there. Neither refits the algorithm, so one verdict serves all of them.
+that the baseline has there. Neither refits the algorithm, so one verdict serves all of them. Where they
+find less than clear clusters, the tests in `witnessed` may raise the grade.
 """
 
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import pdtr
@@ -18,6 +20,7 @@ from clustering.evaluation.strata import Sample
 from clustering.evaluation.tally import Tally
 from clustering.evaluation.verdict.baseline import Baseline
 from clustering.evaluation.verdict.borders import NEIGHBOURS, Borders, count_borders
+from clustering.evaluation.verdict.witnessed import Finding, Grade, by_separation, further_findings
 from clustering.evaluation.verdict.yardstick import explained_variance, kmeans_labels
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
@@ -33,13 +36,9 @@ _FREEDOM = 2  # small clusters are tight by chance: tightness is divided by exp(
 # A cluster stands apart at this border ratio. Seeing no row is evidence only where several were due.
 _APART, _UNSEEN_ROWS = 0.2, 0.7
 
-_SENTENCE = (
-    "These clusters have {border_share:.0%} of the rows on their borders and explain {explained_variance:.0%} "
-    "of the variance, where similar data without clusters gives {baseline_border_share:.0%} and "
-    "{baseline_explained_variance:.0%}"
-)
-
-Grade = Literal["clear", "weak", "none"]
+_BORDERS = "have {border_share:.0%} of the rows on their borders"
+_VARIANCE = "explain {explained_variance:.0%} of the variance"
+_GRADES = ("none", "weak", "clear")
 
 
 class _Bar(NamedTuple):
@@ -77,13 +76,39 @@ class Verdict:
     sentence: str
     figures: dict[str, float] = field(default_factory=dict)
     """explained_variance and baseline_explained_variance; tightness; border_share, baseline_border_share and
-    border_ratio, with the border_chance of so low a count; apart_share; sample_rows. Or none."""
+    border_ratio, with the border_chance of so low a count; apart_share; sample_rows. And those of any further test."""
 
 
-def verdict(tally: Tally, seed: int) -> Verdict:
+def verdict(tally: Tally, seed: int, selection: Mapping[str, Any] | None = None) -> Verdict:
+    """`selection` is the account of an automatic choice, which saw more rows, and which the verdict must not belie."""
     found = tally.moments.clusters()
     if len(found.labels) < 2:
         return Verdict("none", "There is only one cluster." if len(found.labels) else "Every row is noise.")
+    best = _against_baseline(tally, seed)
+    if best.verdict != "clear":
+        for finding in further_findings(tally.sample.without_table(), tally.metric, seed):
+            best = _raised(best, finding)
+    if not selection or selection["kept"]:
+        return best
+    if selection["kind"] == "segments" and best.verdict == "clear":
+        return replace(best, verdict="weak", sentence=f"{best.sentence} But not every border lies in a valley.")
+    if selection["kind"] == "groups" and selection["separation"] is not None:
+        best = _raised(best, by_separation(selection["separation"]))
+        return _raised(
+            best, Finding("weak", "They overlap, but describe the rows better than one group does.", {})
+        )
+    return best
+
+
+def _raised(best: Verdict, finding: Finding) -> Verdict:
+    figures = best.figures | finding.figures
+    if _GRADES.index(finding.grade) > _GRADES.index(best.verdict):
+        return Verdict(finding.grade, finding.sentence, figures)
+    return replace(best, figures=figures)
+
+
+def _against_baseline(tally: Tally, seed: int) -> Verdict:
+    found = tally.moments.clusters()
     random, sample = generator(seed, "verdict"), tally.sample.without_table()
     size = min(max(_ROWS, _ROWS_PER_CLUSTER * len(found.labels)), tally.sample_rows)
     rows = sample.thin(size, 0)
@@ -93,11 +118,23 @@ def verdict(tally: Tally, seed: int) -> Verdict:
         return _judge_rare(tally)
     x = np.repeat(flat_columns(rows.x, rows.numbers, tally.metric), repeats, axis=0)
     figures, discrete = _compare(x, labels, repeats.sum() ** 2 / np.square(repeats).sum(), tally, random)
-    grade = _grade(figures, discrete)
-    few = grade != "clear" and len(x) < _RARE_ROWS * len(found.labels)
+    bar = _bar_met(figures, discrete)
+    few = bar.grade != "clear" and len(x) < _RARE_ROWS * len(found.labels)
     return Verdict(
-        grade, _SENTENCE.format(**figures) + few * ", but the test has few rows of each cluster" + ".", figures
+        bar.grade, _evidence(bar, figures) + few * ", but the test has few rows of each cluster" + ".", figures
     )
+
+
+def _evidence(bar: _Bar, figures: dict[str, float]) -> str:
+    """The comparisons that earned the grade; for `none`, both."""
+    claims = [
+        (_BORDERS, "baseline_border_share", bar.border_ratio < np.inf),
+        (_VARIANCE, "baseline_explained_variance", bar.tightness > 0),
+    ]
+    cited = [claim for claim in claims if claim[2]] or claims
+    ours = " and ".join(text.format(**figures) for text, _, _ in cited)
+    usual = " and ".join(f"{figures[name]:.0%}" for _, name, _ in cited)
+    return f"These clusters {ours}, where similar data without clusters gives {usual}"
 
 
 def _repeats(rows: Sample, thinned: bool, size: int) -> Array:
@@ -180,9 +217,13 @@ def _odds(share: float) -> float:
     return (share + _NEGLIGIBLE) / (1 - share + _NEGLIGIBLE)
 
 
-def _grade(figures: dict[str, float], discrete: bool) -> Grade:
-    for grade, tightness, ratio, chance, apart in _DISCRETE_BARS if discrete else _BARS:
-        enough = figures["tightness"] >= tightness and figures["apart_share"] >= apart
-        if enough and figures["border_ratio"] <= ratio and figures["border_chance"] <= chance:
-            return grade
-    return "none"
+def _bar_met(figures: dict[str, float], discrete: bool) -> _Bar:
+    for bar in _DISCRETE_BARS if discrete else _BARS:
+        enough = figures["tightness"] >= bar.tightness and figures["apart_share"] >= bar.apart_share
+        if (
+            enough
+            and figures["border_ratio"] <= bar.border_ratio
+            and figures["border_chance"] <= bar.border_chance
+        ):
+            return bar
+    return _Bar("none")
