@@ -123,7 +123,7 @@ def fit_border(names, table):
     return fit(names, table[:, :-1], loss, 10, 1e-4, steps=400)
 
 
-def fit_ranking(found, sums, decay, sharpness=25, seed=0):
+def fit_ranking(found, sums, decay, sharpness=25, starts=3):
     """A softmax over each table's candidates, and over choosing none at score 0, should follow their worth."""
     names, worths = list(found[0][0]), np.concatenate([contest[1] for contest in found])
     x = np.concatenate([np.column_stack(list(contest[0].values())) for contest in found])
@@ -144,7 +144,11 @@ def fit_ranking(found, sums, decay, sharpness=25, seed=0):
         good, reached = softmax(scores + sharpness * worths, sharpness * otherwise)
         return np.mean(normal - reached + best), (chances - good) / len(found)
 
-    return fit(names, x, loss, sums, decay, seed)
+    # The mean of a few fits is steadier than any one, and is itself a scorer.
+    fits = [fit(names, x, loss, sums, decay, seed) for seed in range(starts)]
+    inner = [np.mean([found.inner[:, :1] for found in fits], axis=0), *(found.inner[:, 1:] for found in fits)]
+    outer = np.concatenate([found.outer for found in fits]) / starts
+    return Scorer(fits[0].names, np.hstack(inner), outer)
 
 
 def save(file, **scorers):
@@ -166,7 +170,7 @@ def main():
     found = [contests(rescored(trials, border), *rest) for trials, *rest in tried]
     free, given = ([contest for contest in kind if contest] for kind in zip(*found, strict=True))
     save(separation.WEIGHTS, border=border)
-    save(ranking.WEIGHTS, free=fit_ranking(free, 4, 1e-2), given=fit_ranking(given, 8, 5e-3))
+    save(ranking.WEIGHTS, free=fit_ranking(free, 4, 1e-2), given=fit_ranking(given, 4, 5e-3))
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ class Method(NamedTuple):
     @staticmethod
     def compact(asked: AutoClusteringSpec) -> "Method":
         """The one for round clusters."""
-        return Method.of(_BY_MEANS if asked.traits.by_products else _BY_MEDOIDS, asked)
+        return Method.of(_BY_MEANS if asked.traits.by_chord else _BY_MEDOIDS, asked)
 
     def with_k(self, k: int) -> "Method":
         return Method(self.entry, self.spec.with_k(k))

@@ -1,4 +1,4 @@
-"""What is known of each candidate: its valleys, its fit as Gaussians or round clusters, and who agrees with it."""
+"""What is known of each candidate: its valleys, its fit as Gaussians, and who agrees with it."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ _ROUNDING = 1e-6  # of the variance
 def signals_of(
     terrain: Terrain, trials: Sequence[Trial], compact: Sequence[Trial]
 ) -> tuple[dict[str, Array], Array]:
-    """Each signal's value for each trial, and the trials' ARIs with each other. `compact` gives the SSE's curve."""
+    """Each signal's value for each trial, and the trials' mutual ARIs. `compact` gives the SSE's curve."""
     ks, step = np.array([trial.k for trial in trials]), -(-terrain.n // _COMPARED_ROWS)
     (apart, shares, splits), agreements = np.zeros((3, len(ks), ks.max())), np.empty((len(ks), len(ks)))
     for i, trial in enumerate(trials):
@@ -30,9 +30,6 @@ def signals_of(
     for name in _NARROWEST:
         least = np.array([trial.survey.measurements[name].min() for trial in trials])
         signals |= {f"least_{name}": least, f"shortfall_{name}": _shortfall(least, ks)}
-    narrowest = np.array([trial.survey.narrowest for trial in trials])
-    signals["shortfall_narrowest"] = np.sqrt(_shortfall(narrowest, ks).clip(max=2))
-    signals["narrowest"] = np.sqrt((narrowest.max() - narrowest).clip(max=2))
     return signals | {"elbow": _elbows(compact, ks)}, agreements
 
 

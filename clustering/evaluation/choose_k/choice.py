@@ -119,7 +119,7 @@ def choose_k(
 def models_for(
     ks: Sequence[int], rows: Rows, algorithm: Algorithm, spec: AlgorithmSpec, seed: int
 ) -> list[Model]:
-    """A sweep grows each k from another, with a search of its own. Settings of the search need a fit for each k."""
+    """A sweep has a search of its own, so settings of the search need a fit for each k."""
     defaults = type(spec).model_fields
     own_search = any(name in defaults and getattr(spec, name) != defaults[name].default for name in _SEARCH)
     has_start = any(

@@ -22,5 +22,6 @@ def choose_n_clusters(
     """The best of `ks` for an estimator's other settings, with every rule's curve. It is left unchanged."""
     own = clone(checked(estimator))
     rows = own._rows(X, sample_weight, reset=True).cached()
+    rows.require_dense("Comparing numbers of clusters")
     with single_threaded_blas():
         return choose_k(rows, own.entry.algorithm, own._spec(), ks, own._seed(), by)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.blocks import Block, parallel_map, spans
+from clustering.blocks.sparse import Sparse
 from clustering.evaluation.scores.catalogue import UndefinedScore
 from clustering.evaluation.scores.kernels import fill_least_other
 from clustering.evaluation.scores.silhouette import require_two, silhouettes
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.neighbours.nearest import squared_distances
+from clustering.summaries.any_rows import squared_distances
 from clustering.summaries.moments import ClusterMoments
 
 _TILE_VALUES = 2**16  # products of rows and means held at once: half a megabyte stays in cache
@@ -94,7 +95,12 @@ def _squared_silhouettes(x: Array, w: Array, labels: Array, squares: Array, clus
     means = clusters.means - centre
     offsets, scaled = np.square(means).sum(axis=1) + variances, -2 * means
     nearest = np.empty(len(x))
-    for lo, hi in spans(len(x), max(_TILE_VALUES // max(means.shape), 64)):
+    step = 16 * _TILE_VALUES // len(means) if isinstance(x, Sparse) else _TILE_VALUES // max(means.shape)
+    for lo, hi in spans(len(x), max(step, 64)):
+        if isinstance(x, Sparse):
+            table = np.ascontiguousarray(x[lo:hi].squared_distances(clusters.means).T)
+            fill_least_other(table, variances, labels[lo:hi], nearest[lo:hi])
+            continue
         tile = x[lo:hi] - centre
         fill_least_other(scaled @ tile.T, offsets, labels[lo:hi], nearest[lo:hi])
         nearest[lo:hi] += np.einsum("ij,ij->i", tile, tile)

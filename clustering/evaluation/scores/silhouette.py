@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clustering.blocks import concatenate, parallel_map, spans
+from clustering.blocks.sparse import Sparse
 from clustering.evaluation.scores.catalogue import UndefinedScore
 from clustering.evaluation.scores.kernels import add_distances
 from clustering.evaluation.strata import Sample
@@ -16,6 +17,7 @@ from clustering.jit import Array
 from clustering.metrics.metric import Metric
 
 _PROBES, _REFERENCES = 256, 192  # a tile stays in cache, and BLAS has a quicker path for products this small
+_SPARSE_REFERENCES = 2048  # each sparse product has a cost of its own, in the number of columns
 _MOST_SUMS = 2**21  # per thread: with very many clusters, a tile takes fewer probes
 _DOT_PRODUCTS_FROM = 5  # features, from which BLAS beats differences
 # Dot products lose the digits of a distance this much smaller than the rows' own length.
@@ -72,7 +74,13 @@ class _Tiles:
 
     def __init__(self, rows: Sample, metric: Metric, dot_products: bool) -> None:
         self.rows, self.metric, self.left = rows, metric, None
-        if dot_products and metric.traits.by_products and rows.x.shape[1] >= _DOT_PRODUCTS_FROM:
+        self.sparse = isinstance(rows.x, Sparse)
+        if (
+            dot_products
+            and not self.sparse
+            and metric.traits.by_products
+            and rows.x.shape[1] >= _DOT_PRODUCTS_FROM
+        ):
             x = metric.embed(rows.x)
             x = x - x.mean(axis=0)
             self.squares = np.einsum("ij,ij->i", x, x)
@@ -80,7 +88,10 @@ class _Tiles:
         self.squared = self.left is not None and metric.traits.straight
 
     def __call__(self, probes: Array) -> Iterator[tuple[slice, Array]]:
-        parts = [slice(lo, hi) for lo, hi in spans(len(self.rows), _REFERENCES)]
+        parts = [
+            slice(lo, hi)
+            for lo, hi in spans(len(self.rows), _SPARSE_REFERENCES if self.sparse else _REFERENCES)
+        ]
         if self.left is None:
             for part in parts:
                 yield part, pair_distances(self.rows, np.arange(part.start, part.stop), probes, self.metric)

@@ -50,8 +50,6 @@ class Survey(NamedTuple):
     means: Array
     spreads: Array
     """The clusters' covariances. Both are on the terrain's axes."""
-    narrowest: float
-    """The logarithm of the least level, in the rows' own unit, at which two clusters meet."""
 
 
 class Terrain:
@@ -132,24 +130,14 @@ class Terrain:
             "saddle_over_inner": np.clip(lowest[_FINE_LEVEL] - inner_level, -1.5, 1.5),
             "far_crossings": np.log1p((far + far.T)[*pairs.T]),
         }
-        narrowest = lowest[_FINE_LEVEL].min()
         nats = shares @ (volumes - np.log(shares)) + self._penalty(k)
         explained, crossing = 1 - shares @ variances / self.variance, sums[..., _AFFINITY].sum() / self.links
         return Survey(
-            pairs,
-            measurements,
-            sizes,
-            nats,
-            self.nats - nats,
-            explained,
-            crossing,
-            means[:, :d],
-            spreads,
-            narrowest,
+            pairs, measurements, sizes, nats, self.nats - nats, explained, crossing, means[:, :d], spreads
         )
 
     def _inner_passes(self, labels: Array, usual_levels: Array) -> Array:
-        """(k, 2): the greatest prominence and level of a pass within each cluster, which a border has to beat."""
+        """(k, 2): the greatest prominence and level of a pass within each cluster, for a border to beat."""
         inner, home = np.column_stack([np.zeros(len(usual_levels)), usual_levels]), labels[self.passes.first]
         inside = home == labels[self.passes.second]
         np.maximum.at(inner, home[inside], self.pass_marks[inside])

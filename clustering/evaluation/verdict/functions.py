@@ -14,6 +14,7 @@ from clustering.metrics.metric import Metric
 def cluster_stability(estimator: Clusterer, X: Any, *, sample_weight: Any = None) -> Stability:
     """How well each cluster of a fitted estimator comes back on resamples of its training rows X."""
     rows, spec = checked(estimator)._rows(X, sample_weight), estimator._spec()
+    rows.require_dense("Stability")
     labels = rows.blocks.map(label_block, estimator.model_)
     found = Labelled(rows, labels, estimator.n_clusters_, Metric.of(spec, rows)).tally(estimator._seed())
     return stability(found, estimator.entry.algorithm, spec, estimator._seed())
@@ -31,6 +32,7 @@ def cluster_verdict(
 ) -> Verdict:
     """Whether labels from any source mark clear clusters, weak ones or none. Arguments as for the scores."""
     data = Labelled.of(X, labels, sample_weight, noise, metric, **metric_options)
+    data.rows.require_dense("The verdict")
     with single_threaded_blas():
         return verdict(data.tally(random_state), random_state)
 

@@ -80,7 +80,7 @@ class Verdict:
 
 
 def verdict(tally: Tally, seed: int, selection: Mapping[str, Any] | None = None) -> Verdict:
-    """`selection` is the account of an automatic choice, which saw more rows, and which the verdict must not belie."""
+    """`selection` is the account of an automatic choice, with which the verdict must agree."""
     found = tally.moments.clusters()
     if len(found.labels) < 2:
         return Verdict("none", "There is only one cluster." if len(found.labels) else "Every row is noise.")

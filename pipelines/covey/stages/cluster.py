@@ -123,7 +123,7 @@ def _choose(prepared: Prepared, candidate: Cluster) -> tuple[AlgorithmSpec, dict
         prepared.rows,
         candidate.entry.algorithm,
         candidate.spec,
-        ks,
+        candidate.spec.possible_ks(ks, prepared.rows.total_weight, whole=not prepared.rows.weighted),
         prepared.job.seed,
         candidate.rule or DEFAULT_RULE,
     )
