@@ -14,6 +14,8 @@ FEW_VALUES = 12  # months, ratings and flags are categories; anything finer is a
 REPEATS = 3  # a column whose values occur this often on average is rounded or counted
 _HEAP = 0.1  # in any other column, a value that this share of the rows have, such as 0, is a step of its own
 VALLEY = 3  # a spacing this many times wider than those beside it is a valley, and no step of a scale
+_ONE_HOT_BLUR = 0.7  # of a step: puts two categories two standard deviations apart, which leaves no valley
+_ONE_HOT_SCALE = 0.4  # so that this blur is as wide as an even step's, and hides no other column
 _MOST_REPEATED = 3_000
 
 
@@ -31,7 +33,28 @@ def witnesses(x: Array, repeats: Array, random: np.random.Generator) -> tuple[Ar
     count = min(round(extra.sum()), _MOST_REPEATED - len(x))
     if count > 0 and all(stepped for _, _, stepped in columns):
         at = np.append(at, evenly_spaced(extra, count))
-    return at, x[at] + random.uniform(-below[at], above[at])
+    spread = x[at] + random.uniform(-below[at], above[at])
+    # Two categories differ in two columns, so their even steps would touch only along an edge.
+    for group in one_hot_groups(x):
+        blur = random.normal(0, _ONE_HOT_BLUR, (len(at), len(group))) * np.ptp(x[:, group], axis=0)
+        spread[:, group] = _ONE_HOT_SCALE * (x[:, group][at] + blur)
+    return at, spread
+
+
+def one_hot_groups(x: Array) -> list[list[int]]:
+    """Runs of neighbouring two-valued columns of which no row has more than one set."""
+    marked = x > x.min(axis=0)
+    flags = ((x == x.max(axis=0)) | ~marked).all(axis=0)
+    groups: list[list[int]] = []
+    taken = np.zeros(len(x), bool)
+    for j in np.flatnonzero(flags).tolist():
+        if groups and groups[-1][-1] == j - 1 and not (taken & marked[:, j]).any():
+            groups[-1].append(j)
+            taken |= marked[:, j]
+        else:
+            groups.append([j])
+            taken = marked[:, j].copy()
+    return [group for group in groups if len(group) > 1]
 
 
 def spacings_beside(spacings: Array) -> Array:

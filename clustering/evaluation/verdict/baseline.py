@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
-from clustering.evaluation.valleys.witnesses import FEW_VALUES, REPEATS, VALLEY, spacings_beside
+from clustering.evaluation.valleys.witnesses import FEW_VALUES, REPEATS, VALLEY, one_hot_groups, spacings_beside
 from clustering.jit import Array
 
 _MODE_SHARE = 8  # the mode is where one row in this many lie closest together
@@ -18,7 +18,7 @@ _MODE_SHARE = 8  # the mode is where one row in this many lie closest together
 class Baseline:
     def __init__(self, x: Array) -> None:
         self.x = x
-        self.groups = _one_hot_groups(x)
+        self.groups = one_hot_groups(x)
         self.free = np.setdiff1d(np.arange(x.shape[1]), [j for group in self.groups for j in group])
         self.quantiles, scores = np.empty((2, len(self.free), len(x)))
         self.discrete = True
@@ -44,22 +44,6 @@ class Baseline:
         for group in self.groups:
             out[:, group] = random.permutation(self.x[:, group])[:count]
         return out
-
-
-def _one_hot_groups(x: Array) -> list[list[int]]:
-    """Runs of neighbouring two-valued columns of which no row has more than one set."""
-    marked = x > x.min(axis=0)
-    flags = ((x == x.max(axis=0)) | ~marked).all(axis=0)
-    groups: list[list[int]] = []
-    taken = np.zeros(len(x), bool)
-    for j in np.flatnonzero(flags).tolist():
-        if groups and groups[-1][-1] == j - 1 and not (taken & marked[:, j]).any():
-            groups[-1].append(j)
-            taken |= marked[:, j]
-        else:
-            groups.append([j])
-            taken = marked[:, j].copy()
-    return [group for group in groups if len(group) > 1]
 
 
 def _unimodal(values: Array) -> Array:
