@@ -44,7 +44,7 @@ def evaluate(fitted: Fitted) -> Evaluated:
     scores = score(prepared.rows, labels, tally, by_density or wants_dbcv)
     require_unchanged(prepared.ingested.files, job.input)
 
-    judged = verdict(tally, job.seed)
+    judged = verdict(tally, job.seed, outcome.selection)
     features, categorical = feature_columns(prepared), prepared.preparation.categorical
     described = _optional("The clusters' profiles", lambda: describe(fitted, gathered))
     points = _optional("The map", lambda: cluster_map(tally, features, categorical))
