@@ -17,6 +17,7 @@ from clustering.features.profile.columns import profile_table
 from clustering.features.reduce.extraction import fit_extraction
 from clustering.features.specs import ColumnSpec, ExtractSpec, PrepareSpec
 from clustering.registry import ALGORITHMS
+from tests.graph.portable import graph_results
 
 OPTIONS = {
     "kmeans": [{}, {"init": "quick"}, {"size_min": 0.18, "n_init": 1}],
@@ -84,7 +85,7 @@ def test_other_blocks_give_the_same_labels(weighted, summary):
 
 
 def results():
-    return matrices() | labels(survey())
+    return matrices() | labels(survey()) | graph_results()
 
 
 def test_the_plainest_processor_gives_the_same_labels(tmp_path, cache):
