@@ -2,4 +2,5 @@
 input: {path: data/tickets.csv, id: ticket_id}
 columns: {body: text}
 describe: channel
+checks: {min_clusters: 3}
 output: ../out/tickets

@@ -33,7 +33,10 @@ def load(text, *settings):
         ("cluster: [{}, {algorithm: dbscn}]", 'cluster.1.algorithm is "dbscn". Did you mean "dbscan"'),
         ("cluster: {n_clusters: 0}", "cluster.n_clusters is 0. Expected: at least 1"),
         ("cluster: {n_clusters: {min: 5, max: 3}}", "max must lie between"),
-        ("cluster: {metric: gower}", "'gower'. Expected for kmeans: 'euclidean' or 'cosine'"),
+        (
+            "cluster: {algorithm: kmeans, metric: gower}",
+            "'gower'. Expected for kmeans: 'euclidean', 'cosine' or",
+        ),
         ("cluster: {algorithm: dbscan, eps: 0.3}", "cluster.eps is a length, so prepare.scale"),
         ("cluster: [{}, {algorithm: kmedoids, metric: gower}]", "can't share one prepared matrix"),
         ("cluster: {algorithm: kmedoids, metric: precomputed}", "dissimilarity"),

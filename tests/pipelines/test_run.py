@@ -123,7 +123,9 @@ def test_the_first_entry_is_published_unless_a_score_is_named(covey, data):
 
 
 def test_a_plan_is_a_job_that_gives_the_same_labels(covey, data):
-    data.assign(kind=np.where(data.truth == 1, "x", "y"), flag=data.a > 5).to_csv("data.csv", index=False)
+    data.assign(kind=np.where(data.truth == 1, "x", "y"), flag=data.a > 5, twin=data.a + data.b / 9).to_csv(
+        "data.csv", index=False
+    )
     plan = covey(
         "plan", write_job(features={"select": {"max_correlation": 0.9}, "extract": {"n_components": 2}})
     ).out

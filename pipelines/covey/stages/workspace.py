@@ -21,7 +21,7 @@ from covey.runs.output import Output, new_run_id
 from covey.stages.compute import Scheduler, scheduler
 from covey.stages.memory import Budget, Demand
 from covey.stores.filesystem import children, explained, remove, write_whole
-from covey.stores.scratch import scratch_folder
+from covey.stores.scratch import IN_OUTPUT, scratch_folder
 
 
 class _Opened(NamedTuple):
@@ -97,7 +97,7 @@ class Workspace:
     def _scratch_in_output(self) -> AbstractContextManager[str]:
         """Each draft leaves its id there, so that a later run can remove those of a killed one."""
         output = Output(str(self._job.output))
-        return scratch_folder(f"{output.url}/.scratch", partial(_remove_drafts, output))
+        return scratch_folder(f"{output.url}/{IN_OUTPUT}", partial(_remove_drafts, output))
 
     def _open(self) -> _Opened:
         with self._lock:

@@ -3,7 +3,7 @@
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +14,8 @@ from covey.notes import log
 from covey.stores.filesystem import explained, filesystem, is_local, remove
 from covey.stores.leases import abandoned, leased, new_name
 
+IN_OUTPUT = ".scratch"
+
 
 @contextmanager
 def scratch_folder(parent: str | None, release: Callable[[str], None] | None = None) -> Iterator[str]:
@@ -22,17 +24,23 @@ def scratch_folder(parent: str | None, release: Callable[[str], None] | None = N
     Those of killed runs go first: they hold copies of users' data. `release` is given each before it goes.
     """
     parent = parent or tempfile.gettempdir()
+    hidden = is_local(parent) and Path(parent).name == IN_OUTPUT
     for folder in abandoned(parent):
         _discard(folder, release)
     folder = f"{parent}/{new_name()}"
     if is_local(parent):
         with explained(parent, "write to compute.scratch,"):
-            Path(folder).mkdir(mode=0o700, parents=True)
+            with suppress(FileNotFoundError):  # another run's end may take the parent as it is made
+                Path(folder).mkdir(mode=0o700, parents=True)
+            Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         with leased(folder):
             yield folder
     finally:
         _discard(folder, release)
+        if hidden:
+            with suppress(OSError):  # another run is using it
+                Path(parent).rmdir()
 
 
 def _discard(folder: str, release: Callable[[str], None] | None) -> None:

@@ -2,7 +2,8 @@
 
 import fcntl
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from covey.errors import StorageError
@@ -25,11 +26,27 @@ def swap(url: str, decide: Callable[[], tuple[T, bytes | None]]) -> T:
             return _conditionally(url, decide)
         if not is_local(url):
             return _plainly(url, decide)
-        # NFS shares a lock only if it is on a file that is open for writing.
         os.makedirs(folder := os.path.dirname(url), exist_ok=True)
-        with open(f"{folder}/.lock", "a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with _locked(f"{folder}/.lock"):
             return _plainly(url, decide)
+
+
+@contextmanager
+def _locked(path: str) -> Iterator[None]:
+    """NFS shares a lock only if it is on a file that is open for writing. The file goes with the lock."""
+    while True:
+        with open(path, "a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                if not os.path.samestat(os.fstat(lock.fileno()), os.stat(path)):
+                    continue
+            except FileNotFoundError:  # the last holder removed it while this one waited
+                continue
+            try:
+                yield
+            finally:
+                os.remove(path)
+            return
 
 
 def _plainly(url: str, decide: Callable[[], tuple[T, bytes | None]]) -> T:
