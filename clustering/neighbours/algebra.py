@@ -32,9 +32,7 @@ def _whole(x: Array, dtype: Any, origin: Array | None) -> tuple[Array, Array]:
     out, units = np.empty(x.shape, dtype), np.empty(len(x), dtype)
     origins = np.zeros((1, x.shape[1])) if origin is None else origin[None]
     length = 2 ** ((np.finfo(dtype).nmant + 1) // 2) - np.sqrt(x.shape[1])  # rounding can add half this root
-    _fill_whole(
-        frozen(x), frozen(origins, np.float64), length, out, units
-    )
+    _fill_whole(frozen(x), frozen(origins, np.float64), length, out, units)
     return out, units
 
 
