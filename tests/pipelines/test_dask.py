@@ -63,7 +63,7 @@ def test_a_run_without_workers_says_so_and_ends(cluster, caplog):
     with pytest.raises(api.ClusterError, match="lost its workers"):
         run_with({"prepare": lambda: scale(cluster, 0)}, "compute.worker_timeout=0.3")
     assert "has no worker. Waiting" in caplog.text
-    assert not list(Path("out/.scratch").iterdir())
+    assert not Path("out/.scratch").exists()
 
 
 def test_a_lost_scheduler_is_a_message(cluster, monkeypatch):

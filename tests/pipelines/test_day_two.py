@@ -179,7 +179,7 @@ def test_new_rows_are_read_as_the_training_rows_were(covey):
 def test_new_rows_with_a_missing_retyped_or_unseen_value(covey):
     frame = blobs().assign(code=lambda frame: np.array(["007", "A1", "B2"])[frame.truth])
     frame.to_csv("data.csv", index=False)
-    covey("run", write_job())
+    covey("run", write_job(cluster={"algorithm": "kmeans", "n_clusters": 3}))
 
     def predict(rows, *options, status=0):
         rows.to_csv("new.csv", index=False)
