@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clustering.blocks import Block, stream
+from clustering.blocks import Block, generator, stream
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.kmeans.borders import Survey, survey
@@ -18,7 +18,10 @@ from clustering.kmeans.solution import finite_sse
 from clustering.summaries.rounding import coarse
 from clustering.summaries.summary import Summary
 
-_ATTEMPTS = 24
+_STEADY_ATTEMPTS, _ATTEMPTS = 8, 40  # before the centres are shaken; and in all, unless attempts are cheap
+_MOST_ATTEMPTS, _MOST_WORK = 600, 2**25  # rows x centres, over all attempts
+_MOST_SHAKE = 0.5  # of a cluster's radius
+_MOST_BORDER_VALUES = 2**23  # from which a sample grows no more
 _ROUNDING = 1e-9
 
 
@@ -54,46 +57,60 @@ class Balancer:
     def iterated(self, state: Priced, max_iter: int, tol: float) -> Priced:
         """Until moving the centres saves at most the share `tol` of the SSE."""
         for _ in range(max_iter):
-            found = self._surveyed(state)
-            moves = plan(found, state.centres, state.prices, self.lo, self.hi)
+            found = self._surveyed(state, self.border_rows)
+            moves, scale = plan(found, state.centres, state.prices, self.lo, self.hi), self._scale(found)
             sums = moves.sums(found, state.centres)
             centres, gains = moved_centres(state.centres, sums, self.spherical)
-            sse, steps = sums.squares.sum() - gains.sum(), centres - state.centres
             # The last digits follow the blocks, and would change the next sample.
-            centres = state.centres + coarse(steps, math.sqrt(found.sums.squares.sum() / self.total))
-            prices = moves.clear_prices(found.sums.squares.sum() / self.total)
-            state = Priced(unit_rows(centres) if self.spherical else centres, prices, sse, state.n_iter + 1)
+            centres = state.centres + coarse(centres - state.centres, math.sqrt(scale))
+            centres, sse = unit_rows(centres) if self.spherical else centres, sums.squares.sum() - gains.sum()
+            state = Priced(centres, moves.clear_prices(scale), sse, state.n_iter + 1)
             if gains.sum() <= max(tol, _ROUNDING) * sse:
                 break
         return state
 
     def met(self, state: Priced, whole: bool) -> Priced:
-        """With prices at which all sizes are within the bounds. Each miss aims the next try further inside."""
-        mean, inside = self.total / len(state.centres), 0.0
-        for attempt in range(_ATTEMPTS):
-            found, state = self._surveyed(state), state._replace(n_iter=state.n_iter + 1)
-            loads, heaviest = found.loads, found.border.w.max()
-            miss = max(loads.max() - self.hi, self.lo - loads.min())
+        """With prices at which all sizes are within the bounds.
+
+        After a miss, the next try sees more rows and aims further inside. No price helps where a heavy row lies
+        on a border, so the centres are then shaken, a little more each time, until the borders pass elsewhere.
+        """
+        mean, inside, size, settled = self.total / len(state.centres), 0.0, self.border_rows, state.centres
+        random, attempt, attempts = generator(self.seed, "shake"), 0, _ATTEMPTS
+        while attempt < attempts:
+            found, state = self._surveyed(state, size), state._replace(n_iter=state.n_iter + 1)
+            loads, heaviest, at_hand = found.loads, found.border.w.max(), found.cutoff == np.inf
+            miss, scale = max(loads.max() - self.hi, self.lo - loads.min()), self._scale(found)
             # With every row at hand, the cheapest prices cost no pass.
-            if miss <= (0 if whole else _ROUNDING * mean) and (attempt or found.cutoff < np.inf):
+            if miss <= (0 if whole else _ROUNDING * mean) and (attempt or not at_hand):
                 return state
             if heaviest > self.hi * (1 + _ROUNDING):
                 break
-            inside = max(1.5 * inside, miss) if attempt else miss / 8 if found.cutoff < np.inf else 0
-            lo, hi = min(self.lo + inside, mean), max(self.hi - inside, mean)
-            moves = plan(
-                found, state.centres, state.prices, *((math.floor(lo), math.ceil(hi)) if whole else (lo, hi))
+            attempts = max(
+                _ATTEMPTS, min(_MOST_ATTEMPTS, _MOST_WORK // (len(found.border.w) * len(settled)) * at_hand)
             )
-            state = state._replace(prices=moves.clear_prices(found.sums.squares.sum() / self.total))
+            inside = max(1.5 * inside, miss) if attempt else 0 if at_hand else miss / 8
+            lo, hi = min(self.lo + inside, mean), max(self.hi - inside, mean)
+            lo, hi = (math.floor(lo), math.ceil(hi)) if whole else (lo, hi)
+            state = state._replace(prices=plan(found, state.centres, state.prices, lo, hi).clear_prices(scale))
+            attempt += 1
+            if attempt > 1 and size * (settled.shape[1] + 64) <= _MOST_BORDER_VALUES:
+                size *= 2
+            if attempt >= _STEADY_ATTEMPTS and attempt % (2 if at_hand else 4) == 0 and heaviest > whole:
+                reach = _MOST_SHAKE * attempt / attempts * math.sqrt(scale / settled.shape[1])
+                shaken = settled + reach * random.standard_normal(settled.shape)
+                state = state._replace(centres=unit_rows(shaken) if self.spherical else shaken)
         raise InputError(
             f"No clusters were found with sizes from {self.lo:,.10g} to {self.hi:,.10g}. A row can't be split, "
             f"and equal rows share a cluster: one such pile comes to {heaviest:,.10g}. Widen size_min and "
             "size_max, or change n_clusters."
         )
 
-    def _surveyed(self, state: Priced) -> Survey:
-        found = self.survey(
-            state.centres, state.prices, self.border_rows, stream(self.seed, "border", state.n_iter)
-        )
+    def _surveyed(self, state: Priced, size: int) -> Survey:
+        found = self.survey(state.centres, state.prices, size, stream(self.seed, "border", state.n_iter))
         finite_sse(found.sums.squares.sum())
         return found
+
+    def _scale(self, found: Survey) -> float:
+        """The mean squared distance."""
+        return float(coarse(found.sums.squares.sum() / self.total))

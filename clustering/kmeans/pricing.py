@@ -12,11 +12,11 @@ from clustering.kmeans.partition import shortlists
 from clustering.kmeans.prices import lifted
 from clustering.neighbours.nearest import as_centres, frozen
 from clustering.neighbours.quantised import Quantised
-from clustering.summaries.rounding import coarse
 from clustering.summaries.sums import Sums, cluster_sums
 
 _OPTIONS = 32  # centres that a row may move to, at first
 _MOST_COSTS = 2**25
+_NOISE = 0.01  # the most of a cluster's SSE that a sample's error in its mean may add
 _MARGIN = 1e-9  # of the mean squared distance: far above rounding, and below the step from one row to the next
 
 
@@ -36,12 +36,16 @@ class Plan(NamedTuple):
         rows, places = np.divmod(np.flatnonzero(change != 0), change.shape[1])
         moved = cluster_sums(found.border.x[rows], change[rows, places], self.options[rows, places], centres)
         weights, offsets, squares = (old + gained for old, gained in zip(found.sums, moved, strict=True))
-        return Sums(weights, offsets * (weights > 1e-9 * found.sums.weights)[:, None], squares)
+        # Where a few sampled rows stand for much of a cluster, their mean is worse than the one before the moves.
+        guessed = change[rows, places] ** 2 * (1 - found.border.w / found.stands_for())[rows]
+        noisy = np.bincount(self.options[rows, places], guessed, len(weights)) >= _NOISE * weights**2
+        noisy |= weights <= 1e-9 * found.sums.weights
+        return Sums(weights, np.where(noisy[:, None], found.sums.shifts * weights[:, None], offsets), squares)
 
     def clear_prices(self, scale: float) -> Array:
         """Moved rows lie on a border. These prices put each row inside the cluster that has most of it."""
         rows, own = np.arange(len(self.costs)), self.amounts.argmax(axis=1)
-        prices, margin = self.prices.copy(), _MARGIN * float(coarse(np.array(scale)))
+        prices, margin = self.prices.copy(), _MARGIN * scale
         priced = self.costs + prices[self.options]
         priced -= priced[rows, own][:, None]
         priced[rows, own] = np.inf

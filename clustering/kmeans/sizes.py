@@ -40,7 +40,7 @@ def fit(rows: Rows, spec: KMeansSpec, seed: int, previous: Array | None = None) 
     globe, points, k = globe_of(rows, spec), embedded(rows, spec), spec.n_clusters
     total, whole = points.total_weight, not rows.weighted or rows.reduce(_fractions, add) == 0
     spec.possible_ks([k], total, whole)
-    border_rows = max(min(_BORDER_ROWS * k, _MOST_BORDER_VALUES // (points.n_features + 64)), 16 * k)
+    border_rows = max(min(_BORDER_ROWS * k, _MOST_BORDER_VALUES // (points.n_features + 64)), 32 * k)
     over_all = functools.partial(points.reduce, survey, merged)
     task = Balancer(over_all, border_rows, total, *spec.sizes(total, whole), spec.spherical, seed)
     tol = spec.least_gain
@@ -59,7 +59,7 @@ def fit(rows: Rows, spec: KMeansSpec, seed: int, previous: Array | None = None) 
         state, details = _search(task, problem, spec, warm)
         exact, size = problem.exact, rows.n_rows if problem.exact else len(problem)
         task = task.on(problem, border_rows) if exact else task
-    moving = replace(task, border_rows=max(border_rows // 4, 16 * k))
+    moving = replace(task, border_rows=max(border_rows // 4, 32 * k))
     state = task.met(moving.iterated(state._replace(n_iter=0), spec.max_iter, tol), whole)
     model = PricedModel(state.centres, spec.spherical, globe, prices=state.prices)
     attributes = {"cluster_centers_": model.locations, "n_iter_": state.n_iter, "prices_": state.prices}

@@ -85,6 +85,21 @@ def test_weights_are_what_is_bounded():
     np.testing.assert_allclose(sizes / w.sum(), 0.1, atol=0.002)
 
 
+def test_towns_far_heavier_than_the_room_between_the_bounds():
+    rng = np.random.default_rng(0)
+    x, w = rng.uniform(size=(600, 2)), 1 / np.arange(5, 605)  # the largest is a third of a zone
+    sizes = np.bincount(KMeans(8, size_min=0.12, size_max=0.13, n_init=2).fit_predict(x, sample_weight=w), w)
+    np.testing.assert_allclose(sizes / w.sum(), 0.125, atol=0.005)
+
+
+def test_balanced_lists_of_wide_rows():
+    rng = np.random.default_rng(0)
+    x = np.tanh(rng.normal(size=(8_000, 20)) * rng.uniform(0, 1, (8_000, 1)) @ rng.normal(size=(20, 64)) / 4)
+    plain, bounded = (KMeans(40, init="quick", size_max=size).fit(x) for size in (None, 240))
+    assert np.bincount(bounded.labels_).max() <= 240 < np.bincount(plain.labels_).max()
+    assert bounded.inertia_ < 1.1 * plain.inertia_
+
+
 @pytest.mark.parametrize(("columns", "k", "slack"), [(3, 4, 0.1), (3, 8, 0.2), (6, 8, 0.01)])
 def test_piles_of_equal_rows(columns, k, slack):
     x = np.clip(np.random.default_rng(0).normal(3, 1, (8_000, columns)).round(), 1, 5)
