@@ -36,7 +36,7 @@ class Plan(NamedTuple):
         rows, places = np.divmod(np.flatnonzero(change != 0), change.shape[1])
         moved = cluster_sums(found.border.x[rows], change[rows, places], self.options[rows, places], centres)
         weights, offsets, squares = (old + gained for old, gained in zip(found.sums, moved, strict=True))
-        # Where a few sampled rows stand for much of a cluster, their mean is worse than the one before the moves.
+        # Where a few sampled rows stand for much of a cluster, its mean before the moves is better.
         guessed = change[rows, places] ** 2 * (1 - found.border.w / found.stands_for())[rows]
         noisy = np.bincount(self.options[rows, places], guessed, len(weights)) >= _NOISE * weights**2
         noisy |= weights <= 1e-9 * found.sums.weights

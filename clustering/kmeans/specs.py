@@ -140,6 +140,9 @@ class KMeansSpec(StartedSpec):
         hi = min(hi, total)
         return (max(math.ceil(lo * _INSIDE), 1), math.floor(hi / _INSIDE)) if whole else (lo, hi)
 
+    def for_choosing_k(self) -> Self:
+        return self.model_copy(update={"size_min": None, "size_max": None})
+
     def possible_ks(self, ks: Sequence[int], total: float, whole: bool) -> list[int]:
         lo, hi = self.sizes(total, whole)
         possible = [k for k in ks if not self.is_sized or k * lo * _INSIDE <= total <= k * hi / _INSIDE]
