@@ -74,6 +74,10 @@ class AlgorithmSpec(Spec):
     def with_k(self, k: int) -> Self:
         return self.model_copy(update={str(self.count_field): k})
 
+    def for_choosing_k(self) -> Self:
+        """Without the settings that only the whole data can meet."""
+        return self
+
     def possible_ks(self, ks: Sequence[int], total: float, whole: bool) -> list[int]:
         """Those that the other settings allow, for rows of this total weight; `InputError` if none."""
         return list(ks)
