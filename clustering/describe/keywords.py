@@ -1,7 +1,7 @@
 """What a cluster's texts are about: its keywords, a name made of them, and the texts that are typical of it.
 
 Keywords come from a class-based TF-IDF (Grootendorst, 2022). A word's frequency is the share of the cluster's
-texts that hold it. Its rarity is taken against the other clusters' texts, so a word that all use scores nothing.
+texts that hold it. Its rarity is taken against the other clusters, so a word that all use scores nothing.
 """
 
 from collections import Counter
@@ -32,8 +32,8 @@ _STEM = 4  # words that agree in so many first letters, and in all of the shorte
 # These set clusters apart by grammar, and say nothing of their subject.
 _FUNCTION_WORDS = frozenset(
     "a about after all also am an and any are as at be because been before being but by can "  # noqa: SIM905
-    "could d did didn "
-    "do does doesn don for from had has hasn have haven he her him his how i if in into is isn it its just ll m "
+    "could d did didn do does doesn don for from had has hasn have haven he her him his how "
+    "i if in into is isn it its just ll m "
     "me my of on or our please re s she should so some t than that the their them then there these they this "
     "those to too us ve very was wasn we were what when where which who why will with would you your".split()
 )

@@ -87,7 +87,7 @@ class SparsePasses(Passes):
     def __init__(self, rows: Rows) -> None:
         super().__init__(rows, SPARSE)
         self.last: Blocks[Array] | None = None
-        self.totals = np.empty((0, 0))
+        self.totals: Array = np.empty((0, 0))
 
     def sums(self, centres: Array) -> Sums:
         if self.totals.shape != centres.shape:
@@ -113,12 +113,13 @@ def _about(centres: Array, found: _Partial, totals: Array) -> Sums:
 
 
 def _changes(block: Block, table: CentreTable, before: Array | None) -> tuple[_Partial, Array]:
-    (labels, squares, _), w, k = table.nearest_two(block.x), block.weights, len(table.norms)
+    x, w, k = cast(Sparse, block.x), block.weights, len(table.norms)
+    labels, squares, _ = table.nearest_two(x)
     if before is None:
-        totals = block.x.totals(labels, w, k)
+        totals = x.totals(labels, w, k)
     else:
         moved = np.flatnonzero(labels != before)
-        both = block.x.take(np.tile(moved, 2))
+        both = x.take(np.tile(moved, 2))
         totals = both.totals(np.append(labels[moved], before[moved]), np.append(w[moved], -w[moved]), k)
     return _Partial(np.bincount(labels, w, k), totals, np.bincount(labels, w * squares, k)), labels
 
@@ -128,4 +129,4 @@ def _totals(block: Block, table: CentreTable) -> _Partial:
 
 
 def _labels(block: Block, table: CentreTable) -> Array:
-    return table.nearest_two(block.x)[0]
+    return table.nearest_two(cast(Sparse, block.x))[0]

@@ -1,13 +1,14 @@
 """A column of sparse rows as features: its main axes, which hold what many rows share."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustering.blocks import Block, Rows, add
+from clustering.blocks.sparse import Sparse
 from clustering.blocks.table import Table
 from clustering.errors import InputError
 from clustering.features.arrow import row_weights
@@ -63,9 +64,11 @@ def _survey(block: pa.Table, name: str) -> tuple[list[int], int]:
 
 
 def _block(block: pa.Table, start: int, name: str, size: int, weight: str | None) -> Block:
-    return Block(from_cells(block[name], name, start, size), row_weights(block, weight, start), start)
+    return Block(
+        cast(Array, from_cells(block[name], name, start, size)), row_weights(block, weight, start), start
+    )
 
 
 def _count_unscaled(block: Block) -> int:
-    squares = block.x.squares()
+    squares = cast(Sparse, block.x).squares()
     return int(np.count_nonzero((squares > 0) & (np.abs(squares - 1) > _UNIT)))

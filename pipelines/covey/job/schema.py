@@ -139,7 +139,8 @@ class Job(Spec):
         ]
         if any(holds_secret(path) for path in paths if path):
             raise ValueError("a path holds a password or token. Give credentials through the environment")
-        if any(holds_password(own.database) for own in (self.input, *self.export) if own.database):
+        databases = [self.input.database, *(target.database for target in self.export)]
+        if any(holds_password(url) for url in databases if url):
             raise ValueError(
                 "a database's URL holds a password. Put the URL in the environment, and give env:NAME"
             )
