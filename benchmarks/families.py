@@ -465,3 +465,14 @@ def trails(random):
     parts = [x - x.mean(axis=0) + random.normal(size=x.shape) * between(random, 0.003, 0.05) for x in parts]
     radii = np.array([np.linalg.norm(x, axis=1).max() for x in parts])
     return joined([centre + x for centre, x in zip(packed(random, radii, d, 1.5), parts, strict=True)])
+
+
+@family(6)
+def scattered(random):
+    """Blobs of unlike sizes and spreads, at random places in several columns."""
+    k, d, n = count(random, 2, 30), count(random, 3, 32), count(random, 400, 8_000)
+    spreads = between(random, 1, 4) ** random.uniform(-0.5, 0.5, k)
+    centres = random.normal(size=(k, d)) * between(random, 3.8, 9) * k ** (1 / d) / np.sqrt(2 * d)
+    labels = random.choice(k, max(n, 50 * k), p=random.dirichlet(np.full(k, between(random, 1.5, 10))))
+    x = centres[labels] + random.normal(size=(len(labels), d)) * spreads[labels, None]
+    return x, np.unique(labels, return_inverse=True)[1]

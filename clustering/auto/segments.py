@@ -25,11 +25,12 @@ SEGMENTS = range(3, 9)
 LEAST_SHARE, MOST_SHARE = 0.03, 0.65
 ROWS = 12_000
 _MARGIN = 3  # standard errors by which a sample's shares must keep within the bounds
-_STABLE = 0.7  # mean Jaccard similarity under resampling
+_STABLE = 0.6  # the mean Jaccard similarity under resampling below which a cut can't be trusted
 _RESAMPLES, _RESAMPLED_ROWS = 4, 2_000
 _BOUNDED_KS = (4, 5, 3)  # in order of preference, where no free cut keeps within the bounds
 _NEGLIGIBLE = 1e-3  # of the variance
-_PARSIMONY = 0.004  # of the logarithm of the variance: what each further segment's elbow has to add
+# What each further segment's elbow has to add, in the logarithm of the variance. Lesser elbows come and go.
+_PARSIMONY = 0.07
 
 
 class Cut(NamedTuple):

@@ -76,7 +76,7 @@ class Verdict:
     sentence: str
     figures: dict[str, float] = field(default_factory=dict)
     """explained_variance and baseline_explained_variance; tightness; border_share, baseline_border_share and
-    border_ratio, with the border_chance of so low a count; apart_share; sample_rows. And those of any further test."""
+    border_ratio, with the border_chance of so low a count; apart_share; sample_rows; and any further test's."""
 
 
 def verdict(tally: Tally, seed: int, selection: Mapping[str, Any] | None = None) -> Verdict:
