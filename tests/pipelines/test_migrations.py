@@ -16,9 +16,10 @@ from tests.pipelines.support import ROOT
 FIXTURES = ROOT / "tests/fixtures"
 
 
-def test_the_records_have_the_fields_of_the_latest_format():
+@pytest.mark.parametrize("listed", sorted(FIXTURES.glob(f"format-{migrations.format_version()}*/records.json")))
+def test_the_records_have_the_fields_of_the_latest_format(listed):
     """A field may be added with a default. Any other change takes a step in `migrations.STEPS`."""
-    frozen = json.loads((FIXTURES / f"format-{migrations.format_version()}/records.json").read_text())
+    frozen = json.loads(listed.read_text())
     for tag, names in frozen.items():
         fields = dataclasses.fields(resolve_name(RECORDS[tag]))
         assert set(names) <= {field.name for field in fields}, tag
