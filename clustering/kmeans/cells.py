@@ -69,7 +69,8 @@ class Cells:
         shares = np.cumsum(top.weights[top.weights > 0]) / top.weights.sum()
         places = np.unique(np.minimum(shares * _SHARDS, _SHARDS - 1).astype(int), return_inverse=True)[1]
         shards = sketch.map(_located, centres).shuffle(_dealt, _joined, int(places.max()) + 1, places).persist()
-        return Cells(shards, centres, *shards.reduce(_measure, add, len(places)), pilot.pole)
+        sse, room, n_rows = shards.reduce(_measure, add, len(places))
+        return Cells(shards, centres, sse, room, n_rows, pilot.pole)
 
     def search(self, k: int, seed: int, start: Quantised | None = None) -> quick.Found | None:
         """None if fewer than k rows differ."""

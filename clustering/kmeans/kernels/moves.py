@@ -35,20 +35,10 @@ class Edges(NamedTuple):
     def of(costs: Array, options: Array, amounts: Array, k: int) -> "Edges":
         """`amounts` (n, m) is shared. Only the first columns of the square tables are ever touched."""
         heads, counts, places = np.full((3, k), -1)
-        flat, following = (
-            (costs.ravel(), options.ravel(), amounts.ravel()),
-            np.full(costs.size, _UNLISTED, np.int32),
-        )
-        edges = Edges(
-            *flat,
-            costs.shape[1],
-            heads,
-            following,
-            counts,
-            np.empty((k, k, 3), np.int32),
-            np.empty((k, k)),
-            places,
-        )
+        following = np.full(costs.size, _UNLISTED, np.int32)
+        flat = costs.ravel(), options.ravel(), amounts.ravel()
+        tables = np.empty((k, k, 3), np.int32), np.empty((k, k))
+        edges = Edges(*flat, costs.shape[1], heads, following, counts, *tables, places)
         _link_all(edges)
         return edges
 
@@ -71,15 +61,11 @@ def offer(edges: Edges, node: int, part: int, whole_list: bool) -> None:
         for new in range(part // m * m, part // m * m + m if amounts[part] > 0 else 0):
             other, length = np.uint32(options[np.uint64(new)]), costs[np.uint64(new)] - costs[part]
             if places[other] < 0:
-                places[other], ends[node, count, 0], lengths[node, count], count = (
-                    count,
-                    other,
-                    np.inf,
-                    count + 1,
-                )
-            edge = np.uint64(places[other])
-            if length < lengths[node, edge] and new != part:
-                ends[node, edge, 1], ends[node, edge, 2], lengths[node, edge] = part, new, length
+                places[other], ends[node, count, 0], lengths[node, count] = count, other, np.inf
+                count += 1
+            at = np.uint64(places[other])
+            if length < lengths[node, at] and new != part:
+                ends[node, at, 1], ends[node, at, 2], lengths[node, at] = part, new, length
         part = following[part] if whole_list else -1
     for edge in range(count):
         places[ends[node, edge, 0]] = -1
