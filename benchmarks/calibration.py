@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks.families import suite
+from benchmarks.families import SHAPES, suite
 from clustering.auto import ranking
 from clustering.auto.arena import Arena
 from clustering.auto.candidates import COMPACT, run_trials
@@ -24,6 +24,7 @@ from clustering.evaluation.valleys.scorer import Scorer, chance
 ROUNDS = 20
 BORDERS_PER_TABLE = 80
 NO_CLUSTERS = 0.6  # what it is worth, in ARI, to see that a table has none
+FOLLOWED = 0.9  # the ARI of a candidate that follows a table's shapes
 TYPICAL_SEGMENTS = 4
 PLAINNESS = 0.08  # what round clusters are worth, for a given k, on a table that has none
 
@@ -33,8 +34,17 @@ def tables(rounds, first=0):
     for name, x, truth in suite(rounds, first):
         arena = Arena(Rows.of(x), AutoClusteringSpec(), 0)
         trials = run_trials(arena, range(AUTO_RANGE[0], AUTO_RANGE[1] + 1))
-        if trials:
-            yield name, trials, truth[arena.leaves.numbers][arena.at], arena.terrain
+        truth = truth[arena.leaves.numbers][arena.at]
+        if trials and is_fair(name, trials, truth):
+            yield name, trials, truth, arena.terrain
+
+
+def is_fair(name, trials, truth):
+    """Shapes that are thinned or crowded until no candidate can follow them would teach that gaps don't matter."""
+    known = truth >= 0
+    return name not in SHAPES or any(
+        ari(truth[known], trial.labels[known].astype(int)) >= FOLLOWED for trial in trials
+    )
 
 
 def borders(trials, truth, random):
@@ -170,7 +180,7 @@ def main():
     found = [contests(rescored(trials, border), *rest) for trials, *rest in tried]
     free, given = ([contest for contest in kind if contest] for kind in zip(*found, strict=True))
     save(separation.WEIGHTS, border=border)
-    save(ranking.WEIGHTS, free=fit_ranking(free, 4, 1e-2), given=fit_ranking(given, 4, 5e-3))
+    save(ranking.WEIGHTS, free=fit_ranking(free, 6, 3e-3), given=fit_ranking(given, 6, 3e-3))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ A family without clusters labels every row 0.
 import numpy as np
 
 FAMILIES = {}
-_SHAPES = ("rings", "spirals", "stripes", "shapes", "noisy_shapes", "nested", "chained", "lines")
+SHAPES = ("rings", "spirals", "stripes", "shapes", "noisy_shapes", "nested", "chained", "lines")
 _MIXED_UNITS = ("measurements", "customers", "purchases")  # always z-scored
 
 
@@ -28,7 +28,7 @@ def suite(rounds, first=0):
             for copy in range(share):
                 random = np.random.default_rng([turn, number, copy])
                 x, labels = function(random)
-                if name in _SHAPES and random.random() < 0.45:
+                if name in SHAPES and random.random() < 0.45:
                     x, labels = uneven(random, x, labels)
                 order = random.permutation(len(x))[:10_000]
                 if turn % 2 or name in _MIXED_UNITS:

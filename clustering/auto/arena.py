@@ -62,7 +62,8 @@ class Method(NamedTuple):
         return self.entry.name + (f" ({linkage} linkage)" if linkage else "")
 
 
-_BY_MEANS, _BY_MEDOIDS = "kmeans", "kmedoids"
+_BY_MEANS = "kmeans"
+_BY_MEDOIDS = "kmedoids"
 
 
 @dataclass(frozen=True, eq=False)
