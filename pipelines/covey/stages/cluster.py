@@ -122,7 +122,7 @@ def _choose(prepared: Prepared, candidate: Cluster) -> tuple[AlgorithmSpec, dict
     choice = choose_k(
         prepared.rows,
         candidate.entry.algorithm,
-        candidate.spec,
+        candidate.spec.for_choosing_k(),
         candidate.spec.possible_ks(ks, prepared.rows.total_weight, whole=not prepared.rows.weighted),
         prepared.job.seed,
         candidate.rule or DEFAULT_RULE,
