@@ -40,7 +40,7 @@ def tables(rounds, first=0):
 
 
 def is_fair(name, trials, truth):
-    """Shapes that are thinned or crowded until no candidate can follow them would teach that gaps don't matter."""
+    """Shapes so thinned or crowded that no candidate can follow them would teach that gaps don't matter."""
     known = truth >= 0
     return name not in SHAPES or any(
         ari(truth[known], trial.labels[known].astype(int)) >= FOLLOWED for trial in trials

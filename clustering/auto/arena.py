@@ -34,7 +34,8 @@ class Method(NamedTuple):
     @staticmethod
     def of(name: str, asked: AutoClusteringSpec, **settings: Any) -> "Method":
         """With the metric that was asked for. The algorithm must honour it."""
-        entry, shared = ALGORITHMS[name], {"metric": asked.traits.name}
+        entry = ALGORITHMS[name]
+        shared: dict[str, Any] = {"metric": asked.traits.name}
         shared |= {"p": asked.p} if asked.traits.takes_p else {}
         fields = entry.spec.model_fields
         return Method(entry, entry.spec(**{key: shared[key] for key in shared if key in fields} | settings))

@@ -10,7 +10,7 @@ from clustering.auto import segments
 from clustering.auto.arena import Arena, Method, Trial
 from clustering.auto.candidates import COMPACT, DENSITY, GRAPH, MIXTURE, family_of, run_trials
 from clustering.auto.ranking import Field, field_of, ranked
-from clustering.auto.selection import Entrant, Selection
+from clustering.auto.selection import Entrant, Kind, Selection
 from clustering.auto.specs import AUTO_RANGE, AutoClusteringSpec
 from clustering.auto.wide import by_neighbours, may_be_wide
 from clustering.blocks import Rows
@@ -18,6 +18,7 @@ from clustering.errors import InputError
 from clustering.evaluation.valleys.scorer import chance
 from clustering.jit import Array
 from clustering.summaries.poisson import sample
+from clustering.summaries.summary import Summary
 
 _FEWEST_WITNESSES = 12  # among fewer rows no valley can be told from chance
 _MOST_COMPARED = 100  # clusters: with more, a summary has too few rows of each
@@ -163,8 +164,8 @@ class _Contest:
             reason = "the rows have hardly changed since the last run. To choose afresh, set previous to none"
         elif not incumbent.had_groups:
             reason += ", which is a useful cut and not natural kinds"
-        kind = "groups" if incumbent.had_groups else "segments"
-        return Selection(first, kind, reason, others, self.arena.leaves, max(self.tried, 1), kept=True)  # type: ignore[arg-type]
+        kind: Kind = "groups" if incumbent.had_groups else "segments"
+        return Selection(first, kind, reason, others, self.arena.leaves, max(self.tried, 1), kept=True)
 
     def segments(self, rows: Rows) -> Selection:
         arena, method = self.arena, Method.compact(self.arena.asked)
@@ -175,9 +176,9 @@ class _Contest:
             if not self.places:
                 reason = "there are too few rows of each cluster to compare methods"
             return Selection(Entrant(method.with_k(k)), "segments", reason, summary=arena.leaves)
-        summary = arena.leaves
+        summary: Summary = arena.leaves
         if not (summary.exact or arena.asked.summary_size or arena.metric.precomputed):
-            summary = sample(rows, segments.ROWS, arena.seed, "segments")  # type: ignore[assignment]
+            summary = sample(rows, segments.ROWS, arena.seed, "segments")
         cuts = segments.cut_into_segments(summary, arena.metric, method, ks, arena.seed)
         first, *others = (
             Entrant(cut.method, cut.shares, cut.stability, "scored by stability") for cut in cuts[:_RUNNERS_UP]

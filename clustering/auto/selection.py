@@ -10,6 +10,8 @@ from clustering.jit import Array
 from clustering.model import Fit
 from clustering.summaries.summary import Summary
 
+Kind = Literal["groups", "segments"]
+
 _LISTED_SHARES, _NAMED_RUNNERS_UP = 20, 2
 
 
@@ -28,7 +30,7 @@ class Entrant(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Selection:
     winner: Entrant
-    kind: Literal["groups", "segments"]
+    kind: Kind
     reason: str
     others: list[Entrant] = field(default_factory=list)
     summary: Summary | None = None

@@ -21,7 +21,7 @@ def by_neighbours(asked: AutoClusteringSpec, ks: Sequence[int] | None, arena: Ar
         "the rows spread in many directions, where only their nearest neighbours show which belong together"
     )
     winner = Entrant(method.with_k(ks[0]) if ks else method)
-    return Selection(winner, "groups", reason, summary=arena and arena.leaves)
+    return Selection(winner, "groups", reason, summary=arena.leaves if arena else None)
 
 
 @dataclass(frozen=True)

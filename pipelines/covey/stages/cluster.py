@@ -75,7 +75,7 @@ def _fit_candidates(prepared: Prepared, attempt: int) -> Outcome:
         fits.append(fit := _fit(prepared, candidate, spec, lineage, attempt))
         choices.append(choice)
         settings.append(candidate.written(**fit.resolved, **({"n_clusters": spec.k} if choice else {})))
-        selections.append(automatic and automatic.account(fit, settings[-1]))
+        selections.append(automatic.account(fit, settings[-1]) if automatic else None)
     comparison = list(map(partial(_scores, prepared), candidates, settings, fits)) if len(fits) > 1 else None
     chosen = _best(prepared, comparison) if comparison else 0
     fit = fits[chosen]
