@@ -14,6 +14,7 @@ for module in pkgutil.iter_modules(benchmarks.__path__):
     importlib.import_module(f"benchmarks.{module.name}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_a_benchmark_gives_figures(name):
     kept = {

@@ -21,7 +21,11 @@ RUN_ELSEWHERE = re.compile(
 )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[pytest.mark.slow] * ("from prefect" in page.read_text())) for page in PAGES],
+    ids=lambda page: page.stem,
+)
 def test_links_lead_somewhere_and_examples_run(page, tmp_path, monkeypatch):
     text, names = page.read_text(), {}
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):

@@ -88,6 +88,7 @@ def results():
     return matrices() | labels(survey()) | graph_results()
 
 
+@pytest.mark.slow
 def test_the_plainest_processor_gives_the_same_labels(tmp_path, cache):
     """On x86 that is 128-bit vectors without FMA, for numba, NumPy and BLAS alike."""
     plain = {

@@ -103,7 +103,25 @@ class _Contest:
                 self._field = field_of(self.arena.terrain, trials, [self._defender] if self._defender else [])
                 self._places, self.scores = ranked(self._field, self.given)
                 self.tried = len(trials)
+                best = self.trial(self._places[0])
+                doubtful = best.family != COMPACT or best.separations.min() < _SURE
+                if self.given and doubtful and self.ks[0] <= AUTO_RANGE[1]:
+                    self._favour_real_groups(self._places)
         return self._places
+
+    def _favour_real_groups(self, places: list[int]) -> None:
+        """Beside other numbers of clusters, a candidate shows the valleys that it hides. So one of the given k
+        that passes for real groups in the open contest comes first.
+        """
+        (k,), wider = self.ks, _Contest(self.arena, range(AUTO_RANGE[0], AUTO_RANGE[1] + 1), None)
+        real = (wider.trial(i) for i in wider.places if wider.scores[i] > 0)
+        if favourite := next((trial for trial in real if trial.k == k), None):
+            pairs = [len(np.unique(self.trial(i).labels.astype(int) * k + favourite.labels)) for i in places]
+            same = [self.trial(i).method == favourite.method for i in places]
+            if min(pairs) == k or any(same):
+                best = places.pop(pairs.index(k) if min(pairs) == k else same.index(True))
+                self.scores[best] = self.scores[[best, *places]].max()
+                places.insert(0, best)
 
     def trial(self, place: int) -> Trial:
         assert self._field is not None

@@ -48,8 +48,8 @@ class Selection:
             shares = np.bincount(labels + 1, w, fit.model.n_clusters + 1) / w.sum()
             winner, noise = winner._replace(shares=shares[1:]), float(shares[0])
         sentence = f"{'Kept' if self.kept else 'Chose'} {winner}: {self.reason}."
-        if named := self.others[:_NAMED_RUNNERS_UP]:
-            sentence += f" Runner{'s' * (len(named) > 1)}-up: {'; '.join(map(str, named))}."
+        if named := list(dict.fromkeys(map(str, self.others)))[:_NAMED_RUNNERS_UP]:
+            sentence += f" Runner{'s' * (len(named) > 1)}-up: {'; '.join(named)}."
         first = _listed(winner) | {"n_clusters": fit.model.n_clusters, "noise_share": noise, "chosen": True}
         return {
             "sentence": sentence,

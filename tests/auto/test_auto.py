@@ -125,3 +125,12 @@ def test_another_winner_leaves_no_attribute_behind():
     model = AutoClustering().fit(blobs()[0])
     assert model.cluster_centers_.shape == (3, 2)
     assert not hasattr(model.fit(datasets.make_moons(300, noise=0.05, random_state=0)[0]), "cluster_centers_")
+
+
+def test_being_told_k_does_no_harm_on_spirals():
+    random = np.random.default_rng(0)
+    turns = np.sqrt(random.uniform(0.05, 1, 1000)) * 5 * np.pi
+    truth = np.arange(1000) % 2
+    x = (turns * (2 * truth - 1))[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
+    x += random.normal(0, 0.25, x.shape)
+    assert ari(truth, AutoClustering(2).fit_predict(x)) > 0.95

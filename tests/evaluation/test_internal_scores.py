@@ -168,7 +168,7 @@ def test_any_input_and_any_labels(on_workers):
     [
         ({"labels": [0, 1]}, "labels has shape"),
         ({"labels": np.zeros(300)}, "two clusters"),
-        ({"metric": "cityblock"}, "manhattan"),
+        ({"metric": "mahalanobis"}, "manhattan"),
         ({"metric": "precomputed"}, "square"),
         ({"p": 3}, "minkowski"),
         ({"columns": {}}, "gower"),

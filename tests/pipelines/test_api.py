@@ -253,6 +253,7 @@ print(own().path)
 """
 
 
+@pytest.mark.slow
 def test_a_task_retries_a_passing_fault_and_no_other():
     blobs().to_csv("data.csv", index=False)
     write_job()

@@ -26,6 +26,8 @@ from tests.pipelines.support import (
 )
 from tests.pipelines.tables import postgres_server
 
+pytestmark = pytest.mark.slow
+
 OWN_FLOW = """
 import covey
 from covey import tasks

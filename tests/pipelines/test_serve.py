@@ -29,6 +29,8 @@ from tests.pipelines.support import (
     write_job,
 )
 
+pytestmark = pytest.mark.slow
+
 STAGES = ["ingest", "prepare", "select", "extract", "cluster", "evaluate", "publish"]
 ZONE = "Pacific/Kiritimati"  # fourteen hours ahead, so that its mornings are UTC's day before
 MARKUP = "<img src=x> [a](b) **c**"
