@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import isotonic_regression
 from scipy.spatial.distance import cdist
 from sklearn import cluster, datasets
 from sklearn.preprocessing import scale
@@ -8,6 +9,7 @@ from sklearn.preprocessing import scale
 from benchmarks.data import mixture, shapes
 from clustering import KMeans
 from clustering.evaluation import cluster_verdict
+from clustering.evaluation.verdict.baseline import _isotonic
 
 N = 500
 STRUCTURELESS = {
@@ -142,3 +144,9 @@ def test_the_sentence_cites_only_what_decided():
     sentence = cluster_verdict(x, truth).sentence
     assert "on their borders" in sentence
     assert "variance" not in sentence
+
+
+@pytest.mark.parametrize("n", [1, 2, 500])
+def test_isotonic_regression_is_scipys(n):
+    values = np.random.default_rng(n).normal(np.linspace(0, 3, n)).round(1)
+    np.testing.assert_allclose(_isotonic(values), isotonic_regression(values).x, atol=1e-12)

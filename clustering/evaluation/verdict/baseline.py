@@ -6,11 +6,10 @@ one: the spaces between categories are the encoding's, and are no sign of cluste
 """
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
 from clustering.evaluation.valleys.witnesses import FEW_VALUES, REPEATS, VALLEY, one_hot_groups, spacings_beside
-from clustering.jit import Array
+from clustering.jit import Array, jit
 
 _MODE_SHARE = 8  # the mode is where one row in this many lie closest together
 
@@ -51,11 +50,25 @@ def _unimodal(values: Array) -> Array:
     window = max(len(values) // _MODE_SHARE, 1)
     mode = int(np.argmin(values[window:] - values[:-window])) + window // 2
     spacings = np.diff(values)
-    below, above = (
-        isotonic_regression(spacings[:mode], increasing=False).x,
-        isotonic_regression(spacings[mode:]).x,
-    )
+    below, above = -_isotonic(-spacings[:mode]), _isotonic(spacings[mode:])
     return values[0] + np.cumsum(np.concatenate([[0], below, above]))
+
+
+@jit
+def _isotonic(values: Array) -> Array:
+    """The nearest ascending values, by pooling adjacent violators. SciPy's takes 0.2 s to import."""
+    sums, ends, pools = np.empty(len(values)), np.zeros(len(values) + 1, np.int64), 0
+    for i in range(len(values)):
+        total = float(values[i])
+        while pools and sums[pools - 1] * (i + 1 - ends[pools]) >= total * (ends[pools] - ends[pools - 1]):
+            pools -= 1
+            total += sums[pools]
+        sums[pools], ends[pools + 1] = total, i + 1
+        pools += 1
+    out = np.empty(len(values))
+    for pool in range(pools):
+        out[ends[pool] : ends[pool + 1]] = sums[pool] / (ends[pool + 1] - ends[pool])
+    return out
 
 
 def _snapped(filled: Array, values: Array) -> Array:
