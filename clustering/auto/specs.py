@@ -4,11 +4,14 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field
 
+from clustering.graph.specs import LeidenSpec
+from clustering.kmeans.specs import KMeansSpec
 from clustering.metrics.traits import AnyMetric
 from clustering.spec import AlgorithmSpec, Cost
 
 # Thin shapes in a plane need every row that they can get. In more columns, neighbours cost more and show less.
 _PLANE, _PLANE_ROWS, _NARROW, _NARROW_ROWS, _WIDE_ROWS = 3, 10_000, 16, 5_000, 3_000
+VECTOR_WIDTH = 100  # wide rows of this many columns are vectors, and no table of unlike measurements
 _PASSES = 8  # three for the summary, and the winner's
 _BYTES_PER_ROW = 6_000  # its neighbours, its edges, and its label in each candidate
 
@@ -45,4 +48,8 @@ class AutoClusteringSpec(AlgorithmSpec):
     def cost(self, n_rows: int, n_features: int) -> Cost:
         size = min(n_rows, self.summary_rows(n_rows, n_features))
         matrix = 8 * size**2 if self.traits.precomputed else 0
-        return Cost(_PASSES, size, matrix + size * (64 * n_features + _BYTES_PER_ROW))
+        # The winner is fitted while the summary is still held.
+        winners: list[AlgorithmSpec] = [KMeansSpec(n_clusters=self.n_clusters or AUTO_RANGE[1])]
+        winners += [LeidenSpec()] if n_features >= VECTOR_WIDTH else []
+        fit = max(winner.cost(n_rows, n_features).solver_bytes for winner in winners)
+        return Cost(_PASSES, size, matrix + size * (64 * n_features + _BYTES_PER_ROW) + fit)

@@ -7,11 +7,10 @@ import numpy as np
 
 from clustering.auto.arena import Arena, Method
 from clustering.auto.selection import Entrant, Selection
-from clustering.auto.specs import AutoClusteringSpec
+from clustering.auto.specs import VECTOR_WIDTH, AutoClusteringSpec
 from clustering.graph.evidence import DIRECTIONS, cohesion, is_wide
 from clustering.metrics.metric import Metric
 
-_VECTOR_WIDTH = 100  # wide rows of this many columns are vectors, and no table of unlike measurements
 _TRIAL_ROWS = 1_500
 
 
@@ -30,7 +29,7 @@ class Wide:
 
     @property
     def is_certain(self) -> bool:
-        return self.arena.leaves.x.shape[1] >= _VECTOR_WIDTH
+        return self.arena.leaves.x.shape[1] >= VECTOR_WIDTH
 
     def selection(self, ks: Sequence[int] | None) -> Selection | None:
         """None for a table whose neighbours stay together no more than chance would have them."""

@@ -29,6 +29,11 @@ SUBSPACE_DIMENSIONS = 6  # deeper cells are too empty to judge
 GRID_SAMPLE_ROWS = 50_000  # enough to place the bins, and to see a cell that holds 0.05% of the rows
 
 
+def _searching(n_rows: int, n_features: int) -> int:
+    """The bytes of trees over a block and over the scores' sample, whose rows are widened and sorted."""
+    return min(n_rows, 20_000) * (1_200 + min(13 * n_features, 8_000))
+
+
 class NeighbourSpec(AlgorithmSpec):
     """What the algorithms that measure density by neighbours share."""
 
@@ -52,7 +57,7 @@ class NeighbourSpec(AlgorithmSpec):
     def cost(self, n_rows: int, n_features: int) -> Cost:
         exact = self.is_exact(n_rows, n_features)
         held = n_rows if exact else self.bubbles(n_features)
-        return Cost(1 if exact else 3, held, held * (48 * n_features + 200))
+        return Cost(1 if exact else 3, held, held * (48 * n_features + 200) + _searching(n_rows, n_features))
 
     @model_validator(mode="after")
     def _a_matrix_is_not_summarised(self) -> Self:
@@ -108,7 +113,11 @@ class DBSCANSpec(NeighbourSpec):
         exact = self.is_exact(n_rows, n_features)
         most = self.bubbles(n_features) if self.summarises else self.budget(n_features)
         held = n_rows if exact else min(n_rows, most)
-        return Cost(1 if exact or self.summarises else 9, held, held * (48 * n_features + 110))
+        return Cost(
+            1 if exact or self.summarises else 9,
+            held,
+            held * (48 * n_features + 110) + _searching(n_rows, n_features),
+        )
 
     @model_validator(mode="after")
     def _method_fits(self) -> Self:

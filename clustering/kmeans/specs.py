@@ -199,7 +199,9 @@ class MiniBatchKMeansSpec(StartedSpec):
     """Stop after this many batches in a row without a new low of the smoothed SSE. None turns this rule off."""
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
-        return self._cost(n_rows, n_features, 1)
+        cost = self._cost(n_rows, n_features, 1)
+        batches = min(2 * 8 * n_rows * n_features, 2**27)  # one pass's, while the last's are still held
+        return cost._replace(solver_bytes=cost.solver_bytes + batches)
 
 
 class BisectingKMeansSpec(CentroidSpec):
