@@ -96,7 +96,7 @@ class Logarithm:
         return np.sign(steps) * self.offset * np.expm1(np.abs(steps))
 
 
-class Reading(NamedTuple):
+class Treatment(NamedTuple):
     """What is done to a scalar column before it is scaled."""
 
     cleaning: Cleaning | None

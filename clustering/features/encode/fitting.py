@@ -24,8 +24,8 @@ from clustering.features.encode.encoders import (
     Globe,
     Logarithm,
     Lookup,
-    Reading,
     Scaled,
+    Treatment,
 )
 from clustering.features.encode.places import fit_place, places_among
 from clustering.features.encode.preparation import Preparation, complete_rows, missing_value_error
@@ -81,18 +81,18 @@ def fit_preparation(
     if holes and prepare.missing == "drop":
         table, weight = _derived(table, list(columns), {}, weight, drop=True), _WEIGHT
         profile = _profile_again(table, list(columns), categorical, profile)
-    readings = {
-        name: Reading(Cleaning.of(spec), _logarithm(spec, profile.columns[name]))
+    treatments = {
+        name: Treatment(Cleaning.of(spec), _logarithm(spec, profile.columns[name]))
         for name, spec in columns.items()
         if spec.type == "ratio" or spec.sentinels or spec.clip
     }
     uncounted = [n for n, column in profile.columns.items() if n in categorical and not _all_counted(column)]
-    if readings or uncounted:
-        table, weight = _derived(table, list(columns), readings, weight, drop=False), _WEIGHT
-        profile = _profile_again(table, [*readings, *uncounted], categorical, profile)
+    if treatments or uncounted:
+        table, weight = _derived(table, list(columns), treatments, weight, drop=False), _WEIGHT
+        profile = _profile_again(table, [*treatments, *uncounted], categorical, profile)
     profile = _with_exact_quartiles(table, profile, columns, prepare, weight)
 
-    for name in readings:
+    for name in treatments:
         if profile.columns[name].weight == 0 and prepare.missing:
             raise InputError(f'Column "{name}" has no values but its sentinels. Leave it out.')
 
@@ -123,7 +123,7 @@ def fit_preparation(
             encoders.append(located[name])
         else:
             encoders.append(
-                replace(scaled[name], **readings[name]._asdict()) if name in readings else scaled[name]
+                replace(scaled[name], **treatments[name]._asdict()) if name in treatments else scaled[name]
             )
     width = sum(len(encoder.factors) for encoder in encoders)
     if width > MAX_FEATURES:
@@ -179,11 +179,11 @@ def _logarithm(spec: ColumnSpec, column: ColumnProfile) -> Logarithm | None:
 
 
 def _derived(
-    table: Table, names: list[str], readings: dict[str, Reading], weight: str | None, drop: bool
+    table: Table, names: list[str], treatments: dict[str, Treatment], weight: str | None, drop: bool
 ) -> Table:
     """The table with columns as they are read for scaling, and with no weight on rows that are dropped."""
-    fields = [(name, pa.float64()) if name in readings else table.schema.field(name) for name in names]
-    blocks = table.blocks.map(_derive_block, table.starts, names, readings, weight, drop)
+    fields = [(name, pa.float64()) if name in treatments else table.schema.field(name) for name in names]
+    blocks = table.blocks.map(_derive_block, table.starts, names, treatments, weight, drop)
     return Table(blocks, table.sizes, pa.schema([*fields, (_WEIGHT, pa.float64())]))
 
 
@@ -191,7 +191,7 @@ def _derive_block(
     block: pa.Table,
     start: int,
     names: list[str],
-    readings: dict[str, Reading],
+    treatments: dict[str, Treatment],
     weight: str | None,
     drop: bool,
 ) -> pa.Table:
@@ -199,7 +199,7 @@ def _derive_block(
     w = np.ones(len(block)) if w is None else w
     if drop and (kept := complete_rows(block, names)) is not None:
         w = w * kept
-    columns = [readings[n](block, n, start) if n in readings else block[n] for n in names]
+    columns = [treatments[n](block, n, start) if n in treatments else block[n] for n in names]
     return pa.Table.from_arrays([*columns, w], names=[*names, _WEIGHT])
 
 

@@ -21,8 +21,8 @@ from clustering.features.encode.encoders import (
     Encoder,
     Globe,
     Lookup,
-    Reading,
     Scaled,
+    Treatment,
     number_in_words,
     range_in_words,
     require_degrees,
@@ -194,7 +194,7 @@ class Preparation:
         if len(x) == 0:
             return x
         scalars, places, scaling = self._scalars
-        columns = [Reading(e.cleaning, e.logarithm)(block, e.name, start) for e in scalars]
+        columns = [Treatment(e.cleaning, e.logarithm)(block, e.name, start) for e in scalars]
         for lo, hi in arrow.column_groups(len(columns)):
             group_places, group_scaling = places[lo:hi].copy(), scaling[lo:hi].copy()  # never read-only
             for rows, tile in arrow.tiles(columns[lo:hi]):
