@@ -25,10 +25,9 @@ def main():
         if name.startswith(tuple(arguments.names) or ""):
             # A Dask cluster leaves thread limits in the environment, which would handicap the next peer.
             with mock.patch.dict(os.environ):
-                lines = list(run(Scale(arguments.tiny, not arguments.no_peers)))
-            for line in lines:
-                met = "" if line.met is None else "yes" if line.met else "no"
-                print(f"| {line.work} | {line.covey} | {line.peers} | {line.target} | {met} |", flush=True)
+                for line in run(Scale(arguments.tiny, not arguments.no_peers)):
+                    met = "" if line.met is None else "yes" if line.met else "no"
+                    print(f"| {line.work} | {line.covey} | {line.peers} | {line.target} | {met} |", flush=True)
 
 
 if __name__ == "__main__":
