@@ -43,7 +43,8 @@ def formats(scale):
         (mixed := folder() / "flights-10.csv").write_bytes(header + b"\n" + rows * 10)
         cases.append(("CSV of mixed types, flights ten times", mixed, pyarrow.csv.read_csv))
     for name, path, plainly in cases:
-        (ours, n), (theirs, m) = timed(lambda path=path: read(path)), timed(lambda p=path, f=plainly: len(f(p)))
+        ours, n = timed(lambda path=path: read(path), repeat=5)
+        theirs, m = timed(lambda path=path, plainly=plainly: len(plainly(path)), repeat=5)
         most = 1.5 if "mixed" in name else 1.3
         yield Result(
             f"Reading {name}",

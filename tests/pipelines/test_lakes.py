@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import struct
+import zlib
 from pathlib import Path
 
 import pyarrow as pa
@@ -46,7 +47,7 @@ def catalog(warehouse=None, **properties):
     return opened
 
 
-@pytest.mark.parametrize("mapping", [{}, {"delta.columnMapping.mode": "name"}])
+@pytest.mark.parametrize("mapping", [{}, *({"delta.columnMapping.mode": mode} for mode in ("name", "id"))])
 def test_delta_gives_its_live_rows_however_it_is_named(mapping):
     write_deltalake("lake/t 1", rows(range(100, 120)), partition_by=["shop", "day"], configuration=mapping)
     write_deltalake("lake/t 1", rows(range(10)), mode="overwrite")
@@ -115,16 +116,30 @@ def test_iceberg_gives_its_live_rows_under_their_present_names():
         read("db/t", version=5)
 
 
-def test_icebergs_position_deletes_and_its_catalog(monkeypatch):
+def deletion_vector(path, data, gone):
+    """A Puffin file, as version 3 of Iceberg's specification lays it out."""
+    vector = b"\xd1\xd3\x39\x64" + BitMap64(gone).serialize()
+    blob = struct.pack(">I", len(vector)) + vector + struct.pack(">I", zlib.crc32(vector))
+    entry = {"type": "deletion-vector-v1", "fields": [], "snapshot-id": -1, "sequence-number": -1}
+    entry |= {"offset": 4, "length": len(blob), "properties": {"referenced-data-file": data}}
+    footer = json.dumps({"blobs": [entry]}).encode()
+    path.write_bytes(b"PFA1" + blob + b"PFA1" + footer + struct.pack("<iI", len(footer), 0) + b"PFA1")
+
+
+@pytest.mark.parametrize("kind", [FileFormat.PARQUET, FileFormat.PUFFIN])
+def test_icebergs_position_deletes_and_its_catalog(kind, monkeypatch):
     lake = catalog()
     table = lake.create_table("db.t", rows([1]).schema)
     table.append(rows(range(10)))
-    data, path = next(iter(table.scan().plan_files())).file.file_path, Path("db/t/data/deletes.parquet")
-    pq.write_table(pa.table({"file_path": [data, data], "pos": [0, 4]}), path)
+    data, path = next(iter(table.scan().plan_files())).file.file_path, Path("db/t/data/deletes")
+    if kind == FileFormat.PUFFIN:
+        deletion_vector(path, data, [0, 4])
+    else:
+        pq.write_table(pa.table({"file_path": [data, data], "pos": [0, 4]}), path)
     deletes = DataFile.from_args(
         content=DataFileContent.POSITION_DELETES,
         file_path=f"file://{path.absolute()}",
-        file_format=FileFormat.PARQUET,
+        file_format=kind,
         partition=Record(),
         record_count=2,
         file_size_in_bytes=path.stat().st_size,

@@ -109,6 +109,13 @@ def test_r_leaves_a_cell_out_of_its_header(header):
         ("koi8-r", ["Москва", "Казань", "Самара"]),
         ("cp1252", ["São Paulo", "Lima", "Bogotá"]),
         ("cp1252", ["Größe", "€ off", "Köln"]),
+        *(
+            ("cp1252", [word, "plain", "other"])
+            for word in ("café", "£5 off", "Müller", "José", "it\u2019s", "25°C")
+        ),
+        ("utf-8", ["café", "plain", "other"]),
+        ("cp1250", ["Łódź", "Kraków", "Gdańsk"]),
+        ("cp866", ["Москва", "Казань", "Самара"]),
         ("utf-16-le", ["Zürich", "Lima", "Oslo"]),
     ],
 )

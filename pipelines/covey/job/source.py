@@ -102,6 +102,15 @@ class Input(Spec):
     def _spelt_tab(cls, value: Any) -> Any:
         return "\t" if value in ("\\t", "tab") else value
 
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "ascii")
+        except LookupError:
+            raise ValueError(f'"{name}" is no known encoding') from None
+        return name
+
     @property
     def where(self) -> str:
         """The input's name in a message."""

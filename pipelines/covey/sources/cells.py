@@ -22,15 +22,15 @@ Want: TypeAlias = Literal["auto", "queried", "label", "category", "id", "number"
 USUAL_NULLS = ("na", "n/a", "nan", "-nan", "null", "none", "nil", "#n/a", "#na", "<na>", "nat", "\\n", "-", "?")
 _TRUE, _FALSE = ("true", "yes"), ("false", "no")
 _CODES = "USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|KRW|SGD|HKD|RUB|TRY|AED"
-_CURRENCY = rf"(?:(?:US|R|C|A)?\p{{Sc}}|{_CODES}|kr|zł|Kč)"
+_CURRENCY = f"(?:(?:US|R|C|A)?[$¢-¥֏؋৳฿៛₠-\u20c0\ufdfc\uff04\uffe0\uffe1\uffe5\uffe6]|{_CODES}|kr|zł|Kč)"
 _GAP = "[ '\u00a0\u202f\u2019]"  # between groups of digits
 
 
 def _number_pattern(decimal: str, group: str) -> str:
     digits = rf"(\d+|[1-9]\d{{0,2}}(({group}|{_GAP})\d{{2,3}})*({group}|{_GAP})\d{{3}})"
-    body = rf"{_CURRENCY}?\s?[-+\x{{2212}}]?({digits}({decimal}\d*)?|{decimal}\d+)([eE][-+]?\d+)?"
-    body += rf"[\s\x{{a0}}]?({_CURRENCY}|%)?"
-    return rf"^([-+\x{{2212}}]?({body}|(?i:inf|infinity))|\({body}\))$"
+    bare = rf"({digits}({decimal}\d*)?|{decimal}\d+)([eE][-+]?\d+)?"
+    body = f"{_CURRENCY}?\\s?[-+\u2212]?{bare}[\\s\xa0]?({_CURRENCY}|%)?"
+    return f"^([-+\u2212]?({body}|(?i:inf|infinity))|\\({body}\\))$"
 
 
 NUMBER = {".": _number_pattern(r"\.", ","), ",": _number_pattern(",", r"\.")}
@@ -75,7 +75,7 @@ class Evidence:
         """Join the evidence of pieces, each given with its first row number."""
         total = Evidence()
         for start, part in parts:
-            total.counts += part.counts
+            total.counts.update(part.counts)
             total.units |= part.units
             total.odd |= part.odd
             total.widths |= part.widths
@@ -121,7 +121,7 @@ def examine(column: pa.ChunkedArray, want: Want, date_format: str | None) -> Evi
         found.counts["number"] = filled * (integers is not None and integers.cast(pa.string()).equals(column))
     if want in ("id", "text") or not filled:
         return found
-    encoded = column.dictionary_encode().combine_chunks()
+    encoded = (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()).dictionary_encode()
     values = encoded.dictionary
     repeats = cache(lambda: np.bincount(encoded.indices.drop_null(), minlength=len(values)))
 

@@ -55,15 +55,13 @@ def refuse_stray_quotes(data: bytes, layout: Layout) -> None:
     for column in table.columns:
         breaks, marks = (pc.count_substring(column, mark) for mark in ("\n", layout.delimiter))
         suspect = pc.and_(pc.greater(marks, 0), pc.equal(marks, pc.multiply(breaks, len(layout.names) - 1)))
-        if any(
-            _holds_rows([c or "" for c in row.values()], layout) for row in table.filter(suspect).to_pylist()
-        ):
+        if any(_holds_rows(row.values(), layout) for row in table.filter(suspect).to_pylist()):
             raise MalformedError("a quoted cell takes in other rows. Set input.quoted.")
 
 
-def _holds_rows(cells: list[str], layout: Layout) -> bool:
+def _holds_rows(cells: Iterable[str | None], layout: Layout) -> bool:
     """Whether each line of a row would be a row by itself, with numbers where the table has them."""
-    lines = [line.split(layout.delimiter) for line in layout.delimiter.join(cells).split("\n")]
+    lines = [line.split(layout.delimiter) for line in layout.delimiter.join(c or "" for c in cells).split("\n")]
     if len(lines) == 1 or {len(line) for line in lines} != {len(layout.names)}:
         return False
     numbers = [line[i] for i, name in enumerate(layout.names) if name in layout.plain for line in lines]
@@ -75,10 +73,8 @@ def find_fault(rows: Iterable[Record], layout: Layout, unit: str) -> str | None:
     """The first row that doesn't fit the layout, in words."""
     for before, end, cells in rows:
         if _holds_rows(cells, layout):
-            fix = "Remove the quote, or set input.quoted (false if quotes are text)."
-            return (
-                f"line {before + 1:,}: a quote is never closed on its line, and runs on to line {end:,}. {fix}"
-            )
+            fault = f"line {before + 1:,}: a quote is never closed on its line, and runs on to line {end:,}."
+            return f"{fault} Remove the quote, or set input.quoted (false if quotes are text)."
         if len(cells) != len(layout.names):
             return (
                 f"{unit} {before + 1:,}: {len(cells)} cells, where the table has {len(layout.names)} "
@@ -91,9 +87,8 @@ def find_fault(rows: Iterable[Record], layout: Layout, unit: str) -> str | None:
 def above_footer(data: bytes, layout: Layout, lines: int | None) -> bytes:
     """Without the last `lines` that aren't blank."""
     blank = f"\r\n \t{layout.delimiter}".encode()
-    if lines is None and _TOTAL.match(
-        footer := data[-HEAD_BYTES:].rstrip(blank).rpartition(b"\n")[2].strip(blank)
-    ):
+    footer = data[-HEAD_BYTES:].rstrip(blank).rpartition(b"\n")[2].strip(blank)
+    if lines is None and _TOTAL.match(footer):
         fix = "Set input.skip_footer to 1 to leave it out, or to 0 if it is data."
         raise MalformedError(f"last line: {footer.decode()[:60]!r} looks like a row of totals. {fix}")
     for _ in range(lines or 0):
@@ -112,7 +107,7 @@ def _read(data: bytes, layout: Layout, types: dict[str, pa.DataType], null_value
     quoted = layout.quoted and b'"' in data
     table = pa.csv.read_csv(
         pa.py_buffer(data + f"\n{end}\n".encode() if quoted else data or b"\n"),
-        pa.csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=1 << 22),
+        pa.csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=1 << 23),
         pa.csv.ParseOptions(
             delimiter=layout.delimiter,
             quote_char=quoted and '"',

@@ -3,9 +3,6 @@
 import re
 from typing import TypeAlias
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from covey.errors import InputError
 from covey.job.source import Input
 from covey.sources.cells import NUMBER, USUAL_NULLS
@@ -19,8 +16,7 @@ _TELLING_ROWS = 10  # fewer can't show that a first row is unlike them
 
 
 def are_numbers(cells: list[str]) -> list[bool]:
-    either = "|".join(NUMBER.values())
-    return pc.match_substring_regex(pa.array(cells, pa.string()), either).to_pylist()
+    return [any(re.match(pattern, cell, re.ASCII) for pattern in NUMBER.values()) for cell in cells]
 
 
 def filled_columns(body: list[list[str]], source: Input) -> list[list[str]]:
@@ -70,9 +66,7 @@ def is_header(first: list[str], body: list[list[str]], source: Input, where: str
     if not any(numeric) or not body:
         return not all(numeric)
     cells = list(zip(numeric, filled_columns([first], source), filled_columns(body, source), strict=False))
-    if any(
-        name and not number and 2 * sum(are_numbers(column)) > len(column) for number, name, column in cells
-    ):
+    if any(name and not number and 2 * sum(are_numbers(below)) > len(below) for number, name, below in cells):
         return True
     counted = [(name[0], column) for number, name, column in cells if number and name]
     if not counted or not all(name.isdecimal() for name, _ in counted):
@@ -98,11 +92,8 @@ def _are_names(names: list[int], columns: list[list[float]], unnamed_corner: boo
         return True
     if min(map(len, columns)) < _TELLING_ROWS:
         return False
-    ranges = [(min(column), max(column)) for column in columns]
-    far = all(
-        not 2 * low - high - 1 <= name <= 2 * high - low + 1
-        for name, (low, high) in zip(names, ranges, strict=True)
-    )
+    ranges = zip(names, map(min, columns), map(max, columns), strict=True)
+    far = all(not 2 * low - high - 1 <= name <= 2 * high - low + 1 for name, low, high in ranges)
     if (far and len(names) > 1) or (fractions and len(names) > 2 and names == sorted(set(names))):
         raise InputError(
             f"{where}: its first row ({', '.join(map(str, names[:4]))}) is unlike the rest, and may be names "

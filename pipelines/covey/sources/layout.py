@@ -71,9 +71,7 @@ def detect_layout(head: str, whole: bool, source: Input, where: str) -> Layout |
     top = 0 if source.skip_rows is not None else header.first_table_row(rows, width)
 
     def is_short(row: header.Record) -> bool:  # R leaves the row names' cell out of its header, and quotes it
-        return len(row[2]) == width - 1 and (
-            lines[row[0]][0] == '"' if source.header is None else source.header
-        )
+        return len(row[2]) == width - 1 and (source.header or (source.header, lines[row[0]][0]) == (None, '"'))
 
     top += len(rows) > top + 1 and is_short(rows[top])
     (start, end, first), below = rows[top], [row for row in rows[top + 1 :] if len(row[2]) == width]
@@ -99,9 +97,7 @@ def _detect_delimiter(lines: list[str]) -> str:
     filled = [line for line in lines if line.strip()][:_HEAD_ROWS]
     count = max(3, _DETECTION_CHARACTERS // max(map(len, filled)))
     # One that cuts every line alike, the first too, outranks one that is merely common within a cell.
-    even = [
-        mark for mark in _DELIMITERS if {line.count(mark) for line in filled} == {filled[0].count(mark) or -1}
-    ]
+    even = [mark for mark in _DELIMITERS if mark in filled[0] and len({x.count(mark) for x in filled}) == 1]
     if len(even) == 1 and not any('"' in line for line in filled[1:]):
         return even[0]
     from clevercsv import Detector  # slow, to import and to run

@@ -5,11 +5,13 @@ import io
 import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO, Any, ClassVar
 
 import numpy as np
+from fsspec.utils import read_block
 
 from clustering.blocks import spans
 from covey.errors import InputError
@@ -23,8 +25,9 @@ from covey.sources.layout import HEAD_BYTES, Layout, detect_layout, records
 
 PIECE_BYTES = 1 << 24
 _SMALLEST_PIECE = 1 << 22
-_WANTED_PIECES = 8
 _PLACEABLE_ROWS = 500_000  # where rows aren't lines, finding a later one would take seconds
+_LEADS: dict[str | None, float] = {"Windows-1252": 0.03}  # the commonest of the pages that few accents fit
+_AS_IS = "surrogateescape"
 _WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][@-~\x80-\xff]*")
 
 
@@ -33,8 +36,9 @@ def encoding_of(data: bytes) -> str:
     import chardet
 
     start = max(0, int(np.argmax(np.frombuffer(data, np.uint8) > 127)) - 20)
-    words = b" ".join(dict.fromkeys(_WORD.findall(data, start, start + HEAD_BYTES)))
-    return chardet.detect(data if b"\0" in data else words, prefer_superset=True)["encoding"] or "utf-8"
+    words = data if b"\0" in data else b" ".join(dict.fromkeys(_WORD.findall(data, start, start + HEAD_BYTES)))
+    found = chardet.detect_all(words, ignore_threshold=True, prefer_superset=True)
+    return str(max(found, key=lambda x: x["confidence"] + _LEADS.get(x["encoding"], 0))["encoding"] or "utf-8")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +58,8 @@ class TextSource(Source):
     def parts(self, request: Request) -> list[Part]:
         if not self.splittable or self.file.size <= _SMALLEST_PIECE:
             return [partial(self._convert_all, request)]
-        size = min(PIECE_BYTES, max(_SMALLEST_PIECE, -(-self.file.size // _WANTED_PIECES)))
+        count = 4 * max(2, -(-self.file.size // (4 * PIECE_BYTES)))  # so that threads finish together
+        size = max(_SMALLEST_PIECE, -(-self.file.size // count))
         return [partial(self._convert_range, lo, hi, request) for lo, hi in spans(self.file.size, size)]
 
     def gather(self, results: Sequence[Any], request: Request) -> list[Chunk]:
@@ -86,49 +91,34 @@ class TextSource(Source):
                 yield from records(text, layout.skip_lines, layout.delimiter, layout.quoted)
 
     def _convert_range(self, lo: int, hi: int, request: Request) -> list[Chunk] | None:
-        """The lines that start after byte `lo`, up to and at `hi`."""
-        with blaming(self.file), self.open() as stream:
-            stream.seek(lo)
-            start = lo + (len(stream.readline()) if lo else 0)
-            stream.seek(max(start, hi))
-            end = hi + len(stream.readline()) if start <= hi else start
-            stream.seek(start)
-            data = self._as_utf8(stream.read(end - start), self.encoding)
-            try:
-                return [self._chunk(data if lo else self._below_header(data), request, end >= self.file.size)]
-            except delimited.MalformedError:
-                return None
+        with blaming(self.file), self.open() as stream, suppress(delimited.MalformedError):
+            data = self._as_utf8(read_block(stream, lo, hi - lo, b"\n"), self.encoding)
+            last = stream.tell() >= self.file.size
+            return [self._chunk(data if lo else self._below_header(data), request, last)]
+        return None
 
     def _convert_all(self, request: Request) -> list[Chunk]:
-        chunks, rest = [], b""
         with blaming(self.file):
-            for i, (data, last) in enumerate(self._pieces()):
-                data, rest = rest + data if i else self._below_header(data), b""
-                while True:
-                    try:
-                        chunks.append(self._chunk(data, request, last))
-                        break
-                    except delimited.MalformedError as error:
-                        if last or rest or not (cut := self._last_row_start(data)):
-                            fault = self.layout and delimited.find_fault(
-                                self._records(), self.layout, self.unit
-                            )
-                            raise InputError(f"{self.file.url}, {fault or error}") from None
-                        data, rest = data[:cut], data[cut:]  # that row may go on in the next piece
-        return chunks
+            try:
+                return list(self._chunks(request))
+            except delimited.MalformedError as error:
+                fault = self.layout and delimited.find_fault(self._records(), self.layout, self.unit)
+                raise InputError(f"{self.file.url}, {fault or error}") from None
 
-    def _pieces(self) -> Iterator[tuple[bytes, bool]]:
-        """Whole lines as UTF-8, and whether they are the last. Those hold the whole footer."""
-        with self._text("surrogateescape") as text:
-            held, fresh = "", text.read(PIECE_BYTES) + text.readline()
-            while fresh:
-                held, fresh = held + fresh, text.read(PIECE_BYTES) + text.readline()
-                if not 0 < len(fresh) < PIECE_BYTES:
-                    yield (
-                        self._as_utf8(held.encode(errors="surrogateescape"), self.encoding and "utf-8"),
-                        not fresh,
-                    )
-                    held = ""
+    def _chunks(self, request: Request) -> Iterator[Chunk]:
+        with self._text(_AS_IS) as text:
+            pieces = iter(lambda: (text.read(PIECE_BYTES) + text.readline()).encode(errors=_AS_IS), b"")
+            data = self._below_header(self._as_utf8(next(pieces), decoded := self.encoding and "utf-8"))
+            for piece in pieces:
+                if len(piece) >= PIECE_BYTES:  # a short one joins the last, which then holds the whole footer
+                    try:
+                        chunk, cut = self._chunk(data, request, False), len(data)
+                    except delimited.MalformedError:  # its last row may go on in the next piece
+                        chunk = self._chunk(data[: (cut := self._last_row_start(data)) or None], request, False)
+                    yield chunk
+                    data = data[cut:]
+                data += self._as_utf8(piece, decoded)
+            yield self._chunk(data, request, True)
 
     def _last_row_start(self, data: bytes) -> int:
         lines, layout = data.splitlines(keepends=True), self.layout
@@ -166,10 +156,7 @@ def open_text(file: File, request: Request) -> TextSource | None:
     if b"\0" * 4 in head and not source.encoding:
         raise InputError(f"{file.url} is not a text file. Set input.format to what it is.")
     encoding = source.encoding or (None if head.isascii() and b"\0" not in head else encoding_of(head))
-    try:
-        text = head.decode(encoding or "ascii", "replace")
-    except LookupError:
-        raise InputError(f'input.encoding: "{encoding}" is no known encoding.') from None
+    text = head.decode(encoding or "ascii", "replace")
     layout = detect_layout(text, len(head) < HEAD_BYTES, source, file.url) if file.format == "csv" else None
     if not text.strip() or (file.format == "csv" and layout is None):
         return None

@@ -1,8 +1,8 @@
 """Finding a row of totals by its sums. It would pass for one huge customer, and get a cluster of its own."""
 
 import itertools
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,27 +10,25 @@ import pyarrow as pa
 from clustering.blocks import Blocks
 from clustering.jit import Array
 from covey.errors import InputError
-from covey.sources.cells import Reading
 from covey.sources.chunks import Piece
 from covey.sources.dataset import Dataset, read_pieces
 from covey.sources.places import places
 
 _LAST_ROWS = 10  # that may be the totals: means and notes may follow them
-_MOST_COLUMNS = 8
+_MOST_COLUMNS, _TYPES = 8, (pa.float64(), pa.int64())  # fractions first: keys are whole numbers
 _ROUNDING = 1e-3
 _TELLING_ROWS = 5  # fewer may add up by chance, in one column
 
 
 def refuse_totals(dataset: Dataset) -> None:
-    numbers = [field for field in dataset.schema if field.type in (pa.int64(), pa.float64())]
-    numbers.sort(key=lambda field: field.type != pa.float64())  # keys are whole numbers
+    numbers = [field for type_ in _TYPES for field in dataset.schema if field.type == type_]
     files = [list(own) for _, own in itertools.groupby(dataset.pieces, lambda piece: piece.file.key)]
     texts = [pieces for pieces in files if pieces[0].file.format in ("csv", "xlsx")]
     if not (numbers and texts):
         return
     schema = pa.schema(numbers[:_MOST_COLUMNS])
-    found = Blocks.of(texts, local=False).map(_find, schema, dataset.readings, dataset.null_values).collect()
-    for pieces, row in zip(texts, found, strict=True):
+    read = partial(read_pieces, schema=schema, readings=dataset.readings, null_values=dataset.null_values)
+    for pieces, row in zip(texts, Blocks.of(texts, local=False).map(_find, read).collect(), strict=True):
         if row is not None:
             file, place = places(dataset.sources, pieces, [row])[0] or (pieces[0].file, "")
             rest = sum(piece.chunk.rows for piece in pieces) - row
@@ -41,27 +39,19 @@ def refuse_totals(dataset: Dataset) -> None:
             )
 
 
-def _find(
-    pieces: Sequence[Piece],
-    schema: pa.Schema,
-    readings: Mapping[str, Reading],
-    null_values: Mapping[str, Sequence[str]],
-) -> int | None:
+def _find(pieces: Sequence[Piece], read: Callable[[Sequence[Piece]], pa.Table]) -> int | None:
     """The row, first or among the last, that holds the sum of the rows below or above it."""
 
-    def values(piece: Piece) -> Array:
-        table = read_pieces([piece], schema, readings, null_values)
+    def values(table: pa.Table) -> Array:
         return np.nan_to_num([column.to_numpy() for column in table.columns], posinf=0, neginf=0).T
 
-    first, n = values(pieces[0]), sum(piece.chunk.rows for piece in pieces)
-    last = values(pieces[-1]) if len(pieces) > 1 else first
-    if len(pieces) > 1 and len(last) < 1000:
-        last = np.vstack([values(pieces[-2]), last])
+    first, n = values(read(pieces[:1])[:1000]), sum(piece.chunk.rows for piece in pieces)
+    last = values(read(pieces[-2:])[-1000 - _LAST_ROWS :])
     # Each with a sample of the rows that it would sum, and the rows that it would not.
-    candidates = [(0, first[1:1000], first[:1])] if len(first) > 3 else []
+    candidates = [(0, first[1:], first[:1])] if len(first) > 3 else []
     for i in range(max(len(last) - _LAST_ROWS, 3), len(last)):
         candidates.append((n - len(last) + i, last[max(0, i - 1000) : i], last[i:]))
-    sums = cache(lambda: sum(values(piece).sum(axis=0, dtype=float) for piece in pieces))
+    sums = cache(lambda: sum(values(read([piece])).sum(axis=0, dtype=float) for piece in pieces))
     for row, summed, apart in candidates:
         if (large := abs(apart[0]) > 2 * abs(summed).max(axis=0, initial=0)).any():
             total = sums() - apart.sum(axis=0)
