@@ -11,15 +11,23 @@ def add_by_group(values: Array, groups: Array, w: Array, sums: Array, absent: Ar
 
     An empty w counts each row once. `marks` (2,) counts the negative values, and those other than 0 and 1.
     """
-    negative = other = 0
+    negative = other = lacking = 0
+    for i in range(len(values)):
+        value = values[i]
+        finite = value - value == 0
+        negative += 1 if finite & (value < 0) else 0
+        other += 1 if finite & (value != 0) & (value != 1) else 0
+        lacking += 0 if finite else 1
+    marks[0] += negative
+    marks[1] += other
+    if not (lacking or len(w)):
+        for i in range(len(values)):
+            sums[np.uint32(groups[i])] += values[i]
+        return
     for i in range(len(values)):
         value, group = np.float64(values[i]), np.uint32(groups[i])
         weight = w[i] if len(w) else 1.0
         if value - value == 0:
             sums[group] += weight * value
-            negative += 1 if value < 0 else 0
-            other += 1 if (value != 0) & (value != 1) else 0
         else:
             absent[group] += weight
-    marks[0] += negative
-    marks[1] += other

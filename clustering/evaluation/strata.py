@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from clustering.blocks import Block, concatenate, stream
 from clustering.jit import Array
-from clustering.summaries.priority import Keyed, least_by_label, row_keys
+from clustering.summaries.priority import Keyed, least_by_label, row_keys, sure_bound
 from clustering.summaries.summary import rows_at
 
 # All pairs of a sample cost about this many operations, a third of a second: 20,000 rows of 16 features.
@@ -83,11 +83,18 @@ class Sample(Keyed):
 
 
 def draw_sample(
-    block: Block, labels: Array, n_clusters: int, seed: int, size: int, table: pa.Table | None = None
+    block: Block,
+    labels: Array,
+    n_clusters: int,
+    seed: int,
+    size: int,
+    table: pa.Table | None = None,
+    n_rows: int = 0,
 ) -> Sample:
-    """One block's candidates. Their weights are still their own: see `Sample.standing_for`."""
+    """One block's candidates, fewer if `n_rows` of all blocks is given. See `Sample.standing_for` for weights."""
     keys = row_keys(block, stream(seed, "evaluation"), block.w)
-    index = least_by_label(keys, labels, n_clusters, size, rows_per_cluster(size, n_clusters))
+    bound = sure_bound(size, n_rows) if n_rows and block.w is None else np.inf
+    index = least_by_label(keys, labels, n_clusters, size, rows_per_cluster(size, n_clusters), bound)
     (x, w, numbers), cells = rows_at(block, index), None if table is None else table.take(index)
     return Sample(x, w, numbers, keys[index], labels[index].astype(np.int32), w, n_clusters, cells)
 

@@ -54,13 +54,14 @@ def tally(
     table: pa.Table | None = None,
     truth: pa.Array | pa.ChunkedArray | None = None,
     sample_rows: int | None = None,
+    n_rows: int = 0,
 ) -> Tally:
     """One block's share. `table` holds the same rows in the data's own units, and `truth` their classes."""
     size = sample_rows or default_sample_rows(block.x.shape[1])
     return Tally(
         metric,
         cluster_moments(metric.cartesian(block.x), block.w, labels),
-        draw_sample(block, labels, n_clusters, seed, size, table),
+        draw_sample(block, labels, n_clusters, seed, size, table, n_rows),
         size,
         truth is not None,
         None if truth is None else _bounded(contingency(labels, truth, block.weights)),

@@ -49,13 +49,21 @@ def least_keys(keys: Array, size: int) -> tuple[Array, float]:
     return places, threshold
 
 
-def least_by_label(keys: Array, labels: Array, n_labels: int, size: int, each: int) -> Array:
-    """The places of the `size` least finite keys, and of the `each` least of every label from -1 up."""
+def least_by_label(
+    keys: Array, labels: Array, n_labels: int, size: int, each: int, bound: float = np.inf
+) -> Array:
+    """The places of the `size` least finite keys below `bound`, and of the `each` least of every label from -1."""
     least = np.full((n_labels + 1, each), np.inf)
-    if each and len(keys) > size:
+    bound = min(cutoff(keys[keys < bound] if bound < np.inf else keys, size), bound)
+    if each and bound < np.inf:
         _fill_least(keys, np.array(labels, np.int32), least)
-    limits = least.max(axis=1, initial=np.nextafter(cutoff(keys, size), 0))
+    limits = least.max(axis=1, initial=np.nextafter(bound, 0))
     return np.flatnonzero(keys <= np.minimum(limits, np.finfo(float).max).take(labels))
+
+
+def sure_bound(size: int, n_rows: int) -> float:
+    """Among this many rows of equal importance, the `size` least keys are below it, but once in 10^15 times."""
+    return (size + 8 * size**0.5 + 64) / n_rows
 
 
 def keep_least(parts: Sequence[K], size: int) -> K:

@@ -17,6 +17,7 @@ from covey.errors import InputError, exit_status
 from covey.forking import start_fork_server
 from covey.job.secrets import without_secrets
 from covey.notes import log
+from covey.startup import tune_process
 from covey.tracking import configured_api, quiet_defaults, require_server
 
 if TYPE_CHECKING:
@@ -281,6 +282,8 @@ def _run(job: "Job", day: date, tracked: bool) -> None:
     if api or tracked:
         result = _run_in_prefect(job, day, api)
     else:
+        if job.compute.scheduler == "threads":
+            tune_process()
         from covey.result import Result
         from covey.stages.sequence import execute, start
 

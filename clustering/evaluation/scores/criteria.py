@@ -11,10 +11,11 @@ from clustering.evaluation.scores.kernels import fill_least_other
 from clustering.evaluation.scores.silhouette import require_two, silhouettes
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
+from clustering.neighbours.nearest import as_centres, frozen
 from clustering.summaries.any_rows import squared_distances
 from clustering.summaries.moments import ClusterMoments
 
-_TILE_VALUES = 2**16  # products of rows and means held at once: half a megabyte stays in cache
+_TILE_VALUES = 2**20  # distances from sparse rows to means, held at once
 
 
 def sse(clusters: ClusterMoments) -> float:
@@ -91,19 +92,14 @@ def about_means(
 
 def _squared_silhouettes(x: Array, w: Array, labels: Array, squares: Array, clusters: ClusterMoments) -> Array:
     """Silhouettes under squared distance: a row's mean of those to a cluster is |x - m|² + the variance."""
-    centre, variances = clusters.centre, clusters.scatter / clusters.weights
-    means = clusters.means - centre
-    offsets, scaled = np.square(means).sum(axis=1) + variances, -2 * means
-    nearest = np.empty(len(x))
-    step = 16 * _TILE_VALUES // len(means) if isinstance(x, Sparse) else _TILE_VALUES // max(means.shape)
-    for lo, hi in spans(len(x), max(step, 64)):
-        if isinstance(x, Sparse):
-            table = np.ascontiguousarray(x[lo:hi].squared_distances(clusters.means).T)
-            fill_least_other(table, variances, labels[lo:hi], nearest[lo:hi])
-            continue
-        tile = x[lo:hi] - centre
-        fill_least_other(scaled @ tile.T, offsets, labels[lo:hi], nearest[lo:hi])
-        nearest[lo:hi] += np.einsum("ij,ij->i", tile, tile)
+    variances, nearest = clusters.scatter / clusters.weights, np.empty(len(x))
+    if isinstance(x, Sparse):
+        for lo, hi in spans(len(x), max(_TILE_VALUES // len(variances), 64)):
+            table = x[lo:hi].squared_distances(clusters.means) + variances
+            table[np.arange(hi - lo), labels[lo:hi]] = np.inf
+            nearest[lo:hi] = table.min(axis=1)
+    else:
+        fill_least_other(frozen(x), as_centres(clusters.means, x), variances, labels, nearest)
     weights = clusters.weights.take(labels)
     within = weights * squares + clusters.scatter.take(labels)
     return silhouettes(within, weights - np.minimum(w, 1), np.maximum(nearest, 0))

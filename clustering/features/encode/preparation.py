@@ -160,12 +160,14 @@ class Preparation:
         narrow = names is not None and all(arrow.fits_float32(schema.field(name).type) for name in names)
         return np.dtype(np.float32 if narrow else np.float64)
 
+    def kept(self, block: pa.Table) -> Array | None:
+        """Which rows are not dropped for a missing value. None where all are kept."""
+        return complete_rows(block, self.column_settings) if self.settings.get("missing") == "drop" else None
+
     def transform(self, block: pa.Table, start: int = 0) -> tuple[Array, Array | None]:
         """The matrix of a block's kept rows, and which those are (None: all). Errors count from `start`."""
-        kept, missing = None, self.settings.get("missing")
-        if missing == "drop":
-            kept = complete_rows(block, self.column_settings)
-        elif missing == "error":
+        kept = self.kept(block)
+        if self.settings.get("missing") == "error":
             for name in self.column_settings:
                 if (absent := arrow.missing_rows(block[name])) is not None:
                     raise missing_value_error(start + int(absent.argmax()), name)

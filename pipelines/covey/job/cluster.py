@@ -132,7 +132,15 @@ def _derive(entry: Entry) -> type[Cluster]:
             field = copy.copy(declared)
             field.default = spec.job_defaults({}).get(name, declared.default)
             fields[name] = (declared.annotation, field)
-    model = create_model(entry.name, __base__=Cluster, __doc__=spec.__doc__, __module__=__name__, **fields)
+    sourceless = {"use_attribute_docstrings": False}  # searching for its source would take most of the time
+    model = create_model(
+        entry.name,
+        __base__=Cluster,
+        __doc__=spec.__doc__,
+        __module__=__name__,
+        __cls_kwargs__=sourceless,
+        **fields,
+    )
     model.entry = entry
     return model
 

@@ -21,6 +21,7 @@ from covey.stages.inheriting import inherited, is_category
 from covey.stages.memory import DRIVER_BYTES, MB, WORKER_BYTES
 from covey.stages.stage import stage
 from covey.stages.values import Ingested, Prepared, Run
+from covey.startup import allow_pandas
 from covey.stores.filesystem import is_local
 
 _NUMERIC_TYPES = ("interval", "ratio", "cyclic", "latitude", "longitude")
@@ -42,6 +43,8 @@ def open_input(run: Run) -> Ingested:
     dataset = open_dataset(files, request, frame)
     if not dataset.n_rows:
         raise InputError("The frame has no rows.")
+    if "[ns" in str(dataset.schema.types):
+        allow_pandas()
     source, files, there = request.input, dataset.files, set(dataset.schema.names)
     found = {
         "id": [name for name in source.id if name in there],

@@ -44,6 +44,7 @@ class _Pass:
     weight: str | None
     truth: str | None
     totalled: list[str]
+    n_rows: int
     keep_labels: bool
     folder: str
     outcome: Outcome | None
@@ -63,8 +64,9 @@ def label_rows(
         *source.id, *preparation.columns, *job.describe, source.weight, source.truth
     )
     roles = source.id, source.weight, source.truth, _totalled(prepared, model.n_clusters) if outcome else []
-    plan = _Pass(preparation, model, metric, job.seed, *roles, keep, folder, outcome)
-    gathered, labels = table.blocks.scan(_label, _merge, table.starts, kept_starts(rows), plan)
+    plan = _Pass(preparation, model, metric, job.seed, *roles, rows.n_rows, keep, folder, outcome)
+    ready = rows.blocks if rows.blocks.at_hand else None  # on a cluster they may be with another worker
+    gathered, labels = table.blocks.scan(_label, _merge, table.starts, kept_starts(rows), ready, plan)
     return gathered, labels if keep else rows.blocks.map(_label_again, model)
 
 
@@ -79,8 +81,10 @@ def _totalled(prepared: Prepared, n_clusters: int) -> list[str]:
     return list(dict.fromkeys([*features * (few and not prepared.ingested.matrix), *prepared.job.describe]))
 
 
-def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gathered, Array | None]:
-    x, kept = plan.preparation.transform(raw, start)
+def _label(
+    raw: pa.Table, start: int, kept_start: int, ready: Block | None, plan: _Pass
+) -> tuple[Gathered, Array | None]:
+    x, kept = (ready.x, plan.preparation.kept(raw)) if ready else plan.preparation.transform(raw, start)
     labels, columns = found = plan.model.assign(x)
     if plan.outcome:
         write_labels(
@@ -91,7 +95,8 @@ def _label(raw: pa.Table, start: int, kept_start: int, plan: _Pass) -> tuple[Gat
         raw = raw.append_column(GIVEN + name, column)
     raw = plan.preparation.cleaned(raw if kept is None else raw.filter(kept))
     block, k = Block(x, row_weights(raw, plan.weight, start), kept_start), plan.model.n_clusters
-    part = tally(block, labels, k, plan.seed, plan.metric, raw, raw[plan.truth] if plan.truth else None)
+    truth = raw[plan.truth] if plan.truth else None
+    part = tally(block, labels, k, plan.seed, plan.metric, raw, truth, n_rows=plan.n_rows)
     totals = gather_totals(raw, labels, block.w, k, plan.totalled, plan.preparation.categorical)
     distances = columns.get("distance")
     if distances is not None:

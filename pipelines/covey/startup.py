@@ -1,0 +1,40 @@
+"""Sparing the command the imports that libraries make in vain, which are a fifth of a small job's time."""
+
+import importlib.util
+import sys
+
+
+class _WithoutPandas:
+    """Arrow loads pandas, if it can, to ask whether a list is a Series."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+
+_WITHOUT_PANDAS = _WithoutPandas()
+
+
+def tune_process() -> None:
+    """For the command's own process alone, and a job that runs on its threads."""
+    import numpy as np
+
+    # Once glibc has freed this much, it reuses smaller arrays' pages, and doesn't ask the system for new ones.
+    np.empty(30 << 20, np.uint8)
+    for name in ("numpy.f2py", "numpy.testing"):  # SciPy touches every attribute of NumPy
+        if name not in sys.modules and (spec := importlib.util.find_spec(name)) and spec.loader:
+            spec.loader = importlib.util.LazyLoader(spec.loader)
+            sys.modules[name] = module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            setattr(np, name.removeprefix("numpy."), module)
+    if "pandas" not in sys.modules and _WITHOUT_PANDAS not in sys.meta_path:
+        sys.meta_path.insert(0, _WITHOUT_PANDAS)
+
+
+def allow_pandas() -> None:
+    """For an extra's libraries, and for nanoseconds, which Arrow gives as pandas' values."""
+    if _WITHOUT_PANDAS in sys.meta_path:
+        import pyarrow as pa
+
+        sys.meta_path.remove(_WITHOUT_PANDAS)
+        pa.table({}).to_pandas()  # or Arrow would go on believing that there is none
