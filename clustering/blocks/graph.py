@@ -23,6 +23,7 @@ from clustering.blocks.schedulers import (
     map_on_threads,
     run_on_cluster,
     run_on_threads,
+    run_plainly,
 )
 
 T = TypeVar("T")
@@ -147,7 +148,14 @@ class Blocks(Generic[T]):
             active.tasks += len(graph)
             client, progress = cluster_client(), active.progress
         if client is None:
-            values = run_on_threads(graph, fetch + keep, leaves, progress)
+            plain = (
+                local and len(self) <= FAN_IN and all(isinstance(n, DataNode) for n in _before(graph, leaves))
+            )
+            values = (
+                run_plainly(graph, fetch + keep, leaves)
+                if plain
+                else run_on_threads(graph, fetch + keep, leaves, progress)
+            )
             return values[: len(fetch)], Blocks.of(values[len(fetch) :], local)
         futures = run_on_cluster(client, graph, fetch + keep, leaves, progress)
         return client.gather(futures[: len(fetch)]), Blocks(futures[len(fetch) :])
@@ -172,6 +180,11 @@ class _Call:
         for position, other in zip(self.aligned, others, strict=True):
             args[position] = other
         return self.function(block, *args)
+
+
+def _before(graph: Graph, leaves: list[Any]) -> list[Any]:
+    """What the leaves may refer to. A graph is built in the order of its dependencies."""
+    return [graph[key] for key in itertools.takewhile(lambda key: key != leaves[0], graph)] if leaves else []
 
 
 def _same(value: T) -> T:

@@ -20,7 +20,7 @@ from clustering.jit import Array
 R = TypeVar("R")
 
 # A block holds between these many values: enough to outweigh a task's cost, few enough to hold several.
-_FEWEST_VALUES, _MOST_VALUES = 2**16, 2**22
+_FEWEST_VALUES, _MOST_VALUES = 2**17, 2**22
 _WANTED_BLOCKS = 32
 _FEWEST_SPARSE_VALUES = 2**18  # a sparse value is less work than a dense one is memory
 

@@ -116,10 +116,20 @@ def run_on_threads(graph: Graph, keys: list[Any], watched: Sequence[Any], progre
             wait(list(started))  # after a failure, so that no task writes behind the caller's clean-up
 
 
+def run_plainly(graph: Graph, keys: list[Any], leaves: Sequence[Any]) -> list[Any]:
+    """A few leaves that need only values, then the rest in order. Dask would outlast small blocks."""
+    values = {key: node.value for key, node in graph.items() if isinstance(node, DataNode)}
+    values |= zip(leaves, map_on_threads(lambda key: graph[key](values), leaves), strict=True)
+    for key, node in graph.items():
+        if key not in values:
+            values[key] = node(values)
+    return [values[key] for key in keys]
+
+
 def map_on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
     """Without a graph, which would cost a solver's short steps more than their work."""
     with single_threaded_blas():
-        if _inside_task():
+        if len(items) < 2 or _inside_task():
             return list(map(function, items))
         futures = [_pool(runtime().threads).submit(copy_context().run, function, item) for item in items]
         try:

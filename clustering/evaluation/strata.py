@@ -91,7 +91,7 @@ def draw_sample(
     table: pa.Table | None = None,
     n_rows: int = 0,
 ) -> Sample:
-    """One block's candidates, fewer if `n_rows` of all blocks is given. See `Sample.standing_for` for weights."""
+    """One block's candidates, fewer if all blocks' `n_rows` is given. They keep their own weights."""
     keys = row_keys(block, stream(seed, "evaluation"), block.w)
     bound = sure_bound(size, n_rows) if n_rows and block.w is None else np.inf
     index = least_by_label(keys, labels, n_clusters, size, rows_per_cluster(size, n_clusters), bound)

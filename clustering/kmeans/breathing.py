@@ -5,25 +5,38 @@ shallower one, until none is left.
 
 Departures: the paper adds centres to the clusters of most SSE. In many dimensions those are the large round
 ones, which gain little from it, so here every cluster is split on trial and those that gain most are taken. The
-first breath grows with k.
+first breath grows with k. Where a centre has very many rows, the breaths are taken on a sample.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
-from clustering.jit import Array
+from clustering.kmeans.kernels import breaths
 from clustering.kmeans.solution import Problem, Solution, least_sse
-from clustering.kmeans.splitting import best_of, far_rows, two_means
-from clustering.neighbours.nearest import nearest_two
+from clustering.neighbours import nearest
 
 DEPTH = 5  # centres added and dropped in a breath: the paper's default
-_CENTRES_PER_DEPTH = 8  # with many centres, k-means++ misplaces up to one in this many
-_TRIAL_ITERATIONS = 3
 _WORTHWHILE = 0.01  # of an average cluster's SSE, for each centre: less, and none moved to another cluster
+_CENTRES_PER_DEPTH = 8  # with many centres, k-means++ misplaces up to one in this many
+_ROWS_PER_CENTRE, _FEWEST_ROWS = 256, 2_048  # that show where a centre is missed
 
 
 def search(problem: Problem, k: int, random: np.random.Generator) -> Solution:
-    start = problem.settled(problem.seeded(k, random))
-    return breathe(problem, start, max(DEPTH, k // _CENTRES_PER_DEPTH), random)
+    size = max(_ROWS_PER_CENTRE * k, _FEWEST_ROWS)
+    few = _thinned(problem, k, size, random) if len(problem) > 3 * size else problem
+    found = breathe(few, few.settled(few.seeded(k, random)), max(DEPTH, k // _CENTRES_PER_DEPTH), random)
+    return found if few is problem else refilled(problem, problem.settled(problem.at(found.centres)), k, random)
+
+
+def _thinned(problem: Problem, k: int, size: int, random: np.random.Generator) -> Problem:
+    """About `size` rows: half evenly from k rough cells, and half by their distance, as in a coreset."""
+    w, pilot = problem.w, problem.take(random.integers(len(problem), size=size))
+    cells = problem.at(pilot.seeded(k, random).centres)
+    evenly = w / (len(cells.centres) * np.bincount(cells.labels, w))[cells.labels]
+    chances = np.minimum(size / 2 * (evenly + w * cells.squares / (cells.sse or 1)), 1)
+    kept = np.flatnonzero(random.random(len(w)) < chances)
+    return replace(problem.take(kept), w=w[kept] / chances[kept])
 
 
 def breathe(problem: Problem, best: Solution, depth: int, random: np.random.Generator) -> Solution:
@@ -31,7 +44,7 @@ def breathe(problem: Problem, best: Solution, depth: int, random: np.random.Gene
     k = len(best.centres)
     current, depth = best, min(depth, k - 1)
     while depth and not problem.is_solved(best):
-        current = _breathe_out(problem, breathe_in(problem, current, depth, random), k)
+        current = _breathe_out(problem, _breathe_in(problem, current, depth, random), k)
         if current.sse >= best.sse * (1 - _WORTHWHILE * depth / k):
             depth = max(depth // 2, DEPTH) if depth > DEPTH else depth - 1
         best = least_sse([best, current])
@@ -41,49 +54,30 @@ def breathe(problem: Problem, best: Solution, depth: int, random: np.random.Gene
 def refilled(problem: Problem, solution: Solution, k: int, random: np.random.Generator) -> Solution:
     """With no empty cluster, and grown to k centres if that many rows differ."""
     for _ in range(2 * k):  # a round nearly always adds a centre for good
-        empty = np.flatnonzero(np.bincount(solution.labels, minlength=len(solution.centres)) == 0)
-        if len(empty):
-            solution = problem.without(solution, empty)
+        if not (filled := np.bincount(solution.labels, minlength=len(solution.centres)) > 0).all():
+            names = np.cumsum(filled, dtype=np.int32) - 1
+            solution = solution._replace(centres=solution.centres[filled], labels=names[solution.labels])
         if len(solution.centres) >= k or problem.is_solved(solution):
             break
-        solution = breathe_in(problem, solution, k - len(solution.centres), random)
+        solution = _breathe_in(problem, solution, k - len(solution.centres), random)
     return solution
 
 
-def breathe_in(problem: Problem, solution: Solution, count: int, random: np.random.Generator) -> Solution:
+def _breathe_in(problem: Problem, solution: Solution, count: int, random: np.random.Generator) -> Solution:
     """Split up to `count` clusters."""
-    centres, labels, squares, _ = solution
-    # The fourth power of the distance finds a small cluster that has no centre, beside a large one that has.
-    far = far_rows(problem, solution, problem.w * squares * (squares / squares.max(initial=1e-300)), random)
-    starts = np.stack([centres, far], axis=1), np.stack([2 * centres - far, far], axis=1)
-    trials = best_of([two_means(problem, labels, pairs, _TRIAL_ITERATIONS) for pairs in starts])
-    gains = np.bincount(labels, problem.w * squares, len(centres)) - trials.sse
-    chosen = np.argsort(-gains, kind="stable")[: min(count, np.isfinite(gains).sum())]
-    grown = np.concatenate([centres, trials.pairs[chosen, 1]])
-    grown[chosen] = trials.pairs[chosen, 0]
-    return problem.settled(solution._replace(centres=grown), np.r_[chosen, len(centres) : len(grown)])
+    state, key = solution.copies(), int(random.integers(2**62))
+    pairs, gains = breaths.trial_splits(problem.x, problem.w, *state, key, problem.spherical)
+    grown = np.empty((len(gains) + min(count, np.count_nonzero(gains > -np.inf)), pairs.shape[1]))
+    breaths.split(state[0], pairs, gains, grown, moved := np.zeros(len(grown), bool))
+    return problem.settled(solution._replace(centres=grown), moved)
 
 
 def _breathe_out(problem: Problem, solution: Solution, k: int) -> Solution:
-    centres = solution.centres
-    if len(centres) == k:
+    if len(solution.centres) == k:
         return solution
-    second = nearest_two(problem.x, centres)[2]
-    utility = np.bincount(solution.labels, problem.w * (second**2 - solution.squares), len(centres))
-    return problem.settled(problem.without(solution, _least_missed(centres, utility, k)))
-
-
-def _least_missed(centres: Array, utility: Array, k: int) -> Array:
-    """All but k centres. Two close ones each seem useless, so a dropped centre's neighbour is spared."""
-    dropped: list[int] = []
-    spared: set[int] = set()
-    for j in np.argsort(utility, kind="stable").tolist():
-        if j in spared:
-            continue
-        dropped.append(j)
-        if len(dropped) == len(centres) - k:
-            break
-        squares = ((centres - centres[j]) ** 2).sum(axis=1)
-        squares[j] = np.inf
-        spared.add(int(squares.argmin()))
-    return np.array(dropped)
+    (centres, labels, squares), ranked = solution.copies(), np.empty((2, len(problem)), np.int32)
+    nearest.search(problem.x, nearest.ALL_ROWS, centres, ranked[0], ranked[1], nearest.NO_VALUES)
+    breaths.drop(
+        problem.x, problem.w, centres, ranked, labels, squares, kept := np.empty((k, centres.shape[1]))
+    )
+    return problem.settled(Solution(kept, labels, squares, np.inf))

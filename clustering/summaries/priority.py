@@ -52,7 +52,7 @@ def least_keys(keys: Array, size: int) -> tuple[Array, float]:
 def least_by_label(
     keys: Array, labels: Array, n_labels: int, size: int, each: int, bound: float = np.inf
 ) -> Array:
-    """The places of the `size` least finite keys below `bound`, and of the `each` least of every label from -1."""
+    """The places of the `size` least finite keys below `bound`, and the `each` least of every label from -1."""
     least = np.full((n_labels + 1, each), np.inf)
     bound = min(cutoff(keys[keys < bound] if bound < np.inf else keys, size), bound)
     if each and bound < np.inf:

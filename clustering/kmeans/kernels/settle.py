@@ -1,13 +1,16 @@
 """Lloyd's iterations on rows in memory, at a cost that follows the centres that move.
 
 A local search changes a few centres at a time. A row whose own centre stood still can only go to one that
-moved, and a row within half the distance from its centre to any such rival stays without a search.
+moved, and a row within half the distance from its centre to any such rival stays without a search. Where
+centres are few and rows narrow, searching every row costs less than that test.
 """
 
 import numpy as np
 
 from clustering.jit import Array, jit
+from clustering.kmeans.kernels.strips import sweep
 from clustering.neighbours.nearest import search, squared_distance
+from clustering.simd.vectors import scratch
 from clustering.summaries.sums import fill_sums
 
 
@@ -39,10 +42,10 @@ def _list_doubtful(
 
 
 @jit
-def _move(
+def move(
     centres: Array, weights: Array, offsets: Array, sse: Array, tol: float, spherical: bool, moved: Array
 ) -> None:
-    """Move each centre to its mean, where that lowers its SSE by more than the share `tol`."""
+    """Move each centre to its mean, where that lowers its SSE by more than the share `tol`. Its sums follow."""
     k, d = centres.shape
     target = np.empty(d)
     for j in range(k):
@@ -59,25 +62,69 @@ def _move(
             shift += (target[f] - centres[j, f]) * (target[f] - centres[j, f])
         moved[j] = weights[j] * shift > tol * sse[j]
         for f in range(d if moved[j] else 0):
-            centres[j, f] = target[f]
+            step, centres[j, f] = target[f] - centres[j, f], target[f]
+            sse[j] += step * (weights[j] * step - 2 * offsets[j, f])
+            offsets[j, f] -= weights[j] * step
 
 
 @jit
-def settle(
+def by_sweeps(
     x: Array,
     w: Array,
+    columns: Array,
     centres: Array,
-    moved: Array,
     labels: Array,
     squares: Array,
     tol: float,
     max_iter: int,
     spherical: bool,
 ) -> None:
-    """Update centres (k, d), labels and squared distances in place.
+    """Update centres (k, d), labels and squared distances in place. `columns` are the rows `by_columns`."""
+    (k, d), moved = centres.shape, np.empty(len(centres), np.bool_)
+    owners, found = scratch(len(columns) // d, np.float64), scratch(len(columns) // d, np.float64)
+    weights, offsets, sse, changed = np.empty(k), np.empty((k, d)), np.empty(k), np.empty(len(owners), np.int32)
+    for iteration in range(max_iter + 1):
+        stale, moves = iteration == 0, 0
+        for p in range(sweep(columns, centres, owners, found, changed)):
+            i = changed[p]
+            if i < len(x) and not stale:
+                moves += 1
+                for j, weight in ((np.intp(labels[i]), -w[i]), (np.intp(owners[i]), w[i])):
+                    square = 0.0
+                    for f in range(d):
+                        offset = x[i, f] - centres[j, f]
+                        offsets[j, f], square = offsets[j, f] + weight * offset, square + offset * offset
+                    weights[j], sse[j], labels[i] = weights[j] + weight, sse[j] + weight * square, j
+                    stale |= weights[j] < 1e-4 * w[i]  # what is left may be rounding
+        for row in range(len(x) if stale else 0):
+            labels[row] = owners[row]
+        if iteration == max_iter or not (moves or stale):
+            break
+        if stale:
+            fill_sums(x, w, labels, centres, weights, offsets, sse)
+        move(centres, weights, offsets, sse, tol, spherical, moved)
+        movers = 0
+        for j in range(k):
+            movers += moved[j]
+        if not movers:
+            break
+    for row in range(len(x)):
+        squares[row] = found[row]
 
-    On entry, labels and squares are right but for the centres marked in `moved`. On exit they are right.
-    """
+
+@jit
+def by_movers(
+    x: Array,
+    w: Array,
+    moved: Array,
+    centres: Array,
+    labels: Array,
+    squares: Array,
+    tol: float,
+    max_iter: int,
+    spherical: bool,
+) -> None:
+    """The same, from labels and squares that are right but for the centres marked in `moved`."""
     n, (k, d) = len(x), centres.shape
     rows, found, pending = np.empty((2, n), np.int32), np.empty(n, np.int32), np.empty(n, np.int32)
     everyone, movers, moving = np.empty(k, np.int64), np.empty(k, np.int64), np.empty((k, d))
@@ -110,4 +157,4 @@ def settle(
             for row in range(n):
                 pending[row] = labels[row] if changed[np.uint32(labels[row])] else -1
             fill_sums(x, w, pending, centres, weights, offsets, sse)
-            _move(centres, weights, offsets, sse, tol, spherical, moved)
+            move(centres, weights, offsets, sse, tol, spherical, moved)
