@@ -19,7 +19,7 @@ from clustering.neighbours import nearest
 DEPTH = 5  # centres added and dropped in a breath: the paper's default
 _WORTHWHILE = 0.01  # of an average cluster's SSE, for each centre: less, and none moved to another cluster
 _CENTRES_PER_DEPTH = 8  # with many centres, k-means++ misplaces up to one in this many
-_ROWS_PER_CENTRE, _FEWEST_ROWS = 256, 2_048  # that show where a centre is missed
+_ROWS_PER_CENTRE, _FEWEST_ROWS = 192, 1_536  # that show where a centre is missed
 
 
 def search(problem: Problem, k: int, random: np.random.Generator) -> Solution:

@@ -8,9 +8,11 @@ import numpy as np
 from clustering.blocks import parallel_map, runtime, spans
 from clustering.jit import Array
 from clustering.kmeans.kernels.rounds import choose, move_centres, move_rows, search_nearby, sort_by_label
-from clustering.neighbours.quantised import Quantised, fill_shortlists, score_room
+from clustering.neighbours.nearest import frozen
+from clustering.neighbours.quantised import Quantised, fill_projections, fill_shortlists, quantise, score_room
 
 _TASK_WORK = 2**26  # products that outweigh the cost of a task
+_PROJECTED_ROWS = 2_400
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,20 @@ class Points:
 
     def take(self, positions: Array) -> "Points":
         return Points(self.rows.take(positions), self.w[positions], self.pole)
+
+    def projected(self, axes: Array) -> "Points":
+        """On orthonormal axes (m, d), and off any sphere."""
+        (panels, factors, _), out = Quantised.of(axes).packed(), Quantised.empty(len(self.w), len(axes))
+
+        def project(span: tuple[int, int]) -> None:
+            tile, origin = np.empty((_PROJECTED_ROWS, len(axes)), np.float32), np.zeros(len(axes))
+            for lo in range(*span, len(tile)):
+                rows = np.arange(lo, hi := min(lo + len(tile), span[1]), dtype=np.int32)
+                fill_projections(*self.rows[:2], rows, panels, factors, tile)
+                quantise(frozen(tile[: len(rows)]), origin, 1.0, *(field[lo:hi] for field in out))
+
+        _in_parts(project, len(self.w), len(self.w) * axes.size)
+        return Points(out, self.w, np.empty(0))
 
 
 class Partition:

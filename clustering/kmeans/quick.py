@@ -3,6 +3,7 @@
 Rows join in stages that grow fourfold, and each meets every centre only then. In the rounds between, a
 cluster's rows meet only the centres nearest to their own, and most rounds take only the rows near a border.
 Centres overshoot their means, which about halves the rounds. While it pays, `swaps` moves misplaced centres.
+Where a few axes hold much of the variance, all that is done on those, and only the last rounds at full width.
 """
 
 from typing import NamedTuple
@@ -14,15 +15,18 @@ from clustering.jit import Array
 from clustering.kmeans.kernels.halves import fill_winners
 from clustering.kmeans.partition import Partition, Points, shortlists
 from clustering.kmeans.swaps import swap
+from clustering.neighbours.index import Sketch
 from clustering.neighbours.quantised import Quantised
 
 _FIRST_ROWS, _GROWTH = 24, 4  # the fewest rows for each centre in the first stage; and each stage over the last
 _NEARBY = 32  # centres that a cluster's rows meet in a round
-_ROUNDS, _LEAST_GAIN = 6, 1.5e-4  # in a stage; and the share of the SSE that earns another
+_ROUNDS, _LEAST_GAIN = 8, 8e-4  # in a stage; and the share of the SSE that earns another
+_AXES, _MORE_AXES, _MORE_FROM, _AXES_ROWS = 64, 96, 512, 1_024
+_HELD, _OVER_CHANCE = 0.4, 1.3  # the share of the variance that the axes must hold; and over any so many
 _CLOSE, _WHOLE_EVERY = 0.3, 3  # the share of rows that a round takes; and the rounds that take them all
 OVERSHOOT = 0.8
 _SWAPS, _SWAP_GAIN = 8, 2e-3  # in a stage; and the share of the SSE that earns another
-_MANY_SWAPS, _WIDER = 3, 1.5
+_WIDER = 1.5
 _TRIED, _STRAYS = (
     4,
     16,
@@ -39,11 +43,37 @@ def search(points: Points, k: int, seed: int, start: Quantised | None = None) ->
     """k centres that are each some row's nearest. None if fewer rows differ."""
     if len(points.w) < k:
         return None
-    state = partition(points, k, generator(seed), start)
+    random = generator(seed)
+    axes = None if start is not None else _main_axes(points, random)
+    state = partition(points, k, random, start) if axes is None else _by_axes(points, axes, k, random)
     if not state.weights.all():
         return None
     witnesses = points.rows.take(closest_members(state.labels, state.scores[:, 0], k))
     return witnessed(state.centres, witnesses, state.weights, float(state.sse().sum()))
+
+
+def _main_axes(points: Points, random: np.random.Generator) -> Array | None:
+    """None where they would lose too much, or save too little."""
+    n, d = points.rows.words.shape
+    if d < 2 * (count := _AXES if d < _MORE_FROM else _MORE_AXES) or n < 6 * _AXES_ROWS:
+        return None
+    # At one length, so that a far row takes no axis. The last third shows what the axes hold of other rows.
+    some = points.rows.words[random.choice(n, 3 * _AXES_ROWS // 2, replace=False)].astype(np.float32)
+    sketch, others = Sketch.of(some[:_AXES_ROWS], count, random, rounds=1), some[_AXES_ROWS:]
+    held = np.square(sketch(others), dtype=float).sum() * sketch.unit**2
+    enough = max(_HELD, _OVER_CHANCE * count / d) * np.square(others - sketch.origin).sum()
+    return sketch.axes if held > enough else None
+
+
+def _by_axes(points: Points, axes: Array, k: int, random: np.random.Generator) -> Partition:
+    narrow = partition(points.projected(axes), k, random)
+    state = Partition(points, Quantised.of(np.zeros((k, axes.shape[1]))))
+    state.relabel(narrow.labels)
+    state.scores, nearby = narrow.scores, narrow.neighbours(_NEARBY)
+    _round(state, nearby, overshoot=OVERSHOOT)
+    _settle(state, nearby)
+    state.finish()
+    return state
 
 
 def partition(points: Points, k: int, random: np.random.Generator, start: Quantised | None = None) -> Partition:
@@ -66,11 +96,8 @@ def partition(points: Points, k: int, random: np.random.Generator, start: Quanti
             _round(state, nearby, strays=True)
             if saved < _SWAP_GAIN:
                 break
-        for turn in range(1, 1 + _ROUNDS):
-            if _round(state, nearby, close=turn % _WHOLE_EVERY > 0, overshoot=OVERSHOOT) <= _LEAST_GAIN:
-                break
-        # Where swaps kept paying, any cluster may still gain from one. Elsewhere, only one that new rows widen.
-        usual = np.zeros(k) if swaps > _MANY_SWAPS else _WIDER * state.mean_squares()
+        _settle(state, nearby)
+        usual = _WIDER * state.mean_squares()  # from here on, only a cluster that new rows widen may be split
     state.finish()
     return state
 
@@ -94,6 +121,12 @@ def closest_members(labels: Array, squares: Array, k: int) -> Array:
     members = np.full(k, -1)
     fill_winners(labels, -squares.astype(np.float64), members)
     return members
+
+
+def _settle(state: Partition, nearby: Array) -> None:
+    for turn in range(1, 1 + _ROUNDS):
+        if _round(state, nearby, close=turn % _WHOLE_EVERY > 0, overshoot=OVERSHOOT) <= _LEAST_GAIN:
+            break
 
 
 def _round(

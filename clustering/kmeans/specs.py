@@ -16,6 +16,7 @@ _FEWEST_SUMMARY_ROWS = 16_384
 _SUMMARY_VALUES = 2**22  # past this, wide data gives each centre fewer rows
 _SUMMARY_PASSES = 2
 _SOLVER_COPIES = 3  # of the summary, while it is gathered and searched
+_QUICK_ROWS_PER_CENTRE = 200
 _QUICK_VALUES = 2**28  # of the quick search's summary, at two bytes each
 # Where the quick search is the default: breathing would take seconds, and gain little.
 _QUICK_CLUSTERS, _QUICK_FEATURES, _QUICK_WORK, _QUICK_CLUSTERS_IF_NARROW = 100, 64, 2**26, 2048
@@ -44,11 +45,11 @@ class CentroidSpec(AlgorithmSpec):
         return self.traits.on_sphere
 
     def summary_rows(self, n_features: int) -> int:
-        return self._rows_within(_SUMMARY_VALUES, n_features)
+        return self._rows_within(_SUMMARY_VALUES, n_features, _ROWS_PER_CENTRE)
 
-    def _rows_within(self, values: int, n_features: int) -> int:
+    def _rows_within(self, values: int, n_features: int, most: int) -> int:
         per_centre = values // (n_features * self.n_clusters)
-        per_centre = min(max(per_centre, _FEWEST_ROWS_PER_CENTRE), _ROWS_PER_CENTRE)
+        per_centre = min(max(per_centre, _FEWEST_ROWS_PER_CENTRE), most)
         return self.summary_size or max(per_centre * self.n_clusters, _FEWEST_SUMMARY_ROWS)
 
     def _cost(self, n_rows: int, n_features: int, later_passes: int) -> Cost:
@@ -88,7 +89,8 @@ class StartedSpec(CentroidSpec):
         return self.n_clusters >= fewest and n_rows * n_features * self.n_clusters >= _QUICK_WORK
 
     def quick_rows(self, n_features: int) -> int:
-        return self._rows_within(_QUICK_VALUES, n_features + 32)  # a row's labels and scores count too
+        """A row's labels and scores count too."""
+        return self._rows_within(_QUICK_VALUES, n_features + 32, _QUICK_ROWS_PER_CENTRE)
 
     def starts(self, quick: bool = False) -> int:
         if self.n_init != "auto":

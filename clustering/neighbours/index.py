@@ -62,14 +62,14 @@ class Sketch:
     """(axes, features), orthonormal."""
 
     @staticmethod
-    def of(points: Array, count: int, random: np.random.Generator) -> Sketch:
+    def of(points: Array, count: int, random: np.random.Generator, rounds: int = _SKETCH_ROUNDS) -> Sketch:
         sample = points[np.sort(random.permutation(len(points))[:_SKETCH_ROWS])]
         origin = sample.mean(axis=0, dtype=np.float64)
         unit = float(np.abs(sample - origin).max()) or 1.0
         sample = ((sample - origin) / unit).astype(np.float32)
         by_feature, weights = np.ascontiguousarray(sample.T), random.random((count, len(sample))) - 0.5
         axes = orthonormal(product(weights, by_feature, np.float32))
-        for _ in range(_SKETCH_ROUNDS):
+        for _ in range(rounds):
             axes = orthonormal(product(product(axes, sample, np.float32), by_feature, np.float32))
         return Sketch(origin, unit, axes)
 

@@ -138,7 +138,7 @@ def fill_shortlists(
 
     Where there are too few centres at a finite distance, the rest is place 0 at infinity.
     """
-    d, last = words.shape[1], len(rows) - 1
+    d = words.shape[1]
     for p in range(len(rows)):
         for place in range(found.shape[1]):
             found[p, place], scores[p, place] = 0, np.inf
@@ -151,14 +151,7 @@ def fill_shortlists(
                     for ahead in range(p + _GROUP, min(p + 2 * _GROUP, len(rows)) if j == 0 else 0):
                         for f in range(0, d, LINE // 2):
                             prefetch(words, np.intp(rows[ahead]) * d + f)
-                    group = (
-                        np.intp(rows[p]),
-                        np.intp(rows[min(p + 1, last)]),
-                        np.intp(rows[min(p + 2, last)]),
-                        np.intp(rows[min(p + 3, last)]),
-                        np.intp(rows[min(p + 4, last)]),
-                        np.intp(rows[min(p + 5, last)]),
-                    )
+                    group = _group(rows, p)
                     a, b, c, e, g, h = _products(words, group, panels, j * d // 2)
                     ends, at = (load(factors, j), load(lengths, j)), (p - lo) * span + j - first
                     store(room, at, _scores(a, ends, scales, squares, group[0]))
@@ -169,6 +162,37 @@ def fill_shortlists(
                     store(room, at + 5 * span, _scores(h, ends, scales, squares, group[5]))
             for p in range(lo, hi):
                 _admit(room, (p - lo) * span, span, first, found, scores, np.uint64(p))
+
+
+@jit
+def fill_projections(
+    words: Array, scales: Array, rows: Array, panels: Array, factors: Array, out: Array
+) -> None:
+    """out (len(rows), axes) = these rows' dot products with the packed axes."""
+    sums, d = scratch(_GROUP * LANES, np.float32), words.shape[1]
+    for p in range(0, len(rows), _GROUP):
+        group = _group(rows, p)
+        for j in range(0, out.shape[1], LANES):
+            for place, products in enumerate(_products(words, group, panels, j * d // 2)):
+                store(sums, place * LANES, as_floats(products) * load(factors, j) * splat(scales[group[place]]))
+            for place in range(min(_GROUP, len(rows) - p)):
+                row = out[p + place]
+                for lane in range(min(LANES, len(row) - j)):
+                    row[np.uint64(j + lane)] = sums[np.uint64(place * LANES + lane)] / np.float32(2)
+
+
+@jit(inline=True, borrow=True)
+def _group(rows: Array, p: int) -> tuple[int, ...]:
+    """The last row stands in for any beyond it."""
+    last = len(rows) - 1
+    return (
+        np.intp(rows[p]),
+        np.intp(rows[min(p + 1, last)]),
+        np.intp(rows[min(p + 2, last)]),
+        np.intp(rows[min(p + 3, last)]),
+        np.intp(rows[min(p + 4, last)]),
+        np.intp(rows[min(p + 5, last)]),
+    )
 
 
 @jit(inline=True, borrow=True)

@@ -13,8 +13,8 @@ from benchmarks.data import mixture
 from benchmarks.kmeans import one_centre_each
 from clustering import KMeans, MiniBatchKMeans
 from clustering.blocks import Blocks, Rows, Runtime, add
-from clustering.kmeans import quick_start
-from clustering.kmeans.partition import shortlists
+from clustering.kmeans import quick, quick_start
+from clustering.kmeans.partition import Points, shortlists
 from clustering.neighbours import nearest, wide
 from clustering.neighbours.quantised import Quantised
 
@@ -139,3 +139,23 @@ def test_a_shuffle_keeps_the_order_within_each_part():
     parts = blocks.shuffle(lambda values, part, count: [v for v in values if v % count == part], add, 3, 3)
     every = add(blocks.collect())
     assert parts.collect() == [[v for v in every if v % 3 == part] for part in range(3)]
+
+
+def test_rows_are_projected_as_a_matrix_product_would():
+    rng = np.random.default_rng(0)
+    x, axes = rng.normal(size=(2_503, 130)), np.linalg.qr(rng.normal(size=(130, 40))).Q.T
+    found = Points(Quantised.of(x), np.ones(len(x)), np.empty(0)).projected(axes)
+    np.testing.assert_allclose(found.rows.points(), x @ axes.T, atol=2e-3)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_search_on_the_main_axes_loses_little(metric, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(8_000, 12)) @ rng.normal(size=(12, 160)) + 2 * rng.normal(size=(8_000, 160))
+    taken, by_axes = [], quick._by_axes
+    monkeypatch.setattr(quick, "_by_axes", lambda *given: taken.append(1) or by_axes(*given))
+    projected = KMeans(100, metric=metric).fit(x).inertia_
+    KMeans(100, metric=metric).fit(rng.normal(size=x.shape))
+    assert len(taken) == 1  # noise has no main axes
+    monkeypatch.setattr(quick, "_HELD", 2)
+    assert projected < 1.01 * KMeans(100, metric=metric).fit(x).inertia_
