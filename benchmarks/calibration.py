@@ -21,7 +21,7 @@ from clustering.blocks.schedulers import single_threaded_blas
 from clustering.evaluation.valleys import separation
 from clustering.evaluation.valleys.scorer import Scorer, chance
 
-ROUNDS = 20
+ROUNDS = 30
 BORDERS_PER_TABLE = 80
 NO_CLUSTERS = 0.6  # what it is worth, in ARI, to see that a table has none
 FOLLOWED = 0.9  # the ARI of a candidate that follows a table's shapes
@@ -133,7 +133,7 @@ def fit_border(names, table):
     return fit(names, table[:, :-1], loss, 10, 1e-4, steps=400)
 
 
-def fit_ranking(found, sums, decay, sharpness=25, starts=3):
+def fit_ranking(found, sums=8, decay=3e-3, sharpness=12, starts=4):
     """A softmax over each table's candidates, and over choosing none at score 0, should follow their worth."""
     names, worths = list(found[0][0]), np.concatenate([contest[1] for contest in found])
     x = np.concatenate([np.column_stack(list(contest[0].values())) for contest in found])
@@ -180,7 +180,7 @@ def main():
     found = [contests(rescored(trials, border), *rest) for trials, *rest in tried]
     free, given = ([contest for contest in kind if contest] for kind in zip(*found, strict=True))
     save(separation.WEIGHTS, border=border)
-    save(ranking.WEIGHTS, free=fit_ranking(free, 6, 3e-3), given=fit_ranking(given, 6, 3e-3))
+    save(ranking.WEIGHTS, free=fit_ranking(free), given=fit_ranking(given))
 
 
 if __name__ == "__main__":

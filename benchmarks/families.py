@@ -7,8 +7,8 @@ A family without clusters labels every row 0.
 import numpy as np
 
 FAMILIES = {}
-SHAPES = ("rings", "spirals", "stripes", "shapes", "noisy_shapes", "nested", "chained", "lines")
-_MIXED_UNITS = ("measurements", "customers", "purchases")  # always z-scored
+SHAPES = ("rings", "spirals", "stripes", "shapes", "noisy_shapes", "nested", "chained", "lines", "dotted")
+_MIXED_UNITS = ("measurements", "customers", "purchases", "continuum", "specimens")  # always z-scored
 
 
 def family(share):
@@ -476,3 +476,125 @@ def scattered(random):
     labels = random.choice(k, max(n, 50 * k), p=random.dirichlet(np.full(k, between(random, 1.5, 10))))
     x = centres[labels] + random.normal(size=(len(labels), d)) * spreads[labels, None]
     return x, np.unique(labels, return_inverse=True)[1]
+
+
+def observed(random, hidden):
+    """Columns that follow a few hidden quantities, as sizes, ratios, counts and flags do: in curves."""
+    (n, h), d = hidden.shape, count(random, max(4, hidden.shape[1]), 60)
+    hidden = (hidden - hidden.mean(axis=0)) / hidden.std(axis=0).mean()
+    fading = between(random, 1, 4) ** -np.linspace(0, 1, h)[:, None]
+
+    def mixed():
+        weights = random.normal(size=(h, d)) * random.exponential(size=(h, d)) * fading
+        return hidden @ weights / np.linalg.norm(weights, axis=0)
+
+    first, second, bend = mixed(), mixed(), between(random, 0.1, 1) * random.random(d)
+    bent = np.choose(random.integers(3, size=d), [first * second, abs(second), np.sin(1.5 * second)])
+    noise = between(random, 0.05, 0.7) * 3 ** random.uniform(-1, 0.7, d)
+    noise = noise * np.exp(random.uniform(0, 0.5) * mixed()[:, :1])  # the large vary more
+    x = first + bend * bent + noise * random.standard_t(between(random, 4, 30), (n, d))
+    forms = [
+        lambda z: z,
+        lambda z: np.exp(np.minimum(z, 4) * random.uniform(0.1, 0.6)),
+        lambda z: np.tanh(z * random.uniform(0.4, 1)),
+        lambda z: np.maximum(z, random.uniform(-1, 0.7)),
+        lambda z: np.clip(np.round(z * random.uniform(0.7, 2)), -2, 4),
+        lambda z: (z > random.uniform(0, 1)) * 1.0,
+    ]
+    kinds = random.choice(len(forms), d, p=random.dirichlet([2, 1.5, 0.4, 0.3, 0.3, 0.3]))
+    return np.column_stack([forms[kind](z) for kind, z in zip(kinds, (x / x.std(axis=0)).T, strict=True)])
+
+
+@family(8)
+def continuum(random):
+    """No gaps, and nothing Gaussian either."""
+    n, h = count(random, 120, 4_000), count(random, 2, 8)
+    hidden = [random.normal(size=(n, h)), random.random((n, h)), random.gamma(3, size=(n, h))]
+    return observed(random, hidden[random.integers(3)]), np.zeros(n, int)
+
+
+@family(10)
+def specimens(random):
+    """Kinds that differ in their hidden quantities, and mostly overlap."""
+    k, h = count(random, 2, 10), count(random, 2, 8)
+    x, labels = cloud(random, k, h, between(random, 2.8, 6.5), 4, 2, 2, 1.6, rows=(40, 330))
+    return observed(random, x), labels
+
+
+@family(2)
+def strewn(random):
+    """Narrow and wide Gaussians at random in a plane, some within others."""
+    k, n = count(random, 3, 12), count(random, 80, 400)
+    centres = packed(random, np.full(k, between(random, 0.7, 1.6)), 2, 2)
+    spreads = between(random, 1.5, 3) ** random.uniform(-1.5, 0.3, (k, 1)) * random.uniform(0.3, 1, (k, 2))
+    return joined(
+        [c + turned(random, random.normal(size=(n, 2)) * s) for c, s in zip(centres, spreads, strict=True)]
+    )
+
+
+@family(1)
+def graded(random):
+    """Slabs side by side, each of which thins out from one end to the other."""
+    k, n = count(random, 2, 4), count(random, 200, 900)
+    length, gap = between(random, 0.7, 3), between(random, 2, 6) / np.sqrt(n)
+    parts = []
+    for j in range(k):
+        x = random.random((n, 2)) ** random.uniform(1, 1.7, 2)
+        x = np.where(random.random(2) < 0.5, x, 1 - x)
+        parts.append((x + np.array([j * (1 + gap * np.sqrt(length)), 0])) * [1, length])
+    return joined(parts)
+
+
+@family(2)
+def strokes_and_spots(random):
+    """Thin straight strokes that meet and cross, and tight spots where some of them end."""
+    ends, n = packed(random, np.ones(count(random, 3, 5)), 2, 2), count(random, 80, 400)
+    pairs = random.permutation(np.transpose(np.triu_indices(len(ends), 1)))[: count(random, 2, 6)]
+    width, spots = between(random, 0.008, 0.05), ends[random.random(len(ends)) < random.choice([0, 0.5, 1])]
+    parts = [along(random, ends[pair], n, width, random.random() < 0.5) for pair in pairs]
+    return joined(
+        [*parts, *(spot + random.normal(size=(n, 2)) * width * between(random, 2, 6) for spot in spots)]
+    )
+
+
+@family(3)
+def dotted(random):
+    """Rings and spirals of so few rows that the gaps along a curve rival those between curves."""
+    k, turns, share = count(random, 2, 3), random.uniform(1, 3.5), random.uniform(0.45, 0.9)
+    radii = np.linspace(1.5, 1.5 + turns * k, 300)
+    spirals = [arc(start, start + 2 * np.pi * turns, radii) for start in 2 * np.pi * np.arange(k) / k]
+    x, labels = bands(
+        random,
+        spirals if random.random() < 0.7 else [arc(0, 2 * np.pi, 1 + j) for j in range(k + 1)],
+        1,
+        (100, 200),
+    )
+    kept = random.random(len(x)) < share
+    return x[kept], labels[kept]
+
+
+@family(2)
+def tiles(random):
+    """Evenly filled shapes made of squares. They may touch at a corner, but share no side."""
+    board = np.full((count(random, 4, 9) + 2,) * 2, -1)
+    for label in range(count(random, 3, 8)):
+        place = random.integers(1, len(board) - 1, 2)
+        for _ in range(count(random, 1, 30)):
+            cells = board[*(place + np.array([[0, 0], [0, 1], [1, 0], [0, -1], [-1, 0]])).T]
+            if np.isin(cells, [-1, label]).all():
+                board[*place], last = label, place
+            elif label not in board:
+                break
+            place = np.clip(last + random.permutation([0, random.choice([-1, 1])]), 1, len(board) - 2)
+    cells = np.repeat(np.argwhere(board >= 0), count(random, 50, 200), axis=0)
+    return cells + random.random(cells.shape), np.unique(board[*cells.T], return_inverse=True)[1]
+
+
+@family(3)
+def relatives(random):
+    """A few kinds in correlated columns, of which some overlap and the others are far off."""
+    k, d = count(random, 3, 6), count(random, 2, 8)
+    x, labels = cloud(random, k, d, random.uniform(3, 4.5), 2.5, 1.4, 1.5, 1.25, rows=(25, 250))
+    apart = labels >= random.integers(2, k)
+    x[apart] += ball(random, 1, d, 1) * between(random, 5, 14)
+    return turned(random, x * between(random, 1, 2.5) ** random.uniform(-1, 1, d)), labels

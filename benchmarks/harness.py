@@ -63,7 +63,7 @@ def versus(work, seconds, peers, times, quality="", quality_met=True):
     return Result(work, ours, theirs, f"{times:g}x", ratio >= times and quality_met)
 
 
-def measure_process(command, status=0, **options):
+def measure_process(command, statuses=(0,), **options):
     """(seconds, peak bytes) of a command and all its children, sampled every 20 ms."""
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(command, **options)
@@ -74,6 +74,6 @@ def measure_process(command, status=0, **options):
         except psutil.NoSuchProcess:
             pass
         time.sleep(0.02)
-    if process.returncode != status:
+    if process.returncode not in statuses:
         raise RuntimeError(f"{command} exited with {process.returncode}")
     return time.perf_counter() - start, peak

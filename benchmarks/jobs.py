@@ -137,5 +137,5 @@ def start_up(scale):
             )[0]
             yield Result("The penguins job, compiling", f"{cold:.3g} s", "", "30 s", cold <= 30)
         for work, command, status, limit in commands:
-            seconds = min(quietly(command, status=status)[0] for _ in range(scale(3, 1)))
+            seconds = min(quietly(command, statuses=[status])[0] for _ in range(scale(3, 1)))
             yield Result(work, f"{seconds:.2g} s", "", f"{limit} s", seconds <= limit)

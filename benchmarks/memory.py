@@ -103,8 +103,8 @@ def held_to_its_figure(work, input_, algorithm, tiny):
         if not (figure := re.search(r"needs about ([\d.]+) (MB|GB)", refusal.stderr)):
             raise RuntimeError(refusal.stderr)
         asked = float(figure[1]) * MB * (1000 if figure[2] == "GB" else 1)
-        try:
-            peak = quietly([*command, f"compute.memory_limit={figure[1]}{figure[2]}"])[1]
+        try:  # a run that fails its checks, as with nothing but noise, has done all its work
+            peak = quietly([*command, f"compute.memory_limit={figure[1]}{figure[2]}"], statuses=(0, 3))[1]
         except RuntimeError as error:
             if tiny:
                 raise

@@ -16,7 +16,7 @@ _COMPACT_ROWS, _MIXTURE_ROWS, _ROWS_PER_CLUSTER = 1_500, 800, 50
 # A k is promising up to this multiple of the most clusters yet seen that may stand apart, and this many more.
 _REACH, _SPARES = 1.2, 5
 # Mixtures cost the most, and win where a few clusters overlap: (most columns, most components).
-_MIXTURES = ((8, 7), (32, 4))
+_MIXTURES = ((3, 12), (8, 7), (32, 4))
 _MOST_GIVEN_COMPONENTS = 20
 _FEWEST_ROWS, _LEAST_SHARE = 5, 0.05  # a cluster under both is a few stray rows
 

@@ -67,7 +67,8 @@ def choose(
     if wide := may_be_wide(arena):
         if incumbent:
             return contest.kept(incumbent, "valleys can't judge rows as wide as these")
-        if (wide.is_certain or not contest.is_plain()) and (selection := wide.selection(ks)):
+        valleys = wide.is_certain or contest.found_groups
+        if (wide.is_certain or not contest.is_plain()) and (selection := wide.selection(ks, valleys)):
             return selection
     if incumbent and not contest.rejects(incumbent):
         return contest.kept(incumbent, "these rows don't clearly reject the previous run's choice")

@@ -30,7 +30,9 @@ def signals_of(
     for name in _NARROWEST:
         least = np.array([trial.survey.measurements[name].min() for trial in trials])
         signals |= {f"least_{name}": least, f"shortfall_{name}": _shortfall(least, ks)}
-    return signals | {"elbow": _elbows(compact, ks)}, agreements
+    table = {"columns": terrain.d, "rows": terrain.n, "flatness": terrain.rows[:, -1].mean() + _ROUNDING}
+    signals |= {name: np.full(len(ks), np.log(value)) for name, value in table.items()}
+    return signals | {"elbow": _elbows(compact, ks), "clusters": np.log(ks)}, agreements
 
 
 def _shortfall(values: Array, ks: Array) -> Array:

@@ -12,6 +12,7 @@ from clustering.graph.evidence import DIRECTIONS, cohesion, is_wide
 from clustering.metrics.metric import Metric
 
 _TRIAL_ROWS = 1_500
+_GAIN_ALONE = 0.5  # of cohesion, where no valley bears it out: rows along a curved sheet have some too
 
 
 def by_neighbours(asked: AutoClusteringSpec, ks: Sequence[int] | None, arena: Arena | None) -> Selection:
@@ -31,8 +32,8 @@ class Wide:
     def is_certain(self) -> bool:
         return self.arena.leaves.x.shape[1] >= VECTOR_WIDTH
 
-    def selection(self, ks: Sequence[int] | None) -> Selection | None:
-        """None for a table whose neighbours stay together no more than chance would have them."""
+    def selection(self, ks: Sequence[int] | None, has_valleys: bool) -> Selection | None:
+        """None for a table whose neighbours stay together hardly more than chance would have them."""
         arena, method = self.arena, _leiden(self.arena.asked)
         if self.is_certain and not (ks and len(ks) > 1):
             return by_neighbours(arena.asked, ks, arena)
@@ -42,7 +43,8 @@ class Wide:
             return chosen
         found = cohesion(arena.leaves.x, labels, Metric(method.spec.metric_name), arena.seed)
         reason = f"{chosen.reason}. {found.sentence.removesuffix('.')}"
-        return None if found.grade == "none" else replace(chosen, reason=reason)
+        borne_out = found.grade != "none" if has_valleys else found.gain >= _GAIN_ALONE
+        return replace(chosen, reason=reason) if borne_out else None
 
 
 def may_be_wide(arena: Arena) -> Wide | None:

@@ -27,7 +27,9 @@ def test_a_plain_job_loads_no_library_in_vain():
 
 
 def test_nanoseconds_are_described_and_copied():
-    frame = blobs().assign(seen=pd.Timestamp("2026-01-01").as_unit("ns") + pd.to_timedelta(np.arange(600), "ns"))
+    frame = blobs().assign(
+        seen=pd.Timestamp("2026-01-01").as_unit("ns") + pd.to_timedelta(np.arange(600), "ns")
+    )
     assert loaded(frame, "-k", "3", "--set", "input.id=seen") == ["pandas"]
     run = Stored.current()
     assert run.labels["seen"].to_pandas().equals(frame["seen"])
