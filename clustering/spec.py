@@ -85,6 +85,10 @@ class AlgorithmSpec(Spec):
     def cost(self, n_rows: int, n_features: int) -> Cost:
         raise NotImplementedError
 
+    def table_cost(self, n_rows: int, n_features: int, n_columns: int) -> Cost:
+        """Where each category's features count as one of the columns."""
+        return self.cost(n_rows, n_features)
+
     @model_validator(mode="before")
     @classmethod
     def _metric_by_any_name(cls, given: Any) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from clustering.auto.arena import Arena, Method, Trial
+from clustering.auto.specs import most_components
 from clustering.hierarchy.basins import link_basins
 from clustering.hierarchy.specs import AgglomerativeClusteringSpec
 from clustering.hierarchy.tree import cut_labels, most_clusters
@@ -15,9 +16,6 @@ TREES = ((DENSITY, 10), (DENSITY, 4), (DENSITY, 24), (GRAPH, 12), (GRAPH, 6), (G
 _COMPACT_ROWS, _MIXTURE_ROWS, _ROWS_PER_CLUSTER = 1_500, 800, 50
 # A k is promising up to this multiple of the most clusters yet seen that may stand apart, and this many more.
 _REACH, _SPARES = 1.2, 5
-# Mixtures cost the most, and win where a few clusters overlap: (most columns, most components).
-_MIXTURES = ((3, 12), (8, 7), (32, 4))
-_MOST_GIVEN_COMPONENTS = 20
 _FEWEST_ROWS, _LEAST_SHARE = 5, 0.05  # a cluster under both is a few stray rows
 
 
@@ -70,7 +68,5 @@ def _swept(arena: Arena, method: Method, ks: list[int], size: int) -> Iterator[t
 
 def _components(arena: Arena, ks: Sequence[int]) -> list[int]:
     n, d = arena.leaves.x.shape
-    most = next((count for columns, count in _MIXTURES if d <= columns), 0) * arena.metric.traits.straight
-    if most and len(ks) == 1:
-        most = _MOST_GIVEN_COMPONENTS
+    most = most_components(d, len(ks) == 1) * arena.metric.traits.straight
     return [k for k in ks if k <= min(most, n // (d + 1))]

@@ -5,15 +5,27 @@ from typing import Any, Literal, get_args
 from pydantic import Field
 
 from clustering.graph.specs import LeidenSpec
+from clustering.hierarchy.specs import AgglomerativeClusteringSpec
 from clustering.kmeans.specs import KMeansSpec
+from clustering.medoids.specs import KMedoidsSpec
 from clustering.metrics.traits import AnyMetric
+from clustering.metrics.wide import FEWEST_DIRECTED
+from clustering.mixture.specs import GaussianMixtureSpec
 from clustering.spec import AlgorithmSpec, Cost
 
 # Thin shapes in a plane need every row that they can get. In more columns, neighbours cost more and show less.
 _PLANE, _PLANE_ROWS, _NARROW, _NARROW_ROWS, _WIDE_ROWS = 3, 10_000, 16, 5_000, 3_000
 VECTOR_WIDTH = 100  # wide rows of this many columns are vectors, and no table of unlike measurements
 _PASSES = 8  # three for the summary, and the winner's
-_BYTES_PER_ROW = 6_000  # its neighbours, its edges, and its label in each candidate
+_BYTES_PER_ROW, _BYTES_PER_VALUE = (
+    6_000,
+    64,
+)  # a row's neighbours, edges and label in each candidate; its copies
+TABLE_GRAPH_ROWS = (
+    50_000  # that Leiden takes of narrower rows, so that every such table needn't have room for more
+)
+# Mixtures cost the most, and win where a few clusters overlap: (most columns, most components).
+_MIXTURES, _MOST_GIVEN_COMPONENTS = ((3, 12), (8, 7), (32, 4)), 20
 
 _USUAL_METRIC = "euclidean"
 AUTO_RANGE = (2, 50)
@@ -46,10 +58,31 @@ class AutoClusteringSpec(AlgorithmSpec):
         return self.summary_size or (_NARROW_ROWS if n_features <= _NARROW else _WIDE_ROWS)
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
+        return self.table_cost(n_rows, n_features, n_features)
+
+    def table_cost(self, n_rows: int, n_features: int, n_columns: int) -> Cost:
         size = min(n_rows, self.summary_rows(n_rows, n_features))
         matrix = 8 * size**2 if self.traits.precomputed else 0
-        # The winner is fitted while the summary is still held.
-        winners: list[AlgorithmSpec] = [KMeansSpec(n_clusters=self.n_clusters or AUTO_RANGE[1])]
-        winners += [LeidenSpec()] if n_features >= VECTOR_WIDTH else []
-        fit = max(winner.cost(n_rows, n_features).solver_bytes for winner in winners)
-        return Cost(_PASSES, size, matrix + size * (64 * n_features + _BYTES_PER_ROW) + fit)
+        fit = max(
+            own.cost(n_rows, n_features).solver_bytes for own in self._winners(size, n_features, n_columns)
+        )
+        # The summary is still held while the winner is fitted, and what was measured on it is not.
+        trials = matrix + size * (_BYTES_PER_VALUE * n_features + _BYTES_PER_ROW)
+        return Cost(_PASSES, size, max(trials, matrix + size * 8 * n_features + fit))
+
+    def _winners(self, size: int, n_features: int, n_columns: int) -> list[AlgorithmSpec]:
+        """The costliest of each algorithm that may win."""
+        k = self.n_clusters or AUTO_RANGE[1]
+        compact = KMeansSpec if self.traits.by_chord else KMedoidsSpec
+        tree = AgglomerativeClusteringSpec(linkage="graph", summary_size=max(size, 2))
+        winners: list[AlgorithmSpec] = [compact(n_clusters=k), tree]
+        if most := most_components(n_features, self.n_clusters is not None) * self.traits.straight:
+            winners.append(GaussianMixtureSpec(n_components=min(k, most)))
+        if self.traits.has_means and n_columns >= FEWEST_DIRECTED:
+            winners.append(LeidenSpec(summary_size=None if n_columns >= VECTOR_WIDTH else TABLE_GRAPH_ROWS))
+        return winners
+
+
+def most_components(n_features: int, k_is_given: bool) -> int:
+    most = next((count for columns, count in _MIXTURES if n_features <= columns), 0)
+    return _MOST_GIVEN_COMPONENTS if most and k_is_given else most

@@ -134,3 +134,8 @@ def test_being_told_k_does_no_harm_on_spirals():
     x = (turns * (2 * truth - 1))[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
     x += random.normal(0, 0.25, x.shape)
     assert ari(truth, AutoClustering(2).fit_predict(x)) > 0.95
+
+
+def test_most_curved_tables_without_gaps_get_segments():
+    tables = (families.continuum(np.random.default_rng([500, seed]))[0][:800] for seed in range(6))
+    assert [AutoClustering().fit(scale(x)).selection_["kind"] for x in tables].count("segments") >= 5

@@ -1,5 +1,7 @@
 """`algorithm: auto` in a job: the choice, its account, and what a refit keeps."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,8 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score as ari
 
 import covey
-from tests.pipelines.support import Stored, blobs
+from covey.runs.models import read_model
+from tests.pipelines.support import ROOT, Stored, blobs
 
 
 def run(frame, **keys):
@@ -78,3 +81,24 @@ def test_k_from_a_range_or_by_a_rule():
     assert sum(metrics["choice_of_k"]["shares"]["3"]) == pytest.approx(1)
     with pytest.raises(covey.InputError, match="needs a likelihood"):
         run(blobs(), cluster={"algorithm": "kmeans", "n_clusters": {"by": "bic"}})
+
+
+@pytest.mark.parametrize("algorithm", ["kmeans", "gaussian_mixture", "hdbscan"])
+def test_an_output_of_format_1_keeps_its_clusters(algorithm, tmp_path):
+    shutil.copytree(ROOT / "tests/fixtures/format-1" / algorithm, out := tmp_path / "old")
+    before, model = Stored.current(out), covey.load_model(str(out))
+    rows, columns = str(ROOT / "tests/fixtures/format-1/rows.csv"), model_columns(before)
+    refit = covey.run(rows, name=before.manifest["job"], columns=columns, output=str(out))
+    assert chosen(refit.metrics) == (algorithm, before.metrics["n_clusters"], True)
+    assert refit.labels()["cluster"].tolist() == model.predict(pd.read_csv(rows))["cluster"].tolist()
+
+
+def model_columns(stored):
+    return read_model(stored.url).preparation.column_settings
+
+
+def test_a_table_of_many_categories_is_no_vector():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({f"kind{j}": rng.choice(list("abcdefghijkl"), 600) for j in range(12)})
+    metrics = run(frame)
+    assert (metrics["algorithm"]["name"], metrics["choice_of_algorithm"]["kind"]) == ("kmeans", "segments")

@@ -27,7 +27,7 @@ from covey.stores.filesystem import remove
 _LARGEST_GROUP_VALUES = 2**25  # a larger group is streamed to scratch once, so that no task holds it whole
 _LONG_TEXT_COST = 4  # times its size, while it is decoded
 _SAMPLE_ROWS = 64
-_OPEN_COLUMNS = 64
+_OPEN_COLUMNS = 64  # each holds megabytes of pages, so many are read a few at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +108,19 @@ def _open(file: File, streaming: bool = False) -> pq.ParquetFile:
 
 def _read(file: File, groups: list[int], names: Sequence[str]) -> pa.Table:
     with blaming(file), _open(file) as parquet:
-        return parquet.read_row_groups(groups, list(names), use_threads=False)
+        slabs = [
+            parquet.read_row_groups(groups, list(names[lo:hi]), use_threads=False)
+            for lo, hi in spans(len(names), _OPEN_COLUMNS)
+        ]
+    return slabs[0] if len(slabs) == 1 else _joined(slabs)
+
+
+def _joined(slabs: list[pa.Table]) -> pa.Table:
+    return pa.table({name: slab[name] for slab in slabs for name in slab.schema.names})
 
 
 def _stream(file: File, groups: list[int], request: Request, rows: int) -> list[Chunk]:
-    """Each open column holds megabytes of pages, so many are read a few at a time, and joined in scratch."""
+    """Slabs of columns are joined in scratch."""
     names = list(request.wanted)
     with blaming(file), _open(file, streaming=True) as parquet:
 
@@ -127,9 +135,7 @@ def _stream(file: File, groups: list[int], request: Request, rows: int) -> list[
         ]
     chunks = []
     for urls in zip(*slabs, strict=True):
-        tables = [scratch.load(url, names) for url in urls]
-        columns = {name: table[name] for table in tables for name in table.schema.names}
-        chunks.append(spilled(pa.table(columns), request.scratch))
+        chunks.append(spilled(_joined([scratch.load(url, names) for url in urls]), request.scratch))
         for url in urls:
             remove(url)
     return chunks

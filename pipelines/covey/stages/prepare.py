@@ -88,7 +88,7 @@ def with_cluster(prepared: Prepared, settings: Mapping[str, Any]) -> Prepared:
     if job.metric != before.metric and not (METRICS[job.metric].scaled and METRICS[before.metric].scaled):
         raise InputError(f"The rows were prepared for {before.metric}. Give {job.metric} to ingest.")
     run = replace(prepared.run, job=job)
-    projection = project(replace(prepared.ingested, run=run), prepared.rows)
+    projection = project(replace(prepared.ingested, run=run), prepared.preparation, prepared.rows)
     return replace(prepared, run=run, projection=projection)
 
 
@@ -106,7 +106,7 @@ def settle_columns(ingested: Ingested) -> Prepared:
             raise InputError("Every row has a missing value, and the model's prepare.missing is drop.")
     except InputError as error:
         raise InputError(str(error) if where in str(error) else f"{where}: {error}") from None
-    projection = project(ingested, rows)
+    projection = project(ingested, preparation, rows)
     ingested.run.workspace.allow_caches(projection["cache_bytes"])
     return Prepared(
         ingested.run, ingested, profile, preparation, rows, _column_plan(preparation, decisions), projection

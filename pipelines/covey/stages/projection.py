@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from clustering.blocks import Rows
 from clustering.features.arrow import SCALAR_KINDS, kind_of
+from clustering.features.encode.encoders import Lookup
+from clustering.features.encode.preparation import Preparation
 from clustering.spec import Cost
 from covey.sources.dataset import width
 from covey.sources.lakes import LAKE_FORMATS
@@ -17,7 +19,7 @@ _SAMPLE_ROWS, _SAMPLE_VALUES, _SAMPLE_COPIES = 20_000, 2**22, 4  # of profiles a
 _LABEL_BYTES = 56  # for each row, where the labels are returned in memory
 _ENGINE_BYTES = 60 * MB  # the libraries of a lake, a database or a query
 _QUICKLY_PROFILED = 4_000 * MB
-_COLUMN_BYTES = 100_000  # a column's profile, settings and figures
+_COLUMN_BYTES = 140_000  # a column's profile, settings and figures
 
 
 class _Shape(NamedTuple):
@@ -27,6 +29,8 @@ class _Shape(NamedTuple):
     features: int
     row_bytes: float
     block_rows: int
+    category_features: int = 0
+    """Beyond one for each column of categories."""
 
 
 def require_room(ingested: Ingested) -> None:
@@ -40,9 +44,11 @@ def require_room(ingested: Ingested) -> None:
         budget.allow(_demand(ingested, shape, _costs(ingested, shape)))
 
 
-def project(ingested: Ingested, rows: Rows) -> dict[str, int]:
+def project(ingested: Ingested, preparation: Preparation, rows: Rows) -> dict[str, int]:
     features = ingested.job.features
-    shape = _Shape(rows.n_rows, rows.n_features, rows.nbytes / rows.n_rows, max(rows.sizes))
+    spare = sum(len(own.factors) - 1 for own in preparation.encoders if isinstance(own, Lookup))
+    spare *= not (features.select or features.extract)
+    shape = _Shape(rows.n_rows, rows.n_features, rows.nbytes / rows.n_rows, max(rows.sizes), spare)
     costs = _costs(ingested, shape)
     demand, steps = _demand(ingested, shape, costs), bool(features.select) + bool(features.extract)
     budget = ingested.run.workspace.budget_for(demand)
@@ -61,7 +67,8 @@ def _costs(ingested: Ingested, shape: _Shape) -> list[Cost]:
     extract, features = ingested.job.features.extract, shape.features
     if extract and extract.n_components >= 1:
         features = min(features, int(extract.n_components))
-    return [candidate.spec.cost(shape.rows, features) for candidate in ingested.job.candidates]
+    columns = features - shape.category_features
+    return [candidate.spec.table_cost(shape.rows, features, columns) for candidate in ingested.job.candidates]
 
 
 def _demand(ingested: Ingested, shape: _Shape, costs: list[Cost]) -> Demand:
