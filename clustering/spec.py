@@ -78,6 +78,10 @@ class AlgorithmSpec(Spec):
         """Without the settings that only the whole data can meet."""
         return self
 
+    def for_sample(self, k: int, n_rows: int) -> Self:
+        """What finds in a sample of this many rows the k clusters that these settings found in all."""
+        return self
+
     def possible_ks(self, ks: Sequence[int], total: float, whole: bool) -> list[int]:
         """Those that the other settings allow, for rows of this total weight; `InputError` if none."""
         return list(ks)

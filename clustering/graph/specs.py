@@ -11,7 +11,7 @@ from clustering.spec import AlgorithmSpec, Cost
 
 _SUMMARY_VALUES = 2**26  # 256 MB of float32, of which a fit holds three copies
 _SCANNED_ROWS = 10_000  # where every pair is measured, and every row against each of these
-_MOST_NEIGHBOURS, _BYTES_PER_NEIGHBOUR = 50, 80
+_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS, _BYTES_PER_NEIGHBOUR = 5, 50, 80
 _MANY_ROWS, _THRIFTY_NEIGHBOURS = 30_000, 30  # so many rows make up for fewer neighbours
 
 
@@ -44,6 +44,11 @@ class GraphSpec(AlgorithmSpec):
         most = min(self.most_rows, _SUMMARY_VALUES // n_features) if self.traits.by_chord else 0
         return self.summary_size or max(most, _SCANNED_ROWS, 10 * (self.k or 1))
 
+    def for_sample(self, k: int, n_rows: int) -> Self:
+        """A row's neighbours must be fewer than its cluster's rows, and a resolution suits one size of graph."""
+        neighbours = min(self.neighbours(n_rows), max(n_rows // k // 4, _FEWEST_NEIGHBOURS))
+        return self.model_copy(update={"n_clusters": k, "n_neighbors": neighbours})
+
     def cost(self, n_rows: int, n_features: int) -> Cost:
         size = min(n_rows, self.summary_rows(n_features))
         return Cost(1, size, size * (3 * 8 * n_features + _BYTES_PER_NEIGHBOUR * self.neighbours(size)))
@@ -72,6 +77,9 @@ class LeidenSpec(GraphSpec):
     def job_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """Without a number of clusters, the resolution settles it, and no range is tried."""
         return {"resolution": "auto"} if given.get("n_clusters") in (None, "auto") else {}
+
+    def for_sample(self, k: int, n_rows: int) -> Self:
+        return super().for_sample(k, n_rows).model_copy(update={"resolution": "auto"})
 
     @model_validator(mode="after")
     def _one_way_to_settle_k(self) -> Self:

@@ -1,5 +1,6 @@
 """Parameters of the hierarchical algorithms."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -23,6 +24,7 @@ LEAVES_PER_CLUSTER = 8
 
 # A leaf's share of the merges in waiting, of the labelling's table, and of the report's figures.
 _BYTES_PER_LEAF = 4_000
+_CURE_WORK = SAMPLED_ROWS**2 * 128  # rows² x features
 _LEAF_RADIUS = 0.5  # scikit-learn's threshold, for a BIRCH whose leaves are its clusters
 
 Count = Annotated[int, Field(ge=1)]
@@ -168,7 +170,9 @@ class CURESpec(TreeSpec):
         return False
 
     def exact_rows(self, n_features: int) -> int:
-        return SAMPLED_ROWS if n_features > WIDE else EXACT_MATRIX_ROWS  # each representative searches
+        """Each representative searches, and each merge reads its whole cluster."""
+        affordable = max(math.isqrt(_CURE_WORK // n_features), LEAVES, LEAVES_PER_CLUSTER * (self.k or 1))
+        return min(SAMPLED_ROWS, affordable) if n_features > WIDE else EXACT_MATRIX_ROWS
 
     def favours_rare_rows(self) -> bool:
         return False
@@ -213,5 +217,5 @@ class BirchSpec(AlgorithmSpec):
     def cost(self, n_rows: int, n_features: int) -> Cost:
         size = min(n_rows, self.max_leaves(n_rows, n_features))
         # A combine step holds eight summaries, their concatenation and a tree, while others wait or are built.
-        copies = 48 if n_rows > size else 20
+        copies = 48 if n_rows > size else 12
         return Cost(1, size, size * (copies * 8 * (n_features + 2) + _BYTES_PER_LEAF))

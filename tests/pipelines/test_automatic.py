@@ -10,6 +10,7 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score as ari
 
 import covey
+from benchmarks.graph import embeddings
 from covey.runs.models import read_model
 from tests.pipelines.support import ROOT, Stored, blobs
 
@@ -102,3 +103,9 @@ def test_a_table_of_many_categories_is_no_vector():
     frame = pd.DataFrame({f"kind{j}": rng.choice(list("abcdefghijkl"), 600) for j in range(12)})
     metrics = run(frame)
     assert (metrics["algorithm"]["name"], metrics["choice_of_algorithm"]["kind"]) == ("kmeans", "segments")
+
+
+def test_many_plain_clusters_of_a_graph_are_stable():
+    x = embeddings(6_000, 200, 60)[0]
+    metrics = covey.run(x, cluster={"algorithm": "leiden", "metric": "cosine"}).metrics
+    assert (metrics["n_clusters"], metrics["stability"]["mean"] > 0.8) == (60, True)

@@ -44,7 +44,9 @@ def stability(tally: Tally, algorithm: Algorithm, spec: AlgorithmSpec, seed: int
             reason=f"Stability is measured for 2 to {_MOST_CLUSTERS} clusters, and there are {k:,}."
         )
     # Given k, an algorithm finds much the same in a small sample. Density needs all the rows that it can get.
-    size = max(_ROWS, _ROWS_PER_CLUSTER * k) if spec.k else tally.sample_rows
+    size = max(_ROWS, _ROWS_PER_CLUSTER * k)
+    spec = spec.for_sample(k, size) if size < tally.moments.members.sum() else spec
+    size = size if spec.k else tally.sample_rows
     rows = tally.sample.without_table().thin(size, _FEWEST_PER_CLUSTER)
     repeats = min(max(_REFITTED_ROWS // len(rows), _FEWEST_REPEATS), _MOST_REPEATS)
 
