@@ -33,3 +33,13 @@ def shapes(n, seed=0):
     noise = labels < 0
     x[noise] = rng.uniform(0, (18, 10), (noise.sum(), 2))
     return x, labels
+
+
+def spirals(n, seed=0):
+    """Three arms of two turns, sd 0.15, in a disc of radius 10 with 2% uniform noise (label -1)."""
+    rng = np.random.default_rng(seed)
+    labels, along = rng.choice(4, n, p=[0.02, 0.33, 0.33, 0.32]).astype(np.int32) - 1, rng.uniform(0.1, 1, n)
+    angle = 2 * np.pi * (2 * along + labels / 3)
+    x = 10 * along[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]) + rng.normal(0, 0.15, (n, 2))
+    x[labels < 0] = rng.uniform(-10, 10, (np.count_nonzero(labels < 0), 2))
+    return x, labels

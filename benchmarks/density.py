@@ -7,7 +7,7 @@ import numpy as np
 import sklearn.cluster
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.data import shapes, wide_mixture
+from benchmarks.data import shapes, spirals, wide_mixture
 from benchmarks.harness import Result, benchmark, measure_process, timed, versus
 from clustering import DBSCAN, HDBSCAN, OPTICS, GridClustering
 from clustering.blocks import Runtime
@@ -53,6 +53,12 @@ def against_peers(scale, work, x, eps, times, metric="euclidean"):
     same = not peers or same_cores_and_noise(ours, peers["sklearn"][1])
     quality = "" if not peers else "scikit-learn's cores and noise" if same else "NOT scikit-learn's answer"
     return versus(f"Exact DBSCAN, {work}", seconds, peers, times, quality, same)
+
+
+@benchmark
+def exact_spirals(scale):
+    n = scale(1_000_000, 3_000)
+    yield against_peers(scale, f"spirals {n:,} x 2", spirals(n)[0], scale(0.05, 0.5), 2)
 
 
 @benchmark

@@ -31,3 +31,19 @@ def add_by_group(values: Array, groups: Array, w: Array, sums: Array, absent: Ar
             sums[group] += weight * value
         else:
             absent[group] += weight
+
+
+@jit
+def fill_best_scores(values: Array, orders: Array, hits: Array, w: Array, total: float, scores: Array) -> None:
+    """For each row of values (columns, n), half the best F1 of taking those below a cut, above it, or missing."""
+    for c in range(len(values)):
+        column, order, sums = values[c], orders[c], np.zeros((2, 2))  # of hits and w: present, and missing
+        for i in range(len(order)):
+            lacking = np.intp(np.isnan(column[i]))
+            sums[lacking, 0], sums[lacking, 1] = sums[lacking, 0] + hits[i], sums[lacking, 1] + w[i]
+        best, hit, weight = sums[1, 0] / (sums[1, 1] + total), 0.0, 0.0
+        for p in range(len(order) - 1):
+            hit, weight = hit + hits[order[p]], weight + w[order[p]]
+            if column[order[p + 1]] > column[order[p]]:
+                best = max(best, hit / (weight + total), (sums[0, 0] - hit) / (sums[0, 1] - weight + total))
+        scores[c] = best

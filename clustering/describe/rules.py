@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clustering.describe.columns import CategoryColumn, CircleColumn, NumberColumn
+from clustering.describe.kernels import fill_best_scores
 from clustering.describe.spelling import figure, spell
 from clustering.jit import Array
 
@@ -65,7 +66,8 @@ def find_rule(
     score = 2 * total / (total + searched.sum())
     for step in range(_CONDITIONS if total > 0 else 0):
         rows = np.flatnonzero(covered & (searched > 0))
-        found = [_best_condition(column, rows, hits[rows], searched[rows], total) for column in columns]
+        part = rows, hits[rows], searched[rows], total
+        found = [_best_condition(column, *part) for column in _contenders(columns, *part)]
         best = max(filter(None, found), key=lambda condition: condition.score, default=None)
         if best is None or best.score <= score + (_LEAST_GAIN if conditions else 1e-9):
             break
@@ -86,6 +88,19 @@ def find_rule(
         "recall": recall,
         "accuracy": float(w @ (covered == inside) / w.sum()),
     }
+
+
+def _contenders(
+    columns: list[NumberColumn | CategoryColumn], rows: Array, hits: Array, w: Array, total: float
+) -> list[NumberColumn | CategoryColumn]:
+    """Without the plain numbers that another beats. They are scored together, which spares the interpreter."""
+    plain = [own for own in columns if type(own) is NumberColumn]
+    if len(plain) < 2:
+        return columns
+    values, scores = np.array([own.values[rows] for own in plain], float), np.zeros(len(plain))
+    fill_best_scores(values, np.argsort(values, axis=1), hits, w, total, scores)
+    best = plain[int(scores.argmax())]
+    return [own for own in columns if own is best or type(own) is not NumberColumn]
 
 
 def _best_condition(
