@@ -39,7 +39,9 @@ def fit(rows: Rows, spec: DBSCANSpec, seed: int) -> Fit:
     metric, exact = Metric.of(spec, rows), spec.is_exact(rows.n_rows, rows.n_features)
     budget = spec.budget(rows.n_features)
     if exact:
-        points = all_points(rows, metric)
+        points = all_points(
+            rows, metric, thorough="auto" in (spec.eps, spec.min_samples, spec.min_cluster_size)
+        )
     elif spec.summarises:
         points = sampled_points(rows, metric, spec.bubbles(rows.n_features), seed, "summary")
     else:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clustering.blocks import Block, Blocks, Rows, add
+from clustering.blocks import Block, Blocks, Rows, add, generator
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
 from clustering.model import Model
@@ -17,6 +17,7 @@ from clustering.summaries.summary import Summary
 # Below this many bubbles, a neighbourhood measures the luck of the sample and not the density.
 BUBBLES_PER_NEIGHBOURHOOD = 12
 CLUSTER_GRAINS = 5  # a cluster of fewer such neighbourhoods could be a lump in the sample
+_SAMPLED_FOR_REPEATS = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +60,15 @@ def distinct(summary: Summary, metric: Metric, canonical: bool = False) -> Point
     return Points(x, w, summary.numbers[firsts], len(firsts), places, exact=summary.exact)
 
 
-def all_points(rows: Rows, metric: Metric, canonical: bool = False) -> Points:
-    """Every row, on the driver. One pass."""
+def all_points(rows: Rows, metric: Metric, canonical: bool = False, thorough: bool = True) -> Points:
+    """Every row, on the driver. One pass. Unless `thorough`, equal rows stay apart where a sample has none."""
     everything = Summary.whole(*rows.collect())
+    if not thorough and everything.w.all() and len(everything) > _SAMPLED_FOR_REPEATS:
+        some = everything.x[
+            generator(0, "repeats").choice(len(everything), _SAMPLED_FOR_REPEATS, replace=False)
+        ]
+        if len(group_equal(metric.embed(some))[0]) == len(some):
+            return Points(everything.x, everything.w, everything.numbers, len(everything), everything.numbers)
     if everything.w.all():
         return distinct(everything, metric, canonical)
     numbers, places = np.flatnonzero(everything.w), np.full(len(everything), -1)

@@ -35,7 +35,7 @@ def add_by_group(values: Array, groups: Array, w: Array, sums: Array, absent: Ar
 
 @jit
 def fill_best_scores(values: Array, orders: Array, hits: Array, w: Array, total: float, scores: Array) -> None:
-    """For each row of values (columns, n), half the best F1 of taking those below a cut, above it, or missing."""
+    """For each row of values (columns, n), half the best F1 of those below a cut, above it, or missing."""
     for c in range(len(values)):
         column, order, sums = values[c], orders[c], np.zeros((2, 2))  # of hits and w: present, and missing
         for i in range(len(order)):

@@ -45,7 +45,7 @@ class GraphSpec(AlgorithmSpec):
         return self.summary_size or max(most, _SCANNED_ROWS, 10 * (self.k or 1))
 
     def for_sample(self, k: int, n_rows: int) -> Self:
-        """A row's neighbours must be fewer than its cluster's rows, and a resolution suits one size of graph."""
+        """A row needs fewer neighbours than its cluster has rows, and a resolution suits one size of graph."""
         neighbours = min(self.neighbours(n_rows), max(n_rows // k // 4, _FEWEST_NEIGHBOURS))
         return self.model_copy(update={"n_clusters": k, "n_neighbors": neighbours})
 

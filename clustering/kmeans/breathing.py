@@ -5,7 +5,7 @@ shallower one, until none is left.
 
 Departures: the paper adds centres to the clusters of most SSE. In many dimensions those are the large round
 ones, which gain little from it, so here every cluster is split on trial and those that gain most are taken. The
-first breath grows with k. Where a centre has very many rows, the breaths are taken on a sample.
+first breath grows with k.
 """
 
 from dataclasses import replace
@@ -22,9 +22,10 @@ _CENTRES_PER_DEPTH = 8  # with many centres, k-means++ misplaces up to one in th
 _ROWS_PER_CENTRE, _FEWEST_ROWS = 192, 1_536  # that show where a centre is missed
 
 
-def search(problem: Problem, k: int, random: np.random.Generator) -> Solution:
+def search(problem: Problem, k: int, random: np.random.Generator, hasty: bool = False) -> Solution:
+    """A `hasty` search takes its breaths on a sample, which can miss a gain of about a hundredth."""
     size = max(_ROWS_PER_CENTRE * k, _FEWEST_ROWS)
-    few = _thinned(problem, k, size, random) if len(problem) > 3 * size else problem
+    few = _thinned(problem, k, size, random) if hasty and len(problem) > 3 * size else problem
     found = breathe(few, few.settled(few.seeded(k, random)), max(DEPTH, k // _CENTRES_PER_DEPTH), random)
     return found if few is problem else refilled(problem, problem.settled(problem.at(found.centres)), k, random)
 
@@ -67,7 +68,7 @@ def _breathe_in(problem: Problem, solution: Solution, count: int, random: np.ran
     """Split up to `count` clusters."""
     state, key = solution.copies(), int(random.integers(2**62))
     pairs, gains = breaths.trial_splits(problem.x, problem.w, *state, key, problem.spherical)
-    grown = np.empty((len(gains) + min(count, np.count_nonzero(gains > -np.inf)), pairs.shape[1]))
+    grown = np.empty((len(gains) + min(count, int(np.count_nonzero(gains > -np.inf))), pairs.shape[1]))
     breaths.split(state[0], pairs, gains, grown, moved := np.zeros(len(grown), bool))
     return problem.settled(solution._replace(centres=grown), moved)
 

@@ -41,7 +41,7 @@ def quick_start(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None
     else:
         points = gathered(rows, frame, wanted, seed)
         search, size = functools.partial(quick.search, points), len(points.w)
-    tried = [search(k, stream(seed, "quick", number)) for number in range(spec.starts(quick=True))]
+    tried = [search(k, stream(seed, "quick", number)) for number in range(spec.starts(once=True))]
     best = min(filter(None, tried), key=attrgetter("sse"), default=None)
     # Rounding errors are spread evenly, so their mean square is a third of the greatest.
     noise = (

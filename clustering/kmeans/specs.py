@@ -20,7 +20,7 @@ _QUICK_ROWS_PER_CENTRE = 200
 _QUICK_VALUES = 2**28  # of the quick search's summary, at two bytes each
 # Where the quick search is the default: breathing would take seconds, and gain little.
 _QUICK_CLUSTERS, _QUICK_FEATURES, _QUICK_WORK, _QUICK_CLUSTERS_IF_NARROW = 100, 64, 2**26, 2048
-_SURE_CLUSTERS = 10  # a breath moves half of so few centres, and a second search finds nothing more
+_FEW_CLUSTERS = 10  # a breath moves half of so few centres, and a second search seldom finds more
 _SIZING_PASSES = 3
 _INSIDE = 1 - 1e-12  # so that the rounding of a share, such as 0.07 x 100, moves no bound
 
@@ -75,8 +75,8 @@ class StartedSpec(CentroidSpec):
     themselves. auto: quick from 100 clusters of 64 features, or 2,048 of any, unless the rows are few;
     otherwise breathing."""
     n_init: PositiveInt | Literal["auto"] = "auto"
-    """Starts to try; the one of least SSE is kept. auto: 2 for breathing beyond 10 clusters, 10 for
-    random, otherwise 1."""
+    """Starts to try; the one of least SSE is kept. auto: 2 for breathing, 10 for random, otherwise 1. With
+    `init` at auto too, up to 10 clusters of rows that fit the summary get one search, of a sample."""
 
     @property
     def searches(self) -> bool:
@@ -92,11 +92,14 @@ class StartedSpec(CentroidSpec):
         """A row's labels and scores count too."""
         return self._rows_within(_QUICK_VALUES, n_features + 32, _QUICK_ROWS_PER_CENTRE)
 
-    def starts(self, quick: bool = False) -> int:
+    def is_hasty(self, exact: bool) -> bool:
+        """Whether one search of a sample will do. `exact`: the rows fit the summary, so the search is the fit."""
+        return exact and self.init == self.n_init == "auto" and self.n_clusters <= _FEW_CLUSTERS
+
+    def starts(self, once: bool = False) -> int:
         if self.n_init != "auto":
             return self.n_init
-        twice = self.searches and not quick and self.n_clusters > _SURE_CLUSTERS
-        return 2 if twice else 10 if self.init == "random" else 1
+        return 2 if self.searches and not once else 10 if self.init == "random" else 1
 
     def _cost(self, n_rows: int, n_features: int, later_passes: int) -> Cost:
         centres = _SOLVER_COPIES * self.n_clusters * n_features * 8

@@ -56,7 +56,7 @@ def find_starts(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None
     if spec.is_quick(rows.n_rows, rows.n_features) and (starts := _quick(rows, spec, seed, previous)):
         return starts
     problem = pose(rows, spec, seed)
-    solutions = parallel_map(_start, range(spec.starts()), problem, spec, seed)
+    solutions = parallel_map(_start, range(spec.starts(spec.is_hasty(problem.exact))), problem, spec, seed)
     solutions.sort(key=attrgetter("sse"))
     searched, details = spec.searches, {}
     if searched:
@@ -126,9 +126,8 @@ def _quick(rows: Rows, spec: StartedSpec, seed: int, previous: Array | None) -> 
 def _start(number: int, problem: Problem, spec: StartedSpec, seed: int) -> Solution:
     random = generator(seed, "start", number)
     if spec.searches:
-        return problem.settled(
-            breathing.search(problem, spec.n_clusters, random), tol=0.0 if problem.exact else _POLISH_TOL
-        )
+        found = breathing.search(problem, spec.n_clusters, random, spec.is_hasty(problem.exact))
+        return problem.settled(found, tol=0.0 if problem.exact else _POLISH_TOL)
     if spec.init == "k-means++":
         return problem.seeded(spec.n_clusters, random)
     return random_rows(problem, spec.n_clusters, random)

@@ -182,7 +182,7 @@ def fill_projections(
 
 
 @jit(inline=True, borrow=True)
-def _group(rows: Array, p: int) -> tuple[int, ...]:
+def _group(rows: Array, p: int) -> tuple[Any, ...]:
     """The last row stands in for any beyond it."""
     last = len(rows) - 1
     return (

@@ -104,8 +104,8 @@ def by_sweeps(
             fill_sums(x, w, labels, centres, weights, offsets, sse)
         move(centres, weights, offsets, sse, tol, spherical, moved)
         movers = 0
-        for j in range(k):
-            movers += moved[j]
+        for mark in moved:
+            movers += mark
         if not movers:
             break
     for row in range(len(x)):
