@@ -128,7 +128,9 @@ def sources(scale):
 @benchmark
 def algorithms(scale):
     cases = [
-        (name, shape) for name in ALGORITHMS for shape in ("plain", "wide", "long text", "many categories")
+        (name, shape)
+        for name in ALGORITHMS
+        for shape in ("plain", "tall", "wide", "long text", "many categories")
     ]
     for name, shape in scale(cases, cases[:1]):
         yield held_to_its_figure(f"Memory: {name}, {shape}", source(shape, "parquet", scale), name, scale.tiny)

@@ -12,16 +12,19 @@ from benchmarks.files import as_table, folder, mixture_files
 from benchmarks.harness import Result, benchmark, timed
 from clustering.blocks import add
 from covey.job.source import Input
-from covey.sources.chunks import Request
+from covey.sources.chunks import Request, are_small
 from covey.sources.files import find_files
 from covey.sources.opening import open_dataset
+from covey.stages.compute import machine_memory
 from covey.stores.scratch import scratch_folder
 
 
 def read(path, **options):
     source = Input(path=str(path), **options)
     with scratch_folder(None) as scratch:
-        dataset = open_dataset(find_files(source), Request(source, others="auto", scratch=scratch))
+        files = find_files(source)
+        request = Request(source, others="auto", scratch=scratch, keeps_text=are_small(files, machine_memory()))
+        dataset = open_dataset(files, request)
         return dataset.table(dataset.schema.names).blocks.reduce(len, add)
 
 

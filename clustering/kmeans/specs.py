@@ -93,7 +93,7 @@ class StartedSpec(CentroidSpec):
         return self._rows_within(_QUICK_VALUES, n_features + 32, _QUICK_ROWS_PER_CENTRE)
 
     def is_hasty(self, exact: bool) -> bool:
-        """Whether one search of a sample will do. `exact`: the rows fit the summary, so the search is the fit."""
+        """Whether one search of a sample will do. `exact`: the rows fit the summary."""
         return exact and self.init == self.n_init == "auto" and self.n_clusters <= _FEW_CLUSTERS
 
     def starts(self, once: bool = False) -> int:

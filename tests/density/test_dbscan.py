@@ -10,6 +10,7 @@ from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score, pairwise_distances
 
 from benchmarks.data import shapes, wide_mixture
+from benchmarks.density import same_cores_and_noise
 from clustering import DBSCAN
 from clustering.blocks import Rows
 from clustering.density.dbscan import ALGORITHM
@@ -176,3 +177,10 @@ def test_sampled_does_not_depend_on_the_blocks():
 def test_a_budget_that_cannot_cover_the_data_is_refused():
     with pytest.raises(InputError, match=r"summary_size of 300 .* Raise summary_size"):
         DBSCAN(0.1, summary_size=300).fit(shapes(30_000)[0])
+
+
+def test_a_few_equal_rows_that_stay_apart_change_nothing():
+    x = shapes(40_000)[0]
+    x[:2] = x[-2:]
+    ours, theirs = DBSCAN(0.1, min_samples=10).fit(x), sklearn.cluster.DBSCAN(0.1, min_samples=10).fit(x)
+    assert same_cores_and_noise(ours, theirs)

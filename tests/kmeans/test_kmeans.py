@@ -8,6 +8,10 @@ from benchmarks.kmeans import LAYOUTS, blobs, one_centre_each, sse
 from clustering import KMeans, MiniBatchKMeans
 from clustering.blocks import Rows, Runtime
 from clustering.errors import InputError
+from clustering.kmeans import solution
+from clustering.kmeans.centres import unit_rows
+from clustering.kmeans.solution import Problem
+from clustering.summaries.summary import Summary
 
 
 @pytest.mark.parametrize(("n", "d", "k"), [(20_000, 2, 8), (9_000, 32, 64), (2_000, 128, 160)])
@@ -101,6 +105,28 @@ def test_bad_starts_are_refused(options, message):
 
 
 @pytest.mark.parametrize("make", [KMeans, MiniBatchKMeans])
+@pytest.mark.parametrize("spherical", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_sweeps_settle_where_the_search_by_movers_does(seed, spherical, monkeypatch):
+    rng = np.random.default_rng(seed)
+    x, w = rng.normal(size=(301, 1 + 2 * seed + spherical)), 10.0 ** rng.uniform(-6, 6, 301)
+    problem = Problem.of(Summary.whole(unit_rows(x) if spherical else x, w), spherical)
+    start = problem.at(problem.x[:7].copy())
+    swept = problem.settled(start, tol=0.0)
+    monkeypatch.setattr(solution, "_SWEPT_WORK", 0)
+    plain = problem.settled(start, tol=0.0)
+    np.testing.assert_array_equal(swept.labels, plain.labels)
+    np.testing.assert_allclose(swept.centres, plain.centres, atol=1e-9)
+    np.testing.assert_allclose(swept.squares, plain.squares, atol=1e-9)
+
+
+def test_a_search_of_a_sample_finds_a_few_far_rows():
+    x = np.random.default_rng(0).normal(size=(15_000, 3))
+    x[:5_000] += 8
+    x[-6:] -= 300
+    assert sorted(np.bincount(KMeans(3).fit_predict(x))) == [6, 5_000, 9_994]
+
+
 class TestRefit:
     def refit(self, make, x, centres, k=None):
         spec = make.entry.spec(n_clusters=k or len(centres), summary_size=4_000)

@@ -103,10 +103,7 @@ def by_sweeps(
         if stale:
             fill_sums(x, w, labels, centres, weights, offsets, sse)
         move(centres, weights, offsets, sse, tol, spherical, moved)
-        movers = 0
-        for mark in moved:
-            movers += mark
-        if not movers:
+        if not moved.any():
             break
     for row in range(len(x)):
         squares[row] = found[row]

@@ -42,6 +42,8 @@ class Request:
     run_date: date = field(default_factory=date.today)
     memory: int = 1 << 30
     """The bytes that a query may hold."""
+    keeps_text: bool = False
+    """Whether parsed text stays in this process's memory, and not in scratch."""
     derived: Collection[str] = ()
     """A model's columns that only its query makes. Rows that have them all are its result already."""
 
@@ -139,6 +141,11 @@ def chunks_of(sources: Sequence[Source], requests: Sequence[Request]) -> list[li
         source.gather([[part] if isinstance(part, Chunk) else next(done) for part in parts], request)
         for source, request, parts in zip(sources, requests, planned, strict=True)
     ]
+
+
+def are_small(files: Sequence[File], memory: int) -> bool:
+    """Whether their parsed text is as nothing beside this much memory."""
+    return not any(file.compression for file in files) and 32 * sum(file.size for file in files) <= memory
 
 
 def on_workers(tasks: Sequence[Callable[[], Any]]) -> list[Any]:

@@ -18,7 +18,7 @@ from covey.errors import InputError
 from covey.notes import note
 from covey.sources import delimited, json_lines
 from covey.sources.cells import examine
-from covey.sources.chunks import Chunk, Part, Request, Source, blaming, on_workers, spilled
+from covey.sources.chunks import Chunk, Part, Request, Source, blaming, held, on_workers, spilled
 from covey.sources.files import File
 from covey.sources.header import Record
 from covey.sources.layout import HEAD_BYTES, Layout, detect_layout, records
@@ -147,7 +147,8 @@ class TextSource(Source):
             if lines > len(table) + empty and source.quoted is None and b'"' in data:
                 delimited.refuse_stray_quotes(data, layout)
             evidence = {n: examine(table[n], want, source.date_format) for n, want in request.wanted.items()}
-        return replace(spilled(table, request.scratch, evidence), empty_rows=empty, lines=lines)
+        chunk = held(table, evidence) if request.keeps_text else spilled(table, request.scratch, evidence)
+        return replace(chunk, empty_rows=empty, lines=lines)
 
 
 def open_text(file: File, request: Request) -> TextSource | None:

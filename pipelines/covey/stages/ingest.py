@@ -8,7 +8,7 @@ from covey.errors import InputError
 from covey.notes import log, note
 from covey.runs.models import RunModel
 from covey.sources.cells import Want
-from covey.sources.chunks import Request
+from covey.sources.chunks import Request, are_small
 from covey.sources.dataset import Dataset
 from covey.sources.files import File, find_files
 from covey.sources.frames import frame_file
@@ -105,6 +105,7 @@ def _request(run: Run, files: list[File], earlier: RunModel | None) -> Request:
         optional=optional,
         scratch=run.workspace.scratch,
         block_rows=job.compute.block_rows,
+        keeps_text=not (job.compute.limit_bytes or budget.processes) and are_small(files, budget.limit),
         run_date=run.run_date,
         memory=max(int(_QUERY_SHARE * (room - DRIVER_BYTES)), 64 * MB),
     )
