@@ -19,6 +19,8 @@ from clustering.registry import ALGORITHMS
 MB = 10**6
 SLACK = 1.75  # the most that a refusal may ask for, over the peak
 
+AFFORDABLE = {("gaussian_mixture", "wide"): {"covariance_type": "diag"}}  # full matrices would take too long
+
 
 def numbers(n, d):
     return as_table(mixture(n, d, 8)[0])
@@ -90,9 +92,9 @@ def source(shape, kind, scale):
     return {"path": str(path), "id": "id"}
 
 
-def held_to_its_figure(work, input_, algorithm, tiny):
+def held_to_its_figure(work, input_, algorithm, tiny, **settings):
     spec = ALGORITHMS[algorithm].spec
-    cluster = {"algorithm": algorithm} | ({"n_clusters": 8} if spec.count_field else {})
+    cluster = {"algorithm": algorithm, **settings} | ({"n_clusters": 8} if spec.count_field else {})
     with tempfile.TemporaryDirectory() as temporary:
         job = Path(temporary, "job.yaml")
         job.write_text(json.dumps({"input": input_, "output": "out", "cluster": cluster}))
@@ -127,10 +129,7 @@ def sources(scale):
 
 @benchmark
 def algorithms(scale):
-    cases = [
-        (name, shape)
-        for name in ALGORITHMS
-        for shape in ("plain", "tall", "wide", "long text", "many categories")
-    ]
+    cases = [(name, shape) for name in ALGORITHMS for shape in SHAPES if shape != "an inch mark"]
     for name, shape in scale(cases, cases[:1]):
-        yield held_to_its_figure(f"Memory: {name}, {shape}", source(shape, "parquet", scale), name, scale.tiny)
+        work, settings = f"Memory: {name}, {shape}", AFFORDABLE.get((name, shape), {})
+        yield held_to_its_figure(work, source(shape, "parquet", scale), name, scale.tiny, **settings)

@@ -104,7 +104,6 @@ def test_bad_starts_are_refused(options, message):
         KMeans(2, **options).fit(np.eye(4, 2))
 
 
-@pytest.mark.parametrize("make", [KMeans, MiniBatchKMeans])
 @pytest.mark.parametrize("spherical", [False, True])
 @pytest.mark.parametrize("seed", range(4))
 def test_sweeps_settle_where_the_search_by_movers_does(seed, spherical, monkeypatch):
@@ -127,6 +126,7 @@ def test_a_search_of_a_sample_finds_a_few_far_rows():
     assert sorted(np.bincount(KMeans(3).fit_predict(x))) == [6, 5_000, 9_994]
 
 
+@pytest.mark.parametrize("make", [KMeans, MiniBatchKMeans])
 class TestRefit:
     def refit(self, make, x, centres, k=None):
         spec = make.entry.spec(n_clusters=k or len(centres), summary_size=4_000)

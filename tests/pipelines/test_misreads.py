@@ -132,6 +132,11 @@ def test_a_currency_code_is_as_a_sign(spelt):
     }
 
 
+def test_a_unit_in_each_cell_is_passed_over():
+    found = read(saved('a,b,pack,net\n39.1 mm,"1,200.5 kg",1 l,4g\n40 mm,-3 kg,500 ml,5g\n'))
+    assert found == {"a": [39.1, 40], "b": [1200.5, -3], "pack": ["1 l", "500 ml"], "net": ["4g", "5g"]}
+
+
 @pytest.mark.parametrize("spelt", ["[0.1, -2e-1]", "[ 0.1 -0.2]", "{0.1,-0.2}"])
 @pytest.mark.parametrize("want", ["auto", "label"])
 def test_vectors_as_text(spelt, want):

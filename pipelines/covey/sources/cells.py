@@ -23,13 +23,14 @@ USUAL_NULLS = ("na", "n/a", "nan", "-nan", "null", "none", "nil", "#n/a", "#na",
 _TRUE, _FALSE = ("true", "yes"), ("false", "no")
 _CODES = "USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|KRW|SGD|HKD|RUB|TRY|AED"
 _CURRENCY = f"(?:(?:US|R|C|A)?[$¢-¥֏؋৳฿៛₠-\u20c0\ufdfc\uff04\uffe0\uffe1\uffe5\uffe6]|{_CODES}|kr|zł|Kč)"
+_MEASURE = " (?:[mck]?m|mi|ft|in|[mk]?g|lbs?|oz|m?[lL]|m?s|min|h|days|years|°[CF]|kWh?|km/h|mph|m²|[KMG]B)"
 _GAP = "[ '\u00a0\u202f\u2019]"  # between groups of digits
 
 
 def _number_pattern(decimal: str, group: str) -> str:
     digits = rf"(\d+|[1-9]\d{{0,2}}(({group}|{_GAP})\d{{2,3}})*({group}|{_GAP})\d{{3}})"
     bare = rf"({digits}({decimal}\d*)?|{decimal}\d+)([eE][-+]?\d+)?"
-    body = f"{_CURRENCY}?\\s?[-+\u2212]?{bare}[\\s\xa0]?({_CURRENCY}|%)?"
+    body = f"{_CURRENCY}?\\s?[-+\u2212]?{bare}({_MEASURE}|[\\s\xa0]?({_CURRENCY}|%)?)"
     return f"^([-+\u2212]?({body}|(?i:inf|infinity))|\\({body}\\))$"
 
 
@@ -153,7 +154,7 @@ def examine(column: pa.ChunkedArray, want: Want, date_format: str | None) -> Evi
         for mark in ".,":
             note(f"either {mark}", pc.and_(pc.and_(point, comma), pc.match_substring(values, mark)))
         found.widths = set(pc.min_max(pc.utf8_length(values.filter(number))).as_py().values())
-        units = pc.extract_regex(values.filter(number), f"(?P<unit>{_CURRENCY}|%)").drop_null()
+        units = pc.extract_regex(values.filter(number), f"(?P<unit>{_MEASURE}$|{_CURRENCY}|%)").drop_null()
         found.units = set(pc.unique(units.field("unit")).to_pylist())
     if len(dates := values.filter(pc.invert(null_like))):
         found.date_formats = _fitting_formats(dates, date_format)
@@ -185,7 +186,7 @@ def convert(column: pa.ChunkedArray, reading: Reading) -> pa.ChunkedArray:
     if (plain := _try_cast(column, reading.type)) is not None:
         return plain
     bare = pc.replace_substring_regex(column, r"^\(|\x{2212}", "-")
-    numbers = pc.replace_substring_regex(bare, rf"[,%)+]|{_GAP}|{_CURRENCY}", "").cast(reading.type)
+    numbers = pc.replace_substring_regex(bare, rf"{_MEASURE}$|[,%)+]|{_GAP}|{_CURRENCY}", "").cast(reading.type)
     return pc.if_else(pc.ends_with(column, "%"), pc.divide(numbers, 100), numbers)
 
 

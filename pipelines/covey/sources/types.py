@@ -67,7 +67,7 @@ def _is_numeric(name: str, found: Evidence, want: Want, place: Place) -> bool:
         raise InputError(f"{_cell(name, found, 'odd', place)}, and its other values are numbers. {fix}.")
     units = found.units | ({"none"} if 0 < counts["per cent"] < counts["number"] else set())
     if len(units) > 1 and not counts["odd"]:
-        if want == "label":
+        if want == "label" or (want != "number" and min(units)[0] == " "):  # 500 ml and 1 l may be pack sizes
             return False
         raise InputError(f'Column "{name}" mixes units ({", ".join(sorted(units))}). Convert it to one.')
     return not counts["odd"]
