@@ -89,8 +89,8 @@ class AlgorithmSpec(Spec):
     def cost(self, n_rows: int, n_features: int) -> Cost:
         raise NotImplementedError
 
-    def table_cost(self, n_rows: int, n_features: int, n_columns: int) -> Cost:
-        """Where each category's features count as one of the columns."""
+    def table_cost(self, n_rows: int, n_features: int, n_columns: int, itemsize: int) -> Cost:
+        """Where more is known: the columns, in which a category counts once, and the bytes of a value."""
         return self.cost(n_rows, n_features)
 
     @model_validator(mode="before")

@@ -9,7 +9,7 @@ from clustering.hierarchy.specs import AgglomerativeClusteringSpec
 from clustering.kmeans.specs import KMeansSpec
 from clustering.medoids.specs import KMedoidsSpec
 from clustering.metrics.traits import AnyMetric
-from clustering.metrics.wide import FEWEST_DIRECTED
+from clustering.metrics.wide import DIRECTIONS, FEWEST_DIRECTED
 from clustering.mixture.specs import GaussianMixtureSpec
 from clustering.spec import AlgorithmSpec, Cost
 
@@ -58,14 +58,13 @@ class AutoClusteringSpec(AlgorithmSpec):
         return self.summary_size or (_NARROW_ROWS if n_features <= _NARROW else _WIDE_ROWS)
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
-        return self.table_cost(n_rows, n_features, n_features)
+        return self.table_cost(n_rows, n_features, n_features, 8)
 
-    def table_cost(self, n_rows: int, n_features: int, n_columns: int) -> Cost:
+    def table_cost(self, n_rows: int, n_features: int, n_columns: int, itemsize: int) -> Cost:
         size = min(n_rows, self.summary_rows(n_rows, n_features))
         matrix = 8 * size**2 if self.traits.precomputed else 0
-        fit = max(
-            own.cost(n_rows, n_features).solver_bytes for own in self._winners(size, n_features, n_columns)
-        )
+        winners = self._winners(size, n_features, n_columns)
+        fit = max(own.table_cost(n_rows, n_features, n_columns, itemsize).solver_bytes for own in winners)
         # The summary is still held while the winner is fitted, and what was measured on it is not.
         trials = matrix + size * (_BYTES_PER_VALUE * n_features + _BYTES_PER_ROW)
         return Cost(_PASSES, size, max(trials, matrix + size * 8 * n_features + fit))
@@ -79,7 +78,8 @@ class AutoClusteringSpec(AlgorithmSpec):
         if most := most_components(n_features, self.n_clusters is not None) * self.traits.straight:
             winners.append(GaussianMixtureSpec(n_components=min(k, most)))
         if self.traits.has_means and n_columns >= FEWEST_DIRECTED:
-            winners.append(LeidenSpec(summary_size=None if n_columns >= VECTOR_WIDTH else TABLE_GRAPH_ROWS))
+            rows = None if n_columns >= VECTOR_WIDTH else TABLE_GRAPH_ROWS
+            winners.append(LeidenSpec(metric=DIRECTIONS, summary_size=rows))
         return winners
 
 

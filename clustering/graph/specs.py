@@ -11,7 +11,7 @@ from clustering.spec import AlgorithmSpec, Cost
 
 _SUMMARY_VALUES = 2**26  # 256 MB of float32, of which a fit holds three copies
 _SCANNED_ROWS = 10_000  # where every pair is measured, and every row against each of these
-_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS, _BYTES_PER_NEIGHBOUR = 5, 50, 80
+_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS, _BYTES_PER_NEIGHBOUR = 5, 50, 92
 _MANY_ROWS, _THRIFTY_NEIGHBOURS = 30_000, 30  # so many rows make up for fewer neighbours
 
 
@@ -50,8 +50,12 @@ class GraphSpec(AlgorithmSpec):
         return self.model_copy(update={"n_clusters": k, "n_neighbors": neighbours})
 
     def cost(self, n_rows: int, n_features: int) -> Cost:
-        size = min(n_rows, self.summary_rows(n_features))
-        return Cost(1, size, size * (3 * 8 * n_features + _BYTES_PER_NEIGHBOUR * self.neighbours(size)))
+        return self.table_cost(n_rows, n_features, n_features, 8)
+
+    def table_cost(self, n_rows: int, n_features: int, n_columns: int, itemsize: int) -> Cost:
+        """The summary is held twice as it is gathered, and so are its directions, in float32."""
+        size, value = min(n_rows, self.summary_rows(n_features)), 2 * itemsize + 8 * self.traits.on_sphere
+        return Cost(1, size, size * (value * n_features + _BYTES_PER_NEIGHBOUR * self.neighbours(size)))
 
     @model_validator(mode="after")
     def _summary_holds_the_clusters(self) -> Self:
@@ -96,7 +100,7 @@ class SpectralClusteringSpec(GraphSpec):
     n_clusters: int = Field(8, ge=1, le=1000)
     """The number of clusters."""
 
-    def cost(self, n_rows: int, n_features: int) -> Cost:
-        cost = super().cost(n_rows, n_features)
+    def table_cost(self, n_rows: int, n_features: int, n_columns: int, itemsize: int) -> Cost:
+        cost = super().table_cost(n_rows, n_features, n_columns, itemsize)
         vectors = 6 * 8 * (self.n_clusters + 8)  # the bytes of a row, over the copies that the filter holds
         return cost._replace(solver_bytes=cost.solver_bytes + cost.summary_rows * vectors)

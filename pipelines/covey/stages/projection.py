@@ -31,6 +31,7 @@ class _Shape(NamedTuple):
     block_rows: int
     category_features: int = 0
     """Beyond one for each column of categories."""
+    itemsize: int = 8
 
 
 def require_room(ingested: Ingested) -> None:
@@ -48,7 +49,9 @@ def project(ingested: Ingested, preparation: Preparation, rows: Rows) -> dict[st
     features = ingested.job.features
     spare = sum(len(own.factors) - 1 for own in preparation.encoders if isinstance(own, Lookup))
     spare *= not (features.select or features.extract)
-    shape = _Shape(rows.n_rows, rows.n_features, rows.nbytes / rows.n_rows, max(rows.sizes), spare)
+    shape = _Shape(
+        rows.n_rows, rows.n_features, rows.nbytes / rows.n_rows, max(rows.sizes), spare, rows.dtype.itemsize
+    )
     costs = _costs(ingested, shape)
     demand, steps = _demand(ingested, shape, costs), bool(features.select) + bool(features.extract)
     budget = ingested.run.workspace.budget_for(demand)
@@ -68,7 +71,10 @@ def _costs(ingested: Ingested, shape: _Shape) -> list[Cost]:
     if extract and extract.n_components >= 1:
         features = min(features, int(extract.n_components))
     columns = features - shape.category_features
-    return [candidate.spec.table_cost(shape.rows, features, columns) for candidate in ingested.job.candidates]
+    return [
+        candidate.spec.table_cost(shape.rows, features, columns, shape.itemsize)
+        for candidate in ingested.job.candidates
+    ]
 
 
 def _demand(ingested: Ingested, shape: _Shape, costs: list[Cost]) -> Demand:
