@@ -217,5 +217,5 @@ class BirchSpec(AlgorithmSpec):
     def cost(self, n_rows: int, n_features: int) -> Cost:
         size = min(n_rows, self.max_leaves(n_rows, n_features))
         # A combine step holds eight summaries, their concatenation and a tree, while others wait or are built.
-        copies = 48 if n_rows > size else 12
+        copies = min(max(5 * n_rows // max(size, 1), 20), 48)
         return Cost(1, size, size * (copies * 8 * (n_features + 2) + _BYTES_PER_LEAF))
