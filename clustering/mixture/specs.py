@@ -12,7 +12,7 @@ CovarianceType = Literal["full", "tied", "diag", "spherical"]
 DEFAULT_SUMMARY = 20_000  # places a few dozen components closely enough for two or three passes to finish
 ROWS_PER_COMPONENT = 200
 _STARTS = 3  # one of each kind: k-means, and merging from plain and from z-scored columns
-_SUMMARY_COPIES = 6  # the starts run side by side, each on a scaled copy
+_SUMMARY_COPIES = 5  # the starts run side by side, each on a scaled copy
 _MODEL_COPIES = 24  # models with their factors, and the partial sums that wait to be combined
 
 
