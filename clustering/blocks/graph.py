@@ -112,12 +112,19 @@ class Blocks(Generic[T]):
         return self._run(graph, leaves, [root], [], args)[0][0]
 
     def scan(
-        self, function: Callable[..., tuple[R, Any]], combine: Callable[[list[R]], R], *args: Any
+        self,
+        function: Callable[..., tuple[R, Any]],
+        combine: Callable[[list[R]], R],
+        *args: Any,
+        fan_in: int = FAN_IN,
     ) -> tuple[R, Blocks[Any]]:
-        """One pass whose function returns (partial result, state). The states stay on the workers."""
+        """One pass whose function returns (partial result, state). The states stay on the workers.
+
+        A lower `fan_in` holds fewer partial results at once. It must follow from the job's shape alone.
+        """
         graph, leaves = self.map(function, *args)._tasks(function)
         partials, states = (_add_layer(graph, leaves, itemgetter(i), "part") for i in (0, 1))
-        results, kept = self._run(graph, leaves, [_add_tree(graph, partials, combine)], states, args)
+        results, kept = self._run(graph, leaves, [_add_tree(graph, partials, combine, fan_in)], states, args)
         return results[0], kept
 
     def persist(self) -> Blocks[T]:
@@ -204,8 +211,8 @@ def _add_layer(graph: Graph, inputs: list[Any], function: Callable[..., Any], la
     return [(name, i) for i in range(len(inputs))]
 
 
-def _add_tree(graph: Graph, level: list[Any], combine: Callable[..., Any]) -> Any:
+def _add_tree(graph: Graph, level: list[Any], combine: Callable[..., Any], fan_in: int = FAN_IN) -> Any:
     while len(level) > 1:
-        groups = [level[i : i + FAN_IN] for i in range(0, len(level), FAN_IN)]
+        groups = [level[i : i + fan_in] for i in range(0, len(level), fan_in)]
         level = _add_layer(graph, groups, combine, "combine")
     return level[0]

@@ -23,6 +23,7 @@ _MOST_ATTEMPTS, _MOST_WORK = 600, 2**25  # rows x centres, over all attempts
 _MOST_SHAKE = 0.5  # of a cluster's radius
 _MOST_BORDER_VALUES = 2**23  # from which a sample grows no more
 _ROUNDING = 1e-9
+_PATIENCE = 4  # iterations without a lower SSE
 
 
 class Priced(NamedTuple):
@@ -55,7 +56,8 @@ class Balancer:
         return replace(self, survey=functools.partial(survey, block), border_rows=border_rows)
 
     def iterated(self, state: Priced, max_iter: int, tol: float) -> Priced:
-        """Until moving the centres saves at most the share `tol` of the SSE."""
+        """Until moving the centres saves at most the share `tol` of the SSE, or only follows noise."""
+        least, waited = math.inf, 0
         for _ in range(max_iter):
             found = self._surveyed(state, self.border_rows)
             moves, scale = plan(found, state.centres, state.prices, self.lo, self.hi), self._scale(found)
@@ -65,7 +67,8 @@ class Balancer:
             centres = state.centres + coarse(centres - state.centres, math.sqrt(scale))
             centres, sse = unit_rows(centres) if self.spherical else centres, sums.squares.sum() - gains.sum()
             state = Priced(centres, moves.clear_prices(scale), sse, state.n_iter + 1)
-            if gains.sum() <= max(tol, _ROUNDING) * sse:
+            least, waited = min(least, sse), 0 if sse < least * (1 - _ROUNDING) else waited + 1
+            if gains.sum() <= max(tol, _ROUNDING) * sse or waited == _PATIENCE:
                 break
         return state
 

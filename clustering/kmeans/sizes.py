@@ -8,7 +8,6 @@ Departure: the paper solves a flow over all rows in each iteration. Here it is o
 """
 
 import functools
-from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
@@ -29,8 +28,9 @@ from clustering.metrics.metric import Metric
 from clustering.model import Fit
 from clustering.summaries.coreset import summarise
 
-_BORDER_ROWS, _MOST_BORDER_VALUES = 512, 2**22  # for each centre, in a pass over all rows; and in all
-_SEARCH_BORDER_ROWS = 32  # for each centre: the next iteration corrects what a thin sample gets wrong
+_BORDER_ROWS, _MOST_BORDER_VALUES = 2_048, 2**22  # for each centre, in a pass over all rows; and in all
+# For each centre, in the search. With few, clusters that must share a far group overshoot, and never settle.
+_SEARCH_BORDER_ROWS, _FEWEST_BORDER_ROWS, _MOST_SEARCH_BORDER_ROWS = 192, 32, 2**14
 _TRIAL_ROWS, _FEWEST_TRIAL_ROWS = 100, 2_000
 _STARTS, _FEWEST_STARTS, _STARTED_CENTRES = 8, 2, 512  # with more centres, good and bad luck even out
 _TRIAL_TOL, _SUMMARY_TOL, _SEARCH_ITERATIONS = 1e-3, 2e-4, 60
@@ -40,7 +40,9 @@ def fit(rows: Rows, spec: KMeansSpec, seed: int, previous: Array | None = None) 
     globe, points, k = globe_of(rows, spec), embedded(rows, spec), spec.n_clusters
     total, whole = points.total_weight, not rows.weighted or rows.reduce(_fractions, add) == 0
     spec.possible_ks([k], total, whole)
-    border_rows = max(min(_BORDER_ROWS * k, _MOST_BORDER_VALUES // (points.n_features + 64)), 32 * k)
+    border_rows = max(
+        min(_BORDER_ROWS * k, _MOST_BORDER_VALUES // (points.n_features + 64)), _FEWEST_BORDER_ROWS * k
+    )
     over_all = functools.partial(points.reduce, survey, merged)
     task = Balancer(over_all, border_rows, total, *spec.sizes(total, whole), spec.spherical, seed)
     tol = spec.least_gain
@@ -59,8 +61,7 @@ def fit(rows: Rows, spec: KMeansSpec, seed: int, previous: Array | None = None) 
         state, details = _search(task, problem, spec, warm)
         exact, size = problem.exact, rows.n_rows if problem.exact else len(problem)
         task = task.on(problem, border_rows) if exact else task
-    moving = replace(task, border_rows=max(border_rows // 4, 32 * k))
-    state = task.met(moving.iterated(state._replace(n_iter=0), spec.max_iter, tol), whole)
+    state = task.met(task.iterated(state._replace(n_iter=0), spec.max_iter, tol), whole)
     model = PricedModel(state.centres, spec.spherical, globe, prices=state.prices)
     attributes = {"cluster_centers_": model.locations, "n_iter_": state.n_iter, "prices_": state.prices}
     return Fit(model, exact, size, attributes=attributes, details={"n_iter": state.n_iter, **details})
@@ -72,7 +73,8 @@ def _search(
     k = spec.n_clusters
     size = max(_TRIAL_ROWS * k, _FEWEST_TRIAL_ROWS)
     small = Problem.of(summarise(Rows.of(problem.x, problem.w), Metric(), size, task.seed, k), spec.spherical)
-    trial, refining = (task.on(rows, _SEARCH_BORDER_ROWS * k) for rows in (small, problem))
+    border_rows = max(min(_SEARCH_BORDER_ROWS * k, _MOST_SEARCH_BORDER_ROWS), _FEWEST_BORDER_ROWS * k)
+    trial, refining = (task.on(rows, border_rows) for rows in (small, problem))
 
     def tried(number: int) -> Priced:
         random = generator(task.seed, "start", number)

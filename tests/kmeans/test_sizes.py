@@ -161,3 +161,9 @@ def test_places_across_the_date_line_and_the_pole(model):
     np.testing.assert_allclose(fitted.model_.assign(x).columns["distance"], distances.min(axis=1), atol=1e-9)
     again = KMeans(3, metric="haversine", init=fitted.cluster_centers_).fit(x)
     np.testing.assert_array_equal(again.labels_, fitted.labels_)
+
+
+def test_far_groups_of_unlike_sizes_settle_in_a_few_passes():
+    x = mixture(120_000, 16, 20)[0]
+    model = KMeans(20, size_min=0.95 / 20, size_max=1.05 / 20).fit(x)
+    assert model.n_iter_ <= 10 and model.inertia_ / len(x) < 23

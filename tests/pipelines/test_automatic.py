@@ -109,3 +109,12 @@ def test_many_plain_clusters_of_a_graph_are_stable():
     x = embeddings(6_000, 200, 60)[0]
     metrics = covey.run(x, cluster={"algorithm": "leiden", "metric": "cosine"}).metrics
     assert (metrics["n_clusters"], metrics["stability"]["mean"] > 0.8) == (60, True)
+
+
+def test_heavy_tallies_give_the_same_scores(monkeypatch):
+    x, keys = embeddings(3_000, 40, 6)[0], {"cluster": {"algorithm": "kmeans", "n_clusters": 6}}
+    usual = covey.run(x, compute={"block_rows": 200}, **keys)
+    monkeypatch.setattr("covey.stages.labelling._HEAVY_TALLY", 0)
+    heavy = covey.run(x, compute={"block_rows": 200}, **keys)
+    assert heavy.metrics["internal"] == pytest.approx(usual.metrics["internal"])
+    assert heavy.manifest["notes"] == usual.manifest["notes"]

@@ -25,7 +25,7 @@ from covey.stores import scratch
 from covey.stores.filesystem import remove
 
 _LARGEST_GROUP_VALUES = 2**25  # a larger group is streamed to scratch once, so that no task holds it whole
-_LONG_TEXT_COST = 4  # times its size, while it is decoded
+_LONG_CELL_COST = 4  # times their size, while long texts or lists are decoded
 _SAMPLE_ROWS = 64
 _OPEN_COLUMNS = 64  # each holds megabytes of pages, so many are read a few at a time
 
@@ -46,13 +46,11 @@ class ParquetSource(Source):
                 held = 0
             runs[-1].append(group)
             held += rows * width
-        long_text = any(
-            self.widths[n] > TEXT_WIDTH and not is_list(self.schema.field(n).type) for n in request.wanted
-        )
+        long = any(self.widths[name] > TEXT_WIDTH for name in request.wanted)
         parts: list[Part] = []
         for run in runs:
             rows = sum(self.group_rows[group] for group in run)
-            if rows * width * (_LONG_TEXT_COST if long_text else 1) > _LARGEST_GROUP_VALUES:
+            if rows * width * (_LONG_CELL_COST if long else 1) > _LARGEST_GROUP_VALUES:
                 parts.append(partial(_stream, self.file, run, request, int(CHUNK_VALUES / width) + 1))
             else:
                 parts.append(Chunk(partial(_read, self.file, run), rows, self.schema, self.widths))

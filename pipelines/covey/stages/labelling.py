@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from clustering.blocks import Block, Blocks, Rows, add, runtime
+from clustering.blocks.graph import FAN_IN
 from clustering.describe.totals import Totals, gather_totals, merge_totals
 from clustering.evaluation.tally import Tally, merge_tallies, tally
-from clustering.features.arrow import row_weights
+from clustering.features.arrow import kind_of, row_weights
 from clustering.features.encode.preparation import Preparation
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
@@ -23,6 +24,7 @@ ROW = "\0row"  # the input row's number among a sample's columns; no file has th
 GIVEN = "\0id "  # and before an id's name there: that column as it was spelt
 # Features get exact totals, as `describe` columns do: at most this many, and this many times the clusters.
 _TOTALLED_FEATURES, _TOTALLED_CELLS = 100, 2**14
+_HEAVY_TALLY = 2**19  # values of the clusters' means, from which few tallies may wait to be merged
 
 
 class Gathered(NamedTuple):
@@ -66,7 +68,9 @@ def label_rows(
     roles = source.id, source.weight, source.truth, _totalled(prepared, model.n_clusters) if outcome else []
     plan = _Pass(preparation, model, metric, job.seed, *roles, rows.n_rows, keep, folder, outcome)
     ready = rows.blocks if rows.blocks.at_hand else None  # on a cluster they may be with another worker
-    gathered, labels = table.blocks.scan(_label, _merge, table.starts, kept_starts(rows), ready, plan)
+    fan_in = 3 if _is_heavy(model, rows.n_features) else FAN_IN
+    arguments = table.starts, kept_starts(rows), ready, plan
+    gathered, labels = table.blocks.scan(_label, _merge, *arguments, fan_in=fan_in)
     return gathered, labels if keep else rows.blocks.map(_label_again, model)
 
 
@@ -96,7 +100,8 @@ def _label(
     raw = plan.preparation.cleaned(raw if kept is None else raw.filter(kept))
     block, k = Block(x, row_weights(raw, plan.weight, start), kept_start), plan.model.n_clusters
     truth = raw[plan.truth] if plan.truth else None
-    part = tally(block, labels, k, plan.seed, plan.metric, raw, truth, n_rows=plan.n_rows)
+    cells = _without_vectors(raw) if _is_heavy(plan.model, x.shape[1]) else raw
+    part = tally(block, labels, k, plan.seed, plan.metric, cells, truth, n_rows=plan.n_rows)
     totals = gather_totals(raw, labels, block.w, k, plan.totalled, plan.preparation.categorical)
     distances = columns.get("distance")
     if distances is not None:
@@ -110,6 +115,18 @@ def _label(
         if 0 <= i < len(raw)
     ]
     return Gathered(part, totals, distances, exemplars), labels if plan.keep_labels else None
+
+
+def _is_heavy(model: Model, n_features: int) -> bool:
+    return model.n_clusters * n_features > _HEAVY_TALLY
+
+
+def _without_vectors(raw: pa.Table) -> pa.Table:
+    """Among thousands of clusters no one reads of a component, and the sample has them as features."""
+    for i, field in enumerate(raw.schema):
+        if kind_of(field.type) == "vector" and not field.name.startswith(GIVEN):
+            raw = raw.set_column(i, field.name, pa.nulls(len(raw), pa.list_(field.type.value_type)))
+    return raw
 
 
 def _merge(parts: list[Gathered]) -> Gathered:

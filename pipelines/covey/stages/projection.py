@@ -16,6 +16,7 @@ _READ_COPIES = 1.5  # a decoded chunk, and its compressed pages
 _BLOCK_COPIES = 3  # a prepared block, and a kernel's temporaries
 _ROW_BYTES = 64  # a row's labels, distances and random numbers
 _SAMPLE_ROWS, _SAMPLE_VALUES, _SAMPLE_COPIES = 20_000, 2**22, 4  # of profiles and scores, raw and prepared
+_TALLY_COPIES = 23  # of the clusters' means and sampled rows, in the parts that are being merged
 _LABEL_BYTES = 56  # for each row, where the labels are returned in memory
 _ENGINE_BYTES = 60 * MB  # the libraries of a lake, a database or a query
 _QUICKLY_PROFILED = 4_000 * MB
@@ -91,7 +92,11 @@ def _demand(ingested: Ingested, shape: _Shape, costs: list[Cost]) -> Demand:
     always = int(2 * shape.rows * shape.row_bytes) if ingested.matrix else 0
     engine = ingested.job.input.query or any(file.format in LAKE_FORMATS for file in ingested.files)
     always += _ENGINE_BYTES if engine else 0
-    solver = max((cost.solver_bytes for cost in costs), default=0)
+    # Evaluation's tallies come after the solver, and take its place.
+    stored = [len(ingested.earlier.ids)] if ingested.job.model and ingested.earlier else []
+    k = max((*stored, *(candidate.spec.k or 0 for candidate in ingested.job.candidates)), default=0)
+    tallies = 8 * shape.features * min(_TALLY_COPIES * k, _SAMPLE_COPIES * shape.rows)
+    solver = max((tallies, *(cost.solver_bytes for cost in costs)))
     return Demand(int(task), int(all_tasks), solver + always, int(held) + always)
 
 

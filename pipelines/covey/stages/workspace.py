@@ -66,7 +66,8 @@ class Workspace:
         except MemoryError:
             raise InputError("The job ran out of memory. Set compute.memory_limit to what is free.") from None
         finally:
-            pa.default_memory_pool().release_unused()  # NumPy can't use what Arrow has freed
+            for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+                pool.release_unused()  # NumPy and Arrow can't use what the other has freed
 
     def budget_for(self, demand: Demand) -> Budget:
         """From now on, passes take as many threads as it has."""
