@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -18,6 +19,14 @@ Array: TypeAlias = NDArray[Any]
 _REASSOCIATE = {"reassoc", "contract", "nsz"}
 _ROOT = Path(__file__).parent
 _IMPORT = re.compile(rb"^from clustering([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own first imports its whole compiler. Machine code needs only the runtime."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def jit(
@@ -43,7 +52,7 @@ def jit(
             _nrt=not borrow,
         )
         with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
-            kernel._cache = FunctionCache(function)
+            kernel._cache = _Cache(function)
             kernel._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
         return kernel
 

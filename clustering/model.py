@@ -25,7 +25,10 @@ class Assignment(NamedTuple):
 
 def margin(nearest: Array, second: Array) -> Array:
     """1 - nearest / second nearest: 0 on a border, 1 at a centre."""
-    return 1 - np.divide(nearest, second, out=np.ones_like(nearest), where=second > 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = nearest / second
+    ratios[~(second > 0)] = 1
+    return np.subtract(1, ratios, out=ratios)
 
 
 class Model(ABC):

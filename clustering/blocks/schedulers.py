@@ -1,6 +1,7 @@
 """Running a task graph on Dask's threads or on a cluster."""
 
 import functools
+import importlib
 import queue
 import sys
 import threading
@@ -37,9 +38,8 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 
 
 @functools.cache
-def _libraries() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401 (loads the BLAS that numba calls, so that it is found)
-
+def _libraries(loaded_by: str) -> ThreadpoolController:
+    importlib.import_module(loaded_by)
     return ThreadpoolController()
 
 
@@ -68,7 +68,15 @@ def shared(change: Callable[[], AbstractContextManager[Any]]) -> Callable[[], Ab
 @shared
 def single_threaded_blas() -> Any:
     """Dask owns the threads. This also keeps BLAS's sums in one order on every machine size."""
-    return _libraries().limit(limits=1)
+    return _libraries("numpy").limit(limits=1)
+
+
+@shared
+@contextmanager
+def single_threaded_kernel_blas() -> Iterator[None]:
+    """For a kernel that multiplies matrices: numba calls SciPy's BLAS, which most jobs needn't load."""
+    with single_threaded_blas(), _libraries("scipy.linalg").limit(limits=1):
+        yield
 
 
 @shared

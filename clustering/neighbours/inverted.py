@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clustering.blocks import concatenate, parallel_map, spans
+from clustering.blocks.schedulers import single_threaded_kernel_blas
 from clustering.errors import InputError
 from clustering.jit import Array
 from clustering.neighbours import closest
@@ -73,7 +74,8 @@ class Lists:
         # The nearest list comes first, and leaves a bound that rules out most rows of the others.
         for part in np.hsplit(lists, [1] if lists.shape[1] > 1 else []):
             order, bounds = _grouped(part.ravel(), count)
-            closest.search_lists(self._staged, queries, order // part.shape[1], bounds, *found)
+            with single_threaded_kernel_blas():
+                closest.search_lists(self._staged, queries, order // part.shape[1], bounds, *found)
         short = found.rows[:, -1] < 0
         if short.any():
             if probes >= count:

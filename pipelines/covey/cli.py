@@ -17,7 +17,7 @@ from covey.errors import InputError, exit_status
 from covey.forking import start_fork_server
 from covey.job.secrets import without_secrets
 from covey.notes import log
-from covey.startup import tune_process
+from covey.startup import loading, tune_libraries, tune_process
 from covey.tracking import configured_api, quiet_defaults, require_server
 
 if TYPE_CHECKING:
@@ -233,6 +233,7 @@ def schema() -> None:
     print(json.dumps(editor_schema(), indent=2))
 
 
+@loading()
 def _job(target: str, k: int | None, output: str | None, settings: list[str] | None) -> "Job":
     from covey.job.loading import JOB_SUFFIXES, absolute, job_for_data, load_job
 
@@ -282,10 +283,11 @@ def _run(job: "Job", day: date, tracked: bool) -> None:
     if api or tracked:
         result = _run_in_prefect(job, day, api)
     else:
-        if job.compute.scheduler == "threads":
-            tune_process()
-        from covey.result import Result
-        from covey.stages.sequence import execute, start
+        with loading():
+            if job.compute.scheduler == "threads":
+                tune_process()
+            from covey.result import Result
+            from covey.stages.sequence import execute, start
 
         result = Result(execute(start(job, day), with_progress)).checked()
     _print_summary(result.metrics, result.manifest, result.path)
@@ -316,12 +318,11 @@ def _print_error(error: Exception) -> None:
 
 
 def main() -> None:
+    tune_libraries()
     log_to_terminal()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    # The libraries make a million lasting objects. Searching those for garbage, while they load and again
-    # at exit, would take a third of a small job's time.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(50_000)  # libraries go on loading as the work needs them
+    atexit.register(gc.freeze)  # spares a last search for garbage
     for name in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that workers stop and scratch is removed
         if signal.getsignal(name) is signal.SIG_DFL:
             signal.signal(name, lambda number, _: sys.exit(128 + number))

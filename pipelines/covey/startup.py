@@ -1,7 +1,11 @@
 """Sparing the command the imports that libraries make in vain, which are a fifth of a small job's time."""
 
+import gc
 import importlib.util
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class _WithoutPandas:
@@ -13,6 +17,25 @@ class _WithoutPandas:
 
 
 _WITHOUT_PANDAS = _WithoutPandas()
+_MANY_MODULES = 50
+
+
+def tune_libraries() -> None:
+    """Before they load."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Dask owns the threads, and BLAS's would only spin
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Libraries make a million lasting objects, which are not worth searching for garbage, now or later."""
+    loaded = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > loaded + _MANY_MODULES:  # not at a backfill's later dates, which follow garbage
+            gc.freeze()
+        gc.enable()
 
 
 def tune_process() -> None:

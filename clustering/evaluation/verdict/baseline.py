@@ -5,8 +5,9 @@ correlations, through a Gaussian copula. A column of few values keeps them, and 
 one: the spaces between categories are the encoding's, and are no sign of clusters.
 """
 
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import ndtri
 
 from clustering.evaluation.valleys.witnesses import FEW_VALUES, REPEATS, VALLEY, one_hot_groups, spacings_beside
 from clustering.jit import Array, jit
@@ -21,9 +22,10 @@ class Baseline:
         self.free = np.setdiff1d(np.arange(x.shape[1]), [j for group in self.groups for j in group])
         self.quantiles, scores = np.empty((2, len(self.free), len(x)))
         self.discrete = True
+        normal = np.fromiter(map(NormalDist().inv_cdf, (np.arange(1, 2 * len(x)) / 2 / len(x)).tolist()), float)
         for i, column in enumerate(x.T[self.free]):
             values, place, counts = np.unique(column, return_inverse=True, return_counts=True)
-            scores[i] = ndtri((np.cumsum(counts) - counts / 2) / len(x))[place]
+            scores[i] = normal[2 * np.cumsum(counts) - counts - 1][place]  # at the middle of equal values
             self.quantiles[i] = np.repeat(values, counts)
             rounded = len(values) * REPEATS <= len(x)
             if len(values) > FEW_VALUES or not rounded:

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import pdtr
 
 from clustering.blocks import generator, parallel_map
 from clustering.evaluation.coordinates import flat_columns
@@ -200,6 +199,13 @@ def _tightness(
     }
 
 
+def poisson_at_most(count: int, mean: float) -> float:
+    """SciPy's would add a twentieth to a small job's time, in its import."""
+    with np.errstate(divide="ignore"):
+        logs = np.cumsum(np.log(mean / np.arange(1, count + 1)))
+    return min(float(np.exp(np.append(logs, 0) - mean).sum()), 1.0)
+
+
 def _border_figures(borders: Borders, worth: float) -> dict[str, float]:
     """Each row counts as `worth` independent ones."""
     rows, observed, expected = (float(counts.sum()) for counts in borders)
@@ -208,7 +214,7 @@ def _border_figures(borders: Borders, worth: float) -> dict[str, float]:
         "border_share": observed / rows,
         "baseline_border_share": expected / rows,
         "border_ratio": observed / expected if expected else 1.0,
-        "border_chance": pdtr(round(observed * worth), expected * worth),
+        "border_chance": poisson_at_most(round(observed * worth), expected * worth),
         "apart_share": borders.rows[apart].sum() / rows,
     }
 

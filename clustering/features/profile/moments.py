@@ -79,7 +79,10 @@ def fill_moments(tile: Array, w: Array, low: Array, high: Array, moments: Array,
     weighted_rows = 0
     for i in range(n):
         weighted_rows += w[i] != 1
-    ceiling, plain = (4 * w.sum(), 0) if weighted_rows else (4.0 * n, n // CHUNK * CHUNK)
+    whole = 0.0
+    for weight in w:  # a kernel with w.sum() would load SciPy
+        whole += weight
+    ceiling, plain = (4 * whole, 0) if weighted_rows else (4.0 * n, n // CHUNK * CHUNK)
     for f in range(len(tile)):
         # Where an offset would cancel, subtracting it is exact (Sterbenz, 1974).
         origin = low[f] if 2 * (high[f] - low[f]) < abs(low[f]) else 0.0

@@ -44,10 +44,10 @@ def _list_doubtful(
 @jit
 def move(
     centres: Array, weights: Array, offsets: Array, sse: Array, tol: float, spherical: bool, moved: Array
-) -> None:
-    """Move each centre to its mean, where that lowers its SSE by more than the share `tol`. Its sums follow."""
+) -> int:
+    """Move each centre, with its sums, to its mean where that saves over `tol` of its SSE. Counts those."""
     k, d = centres.shape
-    target = np.empty(d)
+    target, count = np.empty(d), 0
     for j in range(k):
         moved[j] = False
         if weights[j] == 0:
@@ -65,6 +65,8 @@ def move(
             step, centres[j, f] = target[f] - centres[j, f], target[f]
             sse[j] += step * (weights[j] * step - 2 * offsets[j, f])
             offsets[j, f] -= weights[j] * step
+        count += moved[j]
+    return count
 
 
 @jit
@@ -102,8 +104,7 @@ def by_sweeps(
             break
         if stale:
             fill_sums(x, w, labels, centres, weights, offsets, sse)
-        move(centres, weights, offsets, sse, tol, spherical, moved)
-        if not moved.any():
+        if not move(centres, weights, offsets, sse, tol, spherical, moved):
             break
     for row in range(len(x)):
         squares[row] = found[row]

@@ -1,5 +1,6 @@
 """`report.html`: one file that needs no network and runs no script."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -96,6 +97,8 @@ def _template() -> jinja2.Template:
         auto_reload=False,
         optimized=False,
     )
+    with contextlib.suppress(OSError, RuntimeError):  # no temporary folder of the user's own
+        environment.bytecode_cache = jinja2.FileSystemBytecodeCache(pattern="covey-%s")
     for function in (words.number, words.percent, words.score, words.settings, words.category, words.row_name):
         environment.filters[function.__name__] = function
     environment.filters |= {"t": _text, "named": words.title, "colour": colour, "thousands": "{:,}".format}

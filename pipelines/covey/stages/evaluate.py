@@ -78,7 +78,7 @@ def evaluate(fitted: Fitted) -> Evaluated:
         "noise": noise_entry(gathered, scores, described),
         "clusters": clusters,
     }
-    metrics = reviewed(fitted, run_id, metrics)
+    metrics = reviewed(fitted, run_id, metrics, gathered.ascent is not None)
     return Evaluated(run, fitted, run_id, model, metrics, points)
 
 

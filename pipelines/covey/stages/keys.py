@@ -1,10 +1,12 @@
 """What `input.id` tells: which rows repeat an id, and which rows the previous run had too."""
 
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from clustering.blocks import Blocks, add, concatenate
 from clustering.blocks.keys import below, key_hashes
@@ -19,6 +21,7 @@ _COUNTED_IDS = 2**21  # in one pass, at 8 bytes each
 _EXAMPLES = 3
 _MATCHED_IDS, _MATCHED_PER_CLUSTER = 200_000, 50
 _FEWEST_SHARED = 10
+_TEXTS = (pa.string(), pa.large_string())  # Arrow and Python put them in the same order
 
 
 class _Ids(NamedTuple):
@@ -29,13 +32,33 @@ class _Ids(NamedTuple):
     examples: Array
 
 
-def repeated_ids(ingested: Ingested, exact: bool) -> dict[str, Any] | None:
+def ascent(ids: pa.Table) -> list[Any] | None:
+    """The first and last value of the first column, if each is above the one before."""
+    values = ids.column(0) if ids.num_columns else pa.nulls(0)
+    if values.null_count or not (pa.types.is_integer(values.type) or values.type in _TEXTS):
+        return None
+    if not pc.all(pc.less(values[:-1], values[1:]), min_count=0).as_py():
+        return None
+    return [values[0].as_py(), values[-1].as_py()] if len(values) else []
+
+
+def joint_ascent(parts: list[list[Any] | None]) -> list[Any] | None:
+    """Of consecutive blocks."""
+    ends = [part for part in parts if part]
+    if None in parts or any(before[1] >= after[0] for before, after in pairwise(ends)):
+        return None
+    return [ends[0][0], ends[-1][1]] if ends else []
+
+
+def repeated_ids(ingested: Ingested, exact: bool, ascending: bool) -> dict[str, Any] | None:
     """The rows whose id an earlier row has. Blank ids don't count.
 
     A pass counts one part of the ids, cut by their hash. Unless it must be `exact`, the first stands for all.
     """
     if not (names := ingested.job.input.id):
         return None
+    if ascending:
+        return {"rows": 0, "exact": True, "examples": []}
     table = ingested.table(*names)
     parts = -(-table.n_rows // _COUNTED_IDS)
     merge = partial(_merge, n_rows=table.n_rows)

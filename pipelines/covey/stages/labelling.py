@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from clustering.metrics.metric import Metric
 from clustering.model import Model
 from covey.runs.labels import label_columns, write_labels
 from covey.sources.dataset import as_given
+from covey.stages.keys import ascent, joint_ascent
 from covey.stages.values import Outcome, Prepared
 
 ROW = "\0row"  # the input row's number among a sample's columns; no file has this name
@@ -30,6 +31,8 @@ _HEAVY_TALLY = 2**19  # values of the clusters' means, from which few tallies ma
 class Gathered(NamedTuple):
     tally: Tally
     totals: Totals
+    ascent: list[Any] | None
+    """The first and last id, if they ascend, and so never repeat."""
     distances: Array | None
     """The weighted sum of distances in each cluster."""
     exemplars: list[tuple[int, dict[str, object]]]
@@ -94,6 +97,7 @@ def _label(
         write_labels(
             plan.folder, start, as_given(raw, plan.ids), label_columns(found, plan.outcome.ids, x.dtype, kept)
         )
+    ends = ascent(raw.select(plan.ids))
     raw = raw.append_column(ROW, pa.array(np.arange(start, start + len(raw))))
     for name, column in zip(plan.ids, as_given(raw, plan.ids).columns, strict=True):
         raw = raw.append_column(GIVEN + name, column)
@@ -114,7 +118,7 @@ def _label(
         for j, i in enumerate(numbers)
         if 0 <= i < len(raw)
     ]
-    return Gathered(part, totals, distances, exemplars), labels if plan.keep_labels else None
+    return Gathered(part, totals, ends, distances, exemplars), labels if plan.keep_labels else None
 
 
 def _is_heavy(model: Model, n_features: int) -> bool:
@@ -131,7 +135,8 @@ def _without_vectors(raw: pa.Table) -> pa.Table:
 
 def _merge(parts: list[Gathered]) -> Gathered:
     tallies, totals = [part.tally for part in parts], [part.totals for part in parts]
-    return Gathered(merge_tallies(tallies), merge_totals(totals), *add([part[2:] for part in parts]))
+    ends = joint_ascent([part.ascent for part in parts])
+    return Gathered(merge_tallies(tallies), merge_totals(totals), ends, *add([part[3:] for part in parts]))
 
 
 def _label_again(block: Block, model: Model) -> Array:

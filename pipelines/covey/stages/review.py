@@ -15,11 +15,11 @@ _CHANGE = 0.05  # of a cluster's rows, for it to have grown or shrunk
 _SHOWN = 5
 
 
-def reviewed(fitted: Fitted, run_id: str, metrics: Mapping[str, Any]) -> dict[str, Any]:
+def reviewed(fitted: Fitted, run_id: str, metrics: Mapping[str, Any], ids_ascend: bool) -> dict[str, Any]:
     """The metrics with `changes`, `repeated_ids` and `checks`. What the owner should know goes in the notes."""
     job = fitted.job
     exact = any(name.endswith("repeated_ids") for name in job.checks.bounds)
-    found = dict(metrics, repeated_ids=repeated_ids(fitted.prepared.ingested, exact))
+    found = dict(metrics, repeated_ids=repeated_ids(fitted.prepared.ingested, exact, ids_ascend))
     found["changes"] = _changes(fitted, run_id, metrics)
     failures = [{"check": name, "passed": False, "text": text} for name, text in _failures(job, found).items()]
     found["checks"] = [*failures, *job.checks.results(found)]
