@@ -179,7 +179,8 @@ def _changes(points: Points, old: Array, new: Array, sse: float) -> _Changes:
         np.where(changed & (at >= 0), np.searchsorted(clusters, at), -1).astype(np.int32) for at in (old, new)
     )
     sums, weights = np.zeros((len(clusters), points.rows.words.shape[1])), np.zeros(len(clusters))
-    move_rows(*points.rows[:2], points.w, old, new, 0, len(clusters), sums, weights)
+    rows = np.flatnonzero(changed).astype(np.uint32)
+    move_rows(*points.rows[:2], points.w, rows, old, new, 0, len(clusters), sums, weights)
     return _Changes(clusters, sums, weights, sse)
 
 

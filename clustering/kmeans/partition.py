@@ -7,9 +7,18 @@ import numpy as np
 
 from clustering.blocks import parallel_map, runtime, spans
 from clustering.jit import Array
-from clustering.kmeans.kernels.rounds import choose, move_centres, move_rows, search_nearby, sort_by_label
+from clustering.kmeans.kernels.rounds import (
+    add_by_label,
+    choose,
+    list_moves,
+    move_centres,
+    move_rows,
+    search_nearby,
+    sort_by_label,
+)
 from clustering.neighbours.nearest import frozen
-from clustering.neighbours.quantised import Quantised, fill_projections, fill_shortlists, quantise, score_room
+from clustering.neighbours.quantised import Quantised, fill_projections, quantise, score_room
+from clustering.neighbours.screened import Centres, fill_screened
 
 _TASK_WORK = 2**26  # products that outweigh the cost of a task
 _PROJECTED_ROWS = 2_400
@@ -69,7 +78,8 @@ class Partition:
         return self.sse() / np.where(self.weights > 0, self.weights, 1)
 
     def totals(self, values: Array) -> Array:
-        return np.bincount(self.labels + 1, self.points.w * values, self.k + 1)[1:]
+        add_by_label(self.labels, self.points.w, values, totals := np.zeros(self.k + 1))
+        return totals[1:]
 
     def search_all(self, positions: Array) -> None:
         """These rows against every centre."""
@@ -98,14 +108,15 @@ class Partition:
 
     def relabel(self, labels: Array, overshoot: float = 0.0) -> None:
         """Centres move to their means, and on by the share `overshoot` of that move. An empty one stays."""
-        changed = np.flatnonzero(labels != self.labels)
-        touched, filled = np.zeros((2, self.k + 1), bool)
-        touched[labels[changed]] = touched[self.labels[changed]] = filled[labels] = True
-        touched[:-1] |= self.overshot
+        marks = np.zeros((2, self.k + 1), bool)
+        changed = list_moves(self.labels, labels, *marks)
+        touched, filled = marks[0, 1:] | self.overshot, marks[1, 1:]
         words, scales, _ = self.points.rows
 
         def move(span: tuple[int, int]) -> None:
-            move_rows(words, scales, self.points.w, self.labels, labels, *span, self.sums, self.weights)
+            move_rows(
+                words, scales, self.points.w, changed, self.labels, labels, *span, self.sums, self.weights
+            )
             own = span[0] + np.flatnonzero(touched[slice(*span)])
             kept = filled[own] & (self.weights[own] > 0)
             self.sums[own[~kept]] = self.weights[own[~kept]] = 0  # what is left is rounding
@@ -133,11 +144,11 @@ class Partition:
 def shortlists(rows: Quantised, positions: Array, centres: Quantised, count: int) -> tuple[Array, Array]:
     """For these rows: the `count` nearest centres, nearest first, and the squared distances."""
     found, scores = (np.empty((len(positions), count), kind) for kind in (np.int32, np.float32))
-    positions, panels = positions.astype(np.int32), centres.packed()
+    positions, ready = positions.astype(np.int32), Centres.of(centres, count)
 
     def search(span: tuple[int, int]) -> None:
         part = slice(*span)
-        fill_shortlists(*rows, positions[part], *panels, score_room(), found[part], scores[part])
+        fill_screened(*rows, positions[part], ready, True, score_room(), found[part], scores[part])
 
     _in_parts(search, len(positions), len(positions) * (centres.words.size + 2**14 * count))
     return found, scores

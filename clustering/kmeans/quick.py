@@ -13,6 +13,7 @@ import numpy as np
 from clustering.blocks import generator
 from clustering.jit import Array
 from clustering.kmeans.kernels.halves import fill_winners
+from clustering.kmeans.kernels.rounds import fill_close, labelled
 from clustering.kmeans.partition import Partition, Points, shortlists
 from clustering.kmeans.swaps import swap
 from clustering.neighbours.index import Sketch
@@ -20,17 +21,17 @@ from clustering.neighbours.quantised import Quantised
 
 _FIRST_ROWS, _GROWTH = 24, 4  # the fewest rows for each centre in the first stage; and each stage over the last
 _NEARBY = 32  # centres that a cluster's rows meet in a round
-_ROUNDS, _LEAST_GAIN = 8, 8e-4  # in a stage; and the share of the SSE that earns another
+_ROUNDS = 8  # in a stage
+_LEAST_GAIN, _LAST_GAIN = 2e-3, 4e-4  # the share of the SSE that earns another round; and in the last stage
 _AXES, _MORE_AXES, _MORE_FROM, _AXES_ROWS = 64, 96, 512, 1_024
-_HELD, _OVER_CHANCE = 0.4, 1.3  # the share of the variance that the axes must hold; and over any so many
-_CLOSE, _WHOLE_EVERY = 0.3, 3  # the share of rows that a round takes; and the rounds that take them all
+_HELD, _OVER_CHANCE = 0.6, 1.3  # the share of the variance that the axes must hold; and over any so many
+_CLOSE, _WHOLE_EVERY = 0.3, 2  # the share of rows that a round takes; and the rounds that take them all
 OVERSHOOT = 0.8
 _SWAPS, _SWAP_GAIN = 8, 2e-3  # in a stage; and the share of the SSE that earns another
 _WIDER = 1.5
-_TRIED, _STRAYS = (
-    4,
-    16,
-)  # one cluster in this many is split on trial; one row in this many meets every centre again
+_SAMPLED = 2_048  # rows, for a quantile
+_TRIED = 4  # one cluster in this many is split on trial
+_STRAYS = 16  # one row in this many meets every centre again
 
 
 class Found(NamedTuple):
@@ -71,7 +72,7 @@ def _by_axes(points: Points, axes: Array, k: int, random: np.random.Generator) -
     state.relabel(narrow.labels)
     state.scores, nearby = narrow.scores, narrow.neighbours(_NEARBY)
     _round(state, nearby, overshoot=OVERSHOOT)
-    _settle(state, nearby)
+    _settle(state, nearby, _LAST_GAIN)
     state.finish()
     return state
 
@@ -96,7 +97,7 @@ def partition(points: Points, k: int, random: np.random.Generator, start: Quanti
             _round(state, nearby, strays=True)
             if saved < _SWAP_GAIN:
                 break
-        _settle(state, nearby)
+        _settle(state, nearby, _LAST_GAIN if stop == n else _LEAST_GAIN)
         usual = _WIDER * state.mean_squares()  # from here on, only a cluster that new rows widen may be split
     state.finish()
     return state
@@ -123,9 +124,9 @@ def closest_members(labels: Array, squares: Array, k: int) -> Array:
     return members
 
 
-def _settle(state: Partition, nearby: Array) -> None:
+def _settle(state: Partition, nearby: Array, gain: float) -> None:
     for turn in range(1, 1 + _ROUNDS):
-        if _round(state, nearby, close=turn % _WHOLE_EVERY > 0, overshoot=OVERSHOOT) <= _LEAST_GAIN:
+        if _round(state, nearby, close=turn % _WHOLE_EVERY > 0, overshoot=OVERSHOOT) <= gain:
             break
 
 
@@ -135,9 +136,8 @@ def _round(
     """Of all rows, or those `close` to a border. Returns the share of the SSE that was saved."""
     groups = state.labels
     if close:
-        margins = state.scores[:, 1] - state.scores[:, 0]
-        some = np.sort(margins[groups >= 0][::16])
-        groups = np.where(margins <= some[int(_CLOSE * len(some))], groups, -1)
+        some = np.sort(np.diff(state.scores[labelled(groups)[:: 1 + len(groups) // _SAMPLED]])[:, 0])
+        fill_close(state.labels, state.scores, some[int(_CLOSE * len(some))], groups := np.empty_like(groups))
     state.search_nearby(nearby, groups)
     if strays:  # the rows farthest from their centres may belong to a new one that is no neighbour
         some = np.sort(state.scores[groups >= 0, 0][::8])

@@ -26,12 +26,13 @@ from clustering.simd.vectors import (
     store,
     total,
 )
-from clustering.simd.words import add_products, as_floats, first_bit, least_value
+from clustering.simd.words import add_products, as_floats, first_bit, least_value, per_lane
 
 _LENGTH = 32_000.0  # of a row in words: each fits 16 bits, and by Cauchy-Schwarz a dot product fits 32
 _LARGEST_SQUARE, _LEAST_SQUARE = 1e30, 1e-40  # beyond these, float32 holds no score: a row is at infinity, or 0
-_GROUP = 6  # rows multiplied at once: twelve registers of sums
-_ROWS, _SPAN = 16 * _GROUP, 512  # rows and centres whose scores are held at a time, in the second-level cache
+_FLOAT_ERROR, _UNDERFLOW = 2.0**-21, 1e-18  # of a score, over (|x| + |c|)²; and of a distance
+GROUP = 6  # rows multiplied at once: twelve registers of sums
+ROWS, SPAN = 16 * GROUP, 512  # rows and centres whose scores are held at a time, in the second-level cache
 
 
 class Quantised(NamedTuple):
@@ -74,6 +75,18 @@ def rounding(d: int) -> float:
     return 1.01 * (np.sqrt(d) / 2 / _LENGTH)
 
 
+@jit(inline=True)
+def score_limit(score: float, length: float, error: float) -> float:
+    """A centre that scores above this is farther than the one with `score`, from a row of that squared length.
+
+    Quantising changes a distance by at most error (|x| + |c|), and |c| <= |x| + distance.
+    """
+    reach = 2 * np.sqrt(np.float64(length))
+    rounded = np.sqrt(score + 2 * _FLOAT_ERROR * (reach * reach + 2 * score))
+    distance = (rounded + 2.1 * error * (reach + rounded)) + _UNDERFLOW
+    return distance * distance + _FLOAT_ERROR * (reach + distance) * (reach + distance)
+
+
 @jit
 def quantise(x: Array, origin: Array, unit: float, words: Array, scales: Array, squares: Array) -> None:
     d = x.shape[1]
@@ -101,7 +114,7 @@ def quantise(x: Array, origin: Array, unit: float, words: Array, scales: Array, 
 
 @jit
 def score_room() -> Array:
-    return scratch(_ROWS * _SPAN, np.float32)
+    return scratch(ROWS * SPAN, np.float32)
 
 
 @jit
@@ -142,17 +155,16 @@ def fill_shortlists(
     for p in range(len(rows)):
         for place in range(found.shape[1]):
             found[p, place], scores[p, place] = 0, np.inf
-    for lo in range(0, len(rows), _ROWS):
-        hi = min(lo + _ROWS, len(rows))
-        for first in range(0, len(factors), _SPAN):
-            span = min(_SPAN, len(factors) - first)
+    for lo in range(0, len(rows), ROWS):
+        hi = min(lo + ROWS, len(rows))
+        for first in range(0, len(factors), SPAN):
+            span = min(SPAN, len(factors) - first)
             for j in range(first, first + span, LANES):
-                for p in range(lo, hi, _GROUP):
-                    for ahead in range(p + _GROUP, min(p + 2 * _GROUP, len(rows)) if j == 0 else 0):
-                        for f in range(0, d, LINE // 2):
-                            prefetch(words, np.intp(rows[ahead]) * d + f)
+                for p in range(lo, hi, GROUP):
+                    for ahead in range(p + GROUP, min(p + 2 * GROUP, len(rows)) if j == 0 else 0):
+                        prefetch_words(words, rows[ahead])
                     group = _group(rows, p)
-                    a, b, c, e, g, h = _products(words, group, panels, j * d // 2)
+                    a, b, c, e, g, h = products(words, group, panels, j * d // 2, splat(np.float32(0)))
                     ends, at = (load(factors, j), load(lengths, j)), (p - lo) * span + j - first
                     store(room, at, _scores(a, ends, scales, squares, group[0]))
                     store(room, at + span, _scores(b, ends, scales, squares, group[1]))
@@ -161,7 +173,7 @@ def fill_shortlists(
                     store(room, at + 4 * span, _scores(g, ends, scales, squares, group[4]))
                     store(room, at + 5 * span, _scores(h, ends, scales, squares, group[5]))
             for p in range(lo, hi):
-                _admit(room, (p - lo) * span, span, first, found, scores, np.uint64(p))
+                admit(room, (p - lo) * span, span, first, found.shape[1], found, scores, np.uint64(p))
 
 
 @jit
@@ -169,37 +181,50 @@ def fill_projections(
     words: Array, scales: Array, rows: Array, panels: Array, factors: Array, out: Array
 ) -> None:
     """out (len(rows), axes) = these rows' dot products with the packed axes."""
-    sums, d = scratch(_GROUP * LANES, np.float32), words.shape[1]
-    for p in range(0, len(rows), _GROUP):
+    sums, d = scratch(GROUP * LANES, np.float32), words.shape[1]
+    for p in range(0, len(rows), GROUP):
         group = _group(rows, p)
         for j in range(0, out.shape[1], LANES):
-            for place, products in enumerate(_products(words, group, panels, j * d // 2)):
-                store(sums, place * LANES, as_floats(products) * load(factors, j) * splat(scales[group[place]]))
-            for place in range(min(_GROUP, len(rows) - p)):
+            for place, tile in enumerate(products(words, group, panels, j * d // 2, splat(np.float32(0)))):
+                store(sums, place * LANES, as_floats(tile) * load(factors, j) * splat(scales[group[place]]))
+            for place in range(min(GROUP, len(rows) - p)):
                 row = out[p + place]
                 for lane in range(min(LANES, len(row) - j)):
                     row[np.uint64(j + lane)] = sums[np.uint64(place * LANES + lane)] / np.float32(2)
 
 
 @jit(inline=True, borrow=True)
+def prefetch_words(words: Array, i: int) -> None:
+    for f in range(0, words.shape[1], LINE // 2):
+        prefetch(words, np.intp(i) * words.shape[1] + f)
+
+
+@jit(inline=True, borrow=True)
+def group_of(p: int, count: int) -> tuple[int, ...]:
+    """The last of `count` rows stands in for any beyond it."""
+    last = count - 1
+    return p, min(p + 1, last), min(p + 2, last), min(p + 3, last), min(p + 4, last), min(p + 5, last)
+
+
+@jit(inline=True, borrow=True)
 def _group(rows: Array, p: int) -> tuple[Any, ...]:
-    """The last row stands in for any beyond it."""
-    last = len(rows) - 1
+    a, b, c, e, g, h = group_of(p, len(rows))
     return (
-        np.intp(rows[p]),
-        np.intp(rows[min(p + 1, last)]),
-        np.intp(rows[min(p + 2, last)]),
-        np.intp(rows[min(p + 3, last)]),
-        np.intp(rows[min(p + 4, last)]),
-        np.intp(rows[min(p + 5, last)]),
+        np.intp(rows[a]),
+        np.intp(rows[b]),
+        np.intp(rows[c]),
+        np.intp(rows[e]),
+        np.intp(rows[g]),
+        np.intp(rows[h]),
     )
 
 
 @jit(inline=True, borrow=True)
-def _products(words: Array, group: tuple[int, ...], panels: Array, at: int) -> tuple[Any, ...]:
+def products(words: Array, group: tuple[int, ...], panels: Array, at: int, start: Any) -> tuple[Any, ...]:
+    """Of a group of rows with the panel `at`, added to `start`."""
     d = words.shape[1]
-    a = b = c = e = g = h = splat(np.float32(0))
-    for f in range(0, d, 2):
+    a = b = c = e = g = h = start
+    for f in range(0, d, per_lane(words)):
         a = add_products(a, panels, at, words, group[0] * d + f)
         b = add_products(b, panels, at, words, group[1] * d + f)
         c = add_products(c, panels, at, words, group[2] * d + f)
@@ -211,19 +236,19 @@ def _products(words: Array, group: tuple[int, ...], panels: Array, at: int) -> t
 
 
 @jit(inline=True, borrow=True)
-def _scores(products: Any, centres: tuple[Any, Any], scales: Array, squares: Array, i: int) -> Any:
+def _scores(sums: Any, centres: tuple[Any, Any], scales: Array, squares: Array, i: int) -> Any:
     """|x|² + |c|² - 2 x·c, and at least 0."""
     (factors, lengths), scale, square = centres, scales[np.uint64(i)], squares[np.uint64(i)]
-    return greatest(
-        lengths + splat(square) - as_floats(products) * factors * splat(scale), splat(np.float32(0))
-    )
+    return greatest(lengths + splat(square) - as_floats(sums) * factors * splat(scale), splat(np.float32(0)))
 
 
 @jit(inline=True, borrow=True)
-def _admit(room: Array, at: int, span: int, first: int, found: Array, scores: Array, p: int) -> None:
-    """Move the least of a span's scores into row p's shortlist, for as long as they belong there."""
-    last = found.shape[1] - 1
-    for _ in range(last + 1):
+def admit(
+    room: Array, at: int, span: int, first: int, places: int, found: Array, scores: Array, p: int
+) -> None:
+    """Move the least of a span's scores into the first places of row p's shortlist, while they belong there."""
+    last = places - 1
+    for _ in range(places):
         lows = load(room, at)
         for j in range(LANES, span, LANES):
             lows = least(lows, load(room, at + j))

@@ -9,7 +9,8 @@ import numpy as np
 from clustering.jit import Array, jit
 from clustering.neighbours import nearest as ranked
 from clustering.neighbours.nearest import NO_LABELS, NO_VALUES, as_centres, frozen, squared_distance
-from clustering.neighbours.quantised import Quantised, fill_shortlists, quantise, rounding, score_room
+from clustering.neighbours.quantised import Quantised, quantise, score_limit, score_room
+from clustering.neighbours.screened import Centres, fill_screened
 
 _FEWEST_FEATURES, _LEAST_WORK = 96, 2**15  # below them, picking the least scores costs more than integers save
 _MOST_FEATURES = 2**16  # so that rounding can't lengthen a row past 16 bits
@@ -17,7 +18,6 @@ _MOST_RANKED = 4096  # centres for the float32 search, whose scores give up a bi
 _FEWEST_ROWS = 64  # that repay quantising the centres
 _SPARE, _LONG_LIST = 2, 24  # places in a shortlist beyond those wanted; and in all, at a second try
 _STAGED_ROWS = 192  # quantised at a time, so that they are still in the cache when they are measured
-_FLOAT_ERROR, _UNDERFLOW = 2.0**-21, 1e-18  # of a score, over (|x| + |c|)²; and of a distance
 
 
 def is_wide(k: int, d: int) -> bool:
@@ -50,8 +50,8 @@ def _search(x: Array, centres: Array, wanted: int) -> tuple[Array, Array]:
     rounded = Quantised.of(centres, origin, unit)
     labels, squares = np.full((wanted, len(x)), -1, np.int32), np.empty((wanted, len(x)))
     if np.isfinite(rounded.squares).all():
-        staged, error = Quantised.empty(_STAGED_ROWS, x.shape[1]), rounding(x.shape[1])
-        _fill_nearest(x, centres, origin, unit, error, *staged, *rounded.packed(), labels, squares)
+        staged = Quantised.empty(_STAGED_ROWS, x.shape[1])
+        _fill_nearest(x, centres, origin, unit, *staged, Centres.of(rounded, wanted), labels, squares)
     if len(left := np.flatnonzero(labels[0] < 0).astype(np.int32)):
         found = np.empty((wanted, len(left)), np.int32)
         ranked.search(
@@ -68,18 +68,16 @@ def _fill_nearest(
     centres: Array,
     origin: Array,
     unit: float,
-    error: float,
     words: Array,
     scales: Array,
     lengths: Array,
-    panels: Array,
-    factors: Array,
-    centre_lengths: Array,
+    rounded: Centres,
     labels: Array,
     squares: Array,
 ) -> None:
     """A row whose shortlist may lack a wanted centre gets a longer one. If that may too, it is left."""
     wanted, room, rows = len(labels), score_room(), np.empty(len(words), np.int32)
+    screen = True
     for lo in range(0, len(x), len(rows)):
         count = min(len(rows), len(x) - lo)
         quantise(x[lo : lo + count], origin, unit, words, scales, lengths)
@@ -87,12 +85,14 @@ def _fill_nearest(
             rows[p] = p
         for size in (wanted + _SPARE, _LONG_LIST):
             found, scores = np.empty((count, size), np.int32), np.empty((count, size), np.float32)
-            fill_shortlists(
-                words, scales, lengths, rows[:count], panels, factors, centre_lengths, room, found, scores
-            )
+            screen &= fill_screened(words, scales, lengths, rows[:count], rounded, screen, room, found, scores)
             count = 0
             for p in range(len(found)):
-                limit, rivals, i = _limit(scores[p, wanted - 1], lengths[rows[p]], error), 0, lo + rows[p]
+                limit, rivals, i = (
+                    score_limit(scores[p, wanted - 1], lengths[rows[p]], rounded.error),
+                    0,
+                    lo + rows[p],
+                )
                 for place in range(size):
                     rivals += not scores[p, place] > limit
                 if rivals == size:
@@ -108,15 +108,3 @@ def _fill_nearest(
                         next_best, next_square = j, this
                 labels[wanted - 1, i], squares[wanted - 1, i] = next_best, next_square
                 labels[0, i], squares[0, i] = best, square
-
-
-@jit(inline=True)
-def _limit(score: float, length: float, error: float) -> float:
-    """A centre that scores above this is farther than the one with `score`, from a row of that squared length.
-
-    Quantising changes a distance by at most error (|x| + |c|), and |c| <= |x| + distance.
-    """
-    reach = 2 * np.sqrt(np.float64(length))
-    rounded = np.sqrt(score + 2 * _FLOAT_ERROR * (reach * reach + 2 * score))
-    distance = (rounded + 2.1 * error * (reach + rounded)) + _UNDERFLOW
-    return distance * distance + _FLOAT_ERROR * (reach + distance) * (reach + distance)

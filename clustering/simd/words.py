@@ -10,14 +10,40 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from clustering.simd.vectors import _TILE, LANES, _call, _integers, _repeated
+from clustering.simd.vectors import _FEATURES, _TILE, LANES, _call, _integers, _repeated
+
+MULTIPLIES_BYTES = ("+avx512vnni" if LANES == 32 else "+avxvnni") in _FEATURES
+"""Whether `add_products` takes bytes, at twice the speed again."""
 
 _WORDS, _SUMS = ir.VectorType(ir.IntType(16), 2 * LANES), ir.VectorType(ir.IntType(32), LANES)
 
 
 @intrinsic
+def per_lane(_: Any, words: Any) -> Any:
+    """How many of these values `add_products` takes at once, as a constant."""
+    return types.intp(words), lambda context, *_: context.get_constant(types.intp, 32 // words.dtype.bitwidth)
+
+
+def _add_bytes(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    half, name = ir.VectorType(_SUMS.element, LANES // 2), f"llvm.x86.avx512.vpdpbusd.{16 * LANES}"
+    halves = (
+        _call(
+            builder,
+            name,
+            half,
+            [builder.shuffle_vector(v, v, _integers(lanes)) for v in (sums, unsigned, signed)],
+        )
+        for lanes in (range(LANES // 2), range(LANES // 2, LANES))
+    )
+    return builder.shuffle_vector(*halves, _integers(range(LANES)))
+
+
+@intrinsic
 def add_products(_: Any, sums: Any, panel: Any, at: Any, words: Any, place: Any) -> Any:
-    """Add to each lane the dot product of its two words, from panel[at], and the two at words[place]."""
+    """Add to each lane the dot product of its two words, from panel[at], and the two at words[place].
+
+    Where `words` are unsigned bytes: of its four signed ones, and four of those.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def read(position: int, kind: Any) -> Any:
@@ -25,13 +51,16 @@ def add_products(_: Any, sums: Any, panel: Any, at: Any, words: Any, place: Any)
             address = builder.bitcast(builder.gep(data, [args[position + 1]]), kind.as_pointer())
             return builder.load(address, align=2)
 
-        pair = builder.bitcast(_repeated(builder, read(3, _SUMS.element), LANES), _WORDS)
+        own, before = _repeated(builder, read(3, _SUMS.element), LANES), builder.bitcast(args[0], _SUMS)
+        if words.dtype == types.uint8:
+            return builder.bitcast(_add_bytes(builder, before, own, read(1, _SUMS)), _TILE.llvm)
+        pair = builder.bitcast(own, _WORDS)
         wide = ir.VectorType(_SUMS.element, 2 * LANES)
         products = builder.mul(builder.sext(read(1, _WORDS), wide), builder.sext(pair, wide))
         even, odd = (
             builder.shuffle_vector(products, products, _integers(range(i, 2 * LANES, 2))) for i in (0, 1)
         )
-        return builder.bitcast(builder.add(builder.bitcast(args[0], _SUMS), builder.add(even, odd)), _TILE.llvm)
+        return builder.bitcast(builder.add(before, builder.add(even, odd)), _TILE.llvm)
 
     return _TILE(_TILE, panel, types.intp, words, types.intp), generate
 

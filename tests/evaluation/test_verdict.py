@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import isotonic_regression
 from scipy.spatial.distance import cdist
+from scipy.special import pdtr
 from sklearn import cluster, datasets
 from sklearn.preprocessing import scale
 
@@ -10,6 +11,7 @@ from benchmarks.data import mixture, shapes
 from clustering import KMeans
 from clustering.evaluation import cluster_verdict
 from clustering.evaluation.verdict.baseline import _isotonic
+from clustering.evaluation.verdict.verdict import poisson_at_most
 
 N = 500
 STRUCTURELESS = {
@@ -150,3 +152,9 @@ def test_the_sentence_cites_only_what_decided():
 def test_isotonic_regression_is_scipys(n):
     values = np.random.default_rng(n).normal(np.linspace(0, 3, n)).round(1)
     np.testing.assert_allclose(_isotonic(values), isotonic_regression(values).x, atol=1e-12)
+
+
+@pytest.mark.parametrize("mean", [0, 0.3, 12, 900, 20_000])
+def test_the_chance_of_so_few_is_poissons(mean):
+    for count in (0, 1, int(0.9 * mean), int(mean), int(3 * mean)):
+        assert poisson_at_most(count, mean) == pytest.approx(pdtr(count, mean), rel=1e-8, abs=1e-300)

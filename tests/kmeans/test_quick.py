@@ -15,8 +15,9 @@ from clustering import KMeans, MiniBatchKMeans
 from clustering.blocks import Blocks, Rows, Runtime, add
 from clustering.kmeans import quick, quick_start
 from clustering.kmeans.partition import Points, shortlists
-from clustering.neighbours import nearest, wide
-from clustering.neighbours.quantised import Quantised
+from clustering.neighbours import nearest, screened, wide
+from clustering.neighbours.quantised import Quantised, score_room
+from clustering.simd.words import MULTIPLIES_BYTES
 
 
 @pytest.fixture(params=["whole", "in cells"])
@@ -60,6 +61,34 @@ def test_a_shortlist_is_the_nearest_of_the_rounded_rows():
     squares = cdist(rows.points(), centres.points(), "sqeuclidean")[::-1]
     np.testing.assert_allclose(scores, np.sort(squares)[:, :9], atol=1e-4)
     np.testing.assert_allclose(scores, np.take_along_axis(squares, found, 1), atol=1e-4)
+
+
+@pytest.mark.skipif(not MULTIPLIES_BYTES, reason="this processor doesn't screen")
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    st.integers(61, 140),
+    st.integers(1_700, 2_100),
+    st.integers(1, 3),
+    st.sampled_from([1, 1e-19, 1e13]),
+    st.sampled_from(["plain", "twins", "one large column", "wild", "tight and far apart"]),
+)
+def test_screening_by_bytes_changes_no_shortlist(d, k, places, unit, kind):
+    x, centres = curved(200 + k, d, seed=k)[:200], curved(200 + k, d, seed=k)[200:]
+    if kind == "twins":
+        centres[1::2], x[:50] = centres[: k // 2], centres[:50]
+    for values in (x, centres):
+        values[:, 5] *= 8 if kind == "one large column" else 1
+        values[3:5] *= np.array([[0], [1e20]]) if kind == "wild" else 1
+        values[::2] += 100 * (kind == "tight and far apart")
+    rows, centres = (Quantised.of(values.astype(float) * unit) for values in (x, centres))
+    found, scores = np.empty((2, 200, places), np.int32), np.empty((2, 200, places), np.float32)
+    ready, order = screened.Centres.of(centres, places), np.arange(200, dtype=np.int32)[::-1].copy()
+    for i, screen in enumerate([False, True]):
+        paid = screened.fill_screened(*rows, order, ready, screen, score_room(), found[i], scores[i])
+    np.testing.assert_array_equal(*found)
+    np.testing.assert_array_equal(*scores)
+    if unit == 1 and kind in ("plain", "tight and far apart"):
+        assert paid == (kind == "plain")
 
 
 def test_auto_is_quick_only_where_breathing_is_slow():

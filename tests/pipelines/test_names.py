@@ -130,6 +130,17 @@ def test_repeated_ids_are_counted_shown_and_checked(monkeypatch, counted):
     assert "3 of the rows repeat an earlier row's id" in failed.value.result.report.replace("&#39;", "'")
 
 
+@pytest.mark.parametrize("spell", [int, "c{:04}".format])
+@pytest.mark.parametrize("repeated", [None, 39, 40, 320, 449])
+def test_ids_in_order_take_no_pass_and_hide_no_repeat(monkeypatch, spell, repeated):
+    hashed, ids_of = [], keys._ids_of
+    monkeypatch.setattr(keys, "_ids_of", lambda *given: hashed.append(1) or ids_of(*given))
+    frame = customers()[:440] if repeated != 449 else customers()  # blocks of 40, or of uneven size
+    frame = frame.assign(id=[spell(i - (i == repeated)) for i in range(len(frame))])
+    found = fit(frame, compute={"block_rows": 40}).metrics["repeated_ids"]
+    assert (found["rows"], found["exact"], bool(hashed)) == (bool(repeated), True, bool(repeated))
+
+
 def test_an_output_of_format_1_has_a_history_and_goes_on(tmp_path):
     source = min((ROOT / "tests/fixtures/format-1").glob("*/"))
     output = str(shutil.copytree(source, tmp_path / "old"))

@@ -4,22 +4,60 @@ import numpy as np
 
 from clustering.jit import Array, jit
 from clustering.neighbours.nearest import squared_distance
-from clustering.neighbours.quantised import fill_shortlists, pack, quantise, score_room
+from clustering.neighbours.quantised import fill_shortlists, pack, prefetch_words, quantise, score_room
+
+_AHEAD = 4  # rows
+
+
+@jit
+def labelled(labels: Array) -> Array:
+    """The rows whose label is not -1. A branch on that would be mispredicted in every loop."""
+    rows, count = np.empty(len(labels), np.uint32), 0
+    for i in range(len(labels)):
+        rows[np.uint64(count)] = i
+        count += labels[i] >= 0
+    return rows[:count]
+
+
+@jit
+def fill_close(labels: Array, scores: Array, margin: float, groups: Array) -> None:
+    """groups = the labels, or -1 for a row whose second centre is farther by more than `margin`."""
+    for i in range(len(labels)):
+        groups[i] = labels[i] if scores[i, 1] - scores[i, 0] <= margin else -1
+
+
+@jit
+def add_by_label(labels: Array, w: Array, values: Array, totals: Array) -> None:
+    """Of w * values, into totals[label + 1]."""
+    for i in range(len(labels)):
+        totals[np.uint32(labels[i] + 1)] += w[i] * values[i]
+
+
+@jit
+def list_moves(old: Array, new: Array, touched: Array, filled: Array) -> Array:
+    """The rows whose label changed. Marks at label + 1 the clusters that they touch, and those with any row."""
+    rows, count = np.empty(len(new), np.uint32), 0
+    for i in range(len(new)):
+        rows[np.uint64(count)], filled[np.uint32(new[i] + 1)] = i, True
+        count += old[i] != new[i]
+    for i in rows[:count]:
+        touched[old[i] + 1] = touched[new[i] + 1] = True
+    return rows[:count]
 
 
 @jit
 def sort_by_label(labels: Array, edges: Array, order: Array) -> None:
     """order[edges[j] : edges[j + 1]] = the rows of label j. `edges` starts as zeros; label -1 is left out."""
-    for label in labels:
-        edges[label + 1] += label >= 0
-    places = np.empty(len(edges), np.int64)
+    rows, places = labelled(labels), np.empty(len(edges), np.int64)
+    for i in rows:
+        edges[np.uint32(labels[i] + 1)] += 1
     for j in range(len(edges) - 1):
         places[j] = edges[j]
         edges[j + 1] += edges[j]
-    for i in range(len(labels)):
-        if labels[i] >= 0:
-            order[places[labels[i]]] = i
-            places[labels[i]] += 1
+    for i in rows:
+        label = np.uint32(labels[i])
+        order[np.uint64(places[label])] = i
+        places[label] += 1
 
 
 @jit
@@ -56,9 +94,7 @@ def choose(found: Array, scores: Array, groups: Array, w: Array, weights: Array,
     Rows of group -1 stay. Returns the SSE that the moves would save, each taken alone.
     """
     saved = 0.0
-    for i in range(len(labels)):
-        if groups[i] < 0:
-            continue
+    for i in labelled(groups):
         own, labels[i] = labels[i], found[i, 0]
         if own == found[i, 0] or own == found[i, 1]:
             mine = 0 if own == found[i, 0] else 1
@@ -74,17 +110,37 @@ def choose(found: Array, scores: Array, groups: Array, w: Array, weights: Array,
 
 @jit
 def move_rows(
-    words: Array, scales: Array, w: Array, old: Array, new: Array, lo: int, hi: int, sums: Array, weights: Array
+    words: Array,
+    scales: Array,
+    w: Array,
+    rows: Array,
+    old: Array,
+    new: Array,
+    lo: int,
+    hi: int,
+    sums: Array,
+    weights: Array,
 ) -> None:
-    """Update the sums (k, d) and weights of the clusters lo to hi, in row order, for labels that changed."""
-    for i in range(len(new)):
-        if old[i] != new[i]:
-            for j, weight in ((old[i], -w[i]), (new[i], w[i])):
-                if lo <= j < hi:
-                    total, row, factor = sums[j], words[i], weight * scales[i]
-                    for f in range(len(row)):
-                        total[f] += factor * row[f]
-                    weights[j] += weight
+    """Update the sums (k, d) and weights of the clusters lo to hi, in order, for these rows' new labels."""
+    own = np.empty(len(rows), np.uint32)
+    for labels, sign in ((old, -1.0), (new, 1.0)):
+        count = 0
+        for i in rows:
+            own[np.uint64(count)] = i
+            count += (lo <= labels[i]) & (labels[i] < hi)
+        _add_rows(words, scales, w, own[:count], labels, sign, sums, weights)
+
+
+@jit(borrow=True)
+def _add_rows(
+    words: Array, scales: Array, w: Array, rows: Array, labels: Array, sign: float, sums: Array, weights: Array
+) -> None:
+    for p, i in enumerate(rows):
+        prefetch_words(words, rows[min(p + _AHEAD, len(rows) - 1)])
+        total, row, factor = sums[labels[i]], words[i], sign * w[i] * scales[i]
+        for f in range(len(row)):
+            total[f] += factor * row[f]
+        weights[labels[i]] += sign * w[i]
 
 
 @jit
