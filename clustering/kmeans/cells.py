@@ -59,7 +59,7 @@ class Cells:
     room: Array
     """The most centres that each cell can take."""
     n_rows: int
-    pole: Array
+    pilot: Points
 
     @staticmethod
     def of(sketch: Blocks[Points], pilot: Points, count: int, seed: int) -> "Cells":
@@ -70,7 +70,7 @@ class Cells:
         places = np.unique(np.minimum(shares * _SHARDS, _SHARDS - 1).astype(int), return_inverse=True)[1]
         shards = sketch.map(_located, centres).shuffle(_dealt, _joined, int(places.max()) + 1, places).persist()
         sse, room, n_rows = shards.reduce(_measure, add, len(places))
-        return Cells(shards, centres, sse, room, n_rows, pilot.pole)
+        return Cells(shards, centres, sse, room, n_rows, pilot)
 
     def search(self, k: int, seed: int, start: Quantised | None = None) -> quick.Found | None:
         """None if fewer than k rows differ."""
@@ -91,14 +91,14 @@ class Cells:
             filled = np.flatnonzero(weights > 1e-9 * weights.mean())  # else what is left is rounding
             centres = centres.take(np.arange(k))
             overshoot = quick.OVERSHOOT if start is None and 0 < turn < _ROUNDS else 0.0
-            move_centres(sums, weights, filled, self.pole, overshoot, *centres)
+            move_centres(sums, weights, filled, self.pilot.pole, overshoot, *centres)
         owners, witnesses = self.shards.reduce(_witnesses, concatenate, homes, centres)
         owners, firsts = np.unique(owners, return_index=True)
         if start is None and len(owners) < k:
             return None
         known = centres.take(np.arange(k))  # a previous centre that has lost its rows stands for itself
         known.put(owners, witnesses.take(firsts))
-        return quick.witnessed(centres, known, weights, changes.sse)
+        return quick.witnessed(quick.Found(centres, weights, changes.sse), known, self.pilot.rows)
 
 
 def _allotted(sse: Array, room: Array, k: int) -> Array:

@@ -18,9 +18,11 @@ from clustering.kmeans.partition import Partition, Points, shortlists
 from clustering.kmeans.swaps import swap
 from clustering.neighbours.index import Sketch
 from clustering.neighbours.quantised import Quantised
+from clustering.summaries.equal_rows import group_equal
 
 _FIRST_ROWS, _GROWTH = 24, 4  # the fewest rows for each centre in the first stage; and each stage over the last
-_NEARBY = 32  # centres that a cluster's rows meet in a round
+_NEARBY, _MORE_NEARBY = 32, 64  # centres that a cluster's rows meet in a round
+_MANY_VALUES = 2**18  # of all centres: from here, rounds cost little beside a row's meeting with them all
 _ROUNDS = 8  # in a stage
 _LEAST_GAIN, _LAST_GAIN = 2e-3, 4e-4  # the share of the SSE that earns another round; and in the last stage
 _AXES, _MORE_AXES, _MORE_FROM, _AXES_ROWS = 64, 96, 512, 1_024
@@ -29,7 +31,7 @@ _CLOSE, _WHOLE_EVERY = 0.3, 2  # the share of rows that a round takes; and the r
 OVERSHOOT = 0.8
 _SWAPS, _SWAP_GAIN = 8, 2e-3  # in a stage; and the share of the SSE that earns another
 _WIDER = 1.5
-_SAMPLED = 2_048  # rows, for a quantile
+_SAMPLED, _SPARES = 2_048, 8_192  # rows for a quantile; and among which a centre may find one of its own
 _TRIED = 4  # one cluster in this many is split on trial
 _STRAYS = 16  # one row in this many meets every centre again
 
@@ -50,7 +52,7 @@ def search(points: Points, k: int, seed: int, start: Quantised | None = None) ->
     if not state.weights.all():
         return None
     witnesses = points.rows.take(closest_members(state.labels, state.scores[:, 0], k))
-    return witnessed(state.centres, witnesses, state.weights, float(state.sse().sum()))
+    return witnessed(Found(state.centres, state.weights, float(state.sse().sum())), witnesses, points.rows)
 
 
 def _main_axes(points: Points, random: np.random.Generator) -> Array | None:
@@ -70,7 +72,7 @@ def _by_axes(points: Points, axes: Array, k: int, random: np.random.Generator) -
     narrow = partition(points.projected(axes), k, random)
     state = Partition(points, Quantised.of(np.zeros((k, axes.shape[1]))))
     state.relabel(narrow.labels)
-    state.scores, nearby = narrow.scores, narrow.neighbours(_NEARBY)
+    state.scores, nearby = narrow.scores, _nearby(narrow)
     _round(state, nearby, overshoot=OVERSHOOT)
     _settle(state, nearby, _LAST_GAIN)
     state.finish()
@@ -89,11 +91,11 @@ def partition(points: Points, k: int, random: np.random.Generator, start: Quanti
         for _ in range(1 if joined else 2):  # the first centres are rows, whose neighbours say little
             state.search_all(np.sort(order[joined:stop]))
             state.step(state.found[:, 0])
-        nearby = state.neighbours(_NEARBY)
+        nearby = _nearby(state)
         _round(state, nearby, close=joined > 0)
         swaps = 0
         while swaps < _SWAPS and (saved := swap(state, nearby, _suspects(state, usual), random)):
-            nearby, swaps = state.neighbours(_NEARBY), swaps + 1
+            nearby, swaps = _nearby(state), swaps + 1
             _round(state, nearby, strays=True)
             if saved < _SWAP_GAIN:
                 break
@@ -103,25 +105,37 @@ def partition(points: Points, k: int, random: np.random.Generator, start: Quanti
     return state
 
 
-def witnessed(centres: Quantised, witnesses: Quantised, weights: Array, sse: float) -> Found | None:
-    """Centre j moves onto the row witnesses[j] if it isn't that row's nearest, so that no cluster is empty."""
-    everyone = np.arange(len(weights))
+def witnessed(best: Found, witnesses: Quantised, spares: Quantised) -> Found | None:
+    """Centre j moves onto the row witnesses[j] if it isn't that row's nearest, so that no cluster is empty.
+
+    Where two witnesses are equal, one of the `spares` stands in. None if too few of those differ.
+    """
+    centres, everyone = best.centres, np.arange(len(best.weights))
     found, scores = (field[:, 0] for field in shortlists(witnesses, everyone, centres, 1))
-    lost, moved = np.flatnonzero(found != everyone), np.zeros(len(weights), bool)
+    lost, moved = np.flatnonzero(found != everyone), np.zeros(len(everyone), bool)
+    if len(lost) and len(twins := np.delete(everyone, group_equal(witnesses.points())[0])):
+        spares = spares.take(np.arange(0, len(spares.words), 1 + len(spares.words) // _SPARES))
+        firsts = group_equal(np.concatenate([witnesses.points(), spares.points()]))[0] - len(everyone)
+        if len(fresh := firsts[firsts >= 0][: len(twins)]) < len(twins):
+            return None
+        witnesses.put(twins, spares.take(fresh))
+        lost = np.union1d(lost, twins)
     while len(lost):
         moved[lost] = True
         centres.put(lost, witnesses.take(lost))
-        found, rivals = (field[:, 0] for field in shortlists(witnesses, everyone, centres.take(lost), 1))
-        if (lost[found[lost]] != lost).any():  # two witnesses are equal
-            return None
+        rivals = shortlists(witnesses, everyone, centres.take(lost), 1)[1][:, 0]
         lost = np.flatnonzero((rivals <= scores) & ~moved)
-    return Found(centres, weights, sse)
+    return best
 
 
 def closest_members(labels: Array, squares: Array, k: int) -> Array:
     members = np.full(k, -1)
     fill_winners(labels, -squares.astype(np.float64), members)
     return members
+
+
+def _nearby(state: Partition) -> Array:
+    return state.neighbours(_NEARBY if state.sums.size < _MANY_VALUES else _MORE_NEARBY)
 
 
 def _settle(state: Partition, nearby: Array, gain: float) -> None:

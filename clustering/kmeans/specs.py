@@ -16,7 +16,7 @@ _FEWEST_SUMMARY_ROWS = 16_384
 _SUMMARY_VALUES = 2**22  # past this, wide data gives each centre fewer rows
 _SUMMARY_PASSES = 2
 _SOLVER_COPIES = 3  # of the summary, while it is gathered and searched
-_QUICK_ROWS_PER_CENTRE = 200
+_QUICK_ROWS_PER_CENTRE = 256
 _QUICK_VALUES = 2**28  # of the quick search's summary, at two bytes each
 # Where the quick search is the default: breathing would take seconds, and gain little.
 _QUICK_CLUSTERS, _QUICK_FEATURES, _QUICK_WORK, _QUICK_CLUSTERS_IF_NARROW = 100, 64, 2**26, 2048

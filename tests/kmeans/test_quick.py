@@ -149,6 +149,17 @@ def test_too_few_distinct_rows(either_way):
         assert KMeans(40, init="quick").fit(np.tile(curved(30), (20, 1))).inertia_ == 0
 
 
+def test_centres_that_share_a_pile_of_rows_each_end_with_a_row():
+    x = curved(40)
+    rows = Quantised.of(x)
+    for centres in (x[[0, 0, 2]], np.stack([x[0], x[0] + 0.01, x[2]])):
+        found = quick.Found(Quantised.of(centres), np.ones(3), 1.0)
+        kept = quick.witnessed(found, rows.take(np.array([0, 0, 2])), rows)
+        assert set(nearest.nearest(x, kept.centres.points()[:, :33])) == {0, 1, 2}
+    found = quick.Found(Quantised.of(x[[0, 0]]), np.ones(2), 1.0)
+    assert quick.witnessed(found, rows.take(np.array([0, 0])), rows.take(np.zeros(9, int))) is None
+
+
 def test_clusters_too_tight_for_sixteen_bits(either_way):
     x = mixture(2_000, 8, 12)[0] + np.arange(2_000)[:, None] % 2 * 1e7
     assert KMeans(24, init="quick").fit(x).inertia_ == KMeans(24).fit(x).inertia_
