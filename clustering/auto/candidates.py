@@ -2,8 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+import pyarrow as pa
+
 from clustering.auto.arena import Arena, Method, Trial
 from clustering.auto.specs import most_components
+from clustering.blocks import parallel_map
+from clustering.evaluation.contingency import contingency
+from clustering.evaluation.scores.external import Agreement
 from clustering.hierarchy.basins import link_basins
 from clustering.hierarchy.specs import AgglomerativeClusteringSpec
 from clustering.hierarchy.tree import cut_labels, most_clusters
@@ -16,6 +22,7 @@ TREES = ((DENSITY, 10), (DENSITY, 4), (DENSITY, 24), (GRAPH, 12), (GRAPH, 6), (G
 _COMPACT_ROWS, _MIXTURE_ROWS, _ROWS_PER_CLUSTER = 1_500, 800, 50
 # A k is promising up to this multiple of the most clusters yet seen that may stand apart, and this many more.
 _REACH, _SPARES = 1.2, 5
+_REFITTED_ROWS, _REPRODUCED = 1_000, 0.9  # among more rows, a mixture has few rival optima; and an ARI
 _FEWEST_ROWS, _LEAST_SHARE = 5, 0.05  # a cluster under both is a few stray rows
 
 
@@ -31,10 +38,9 @@ def run_trials(arena: Arena, ks: Sequence[int]) -> list[Trial]:
             trials.append(trial)
             reach = max(reach, int(_REACH * (2 * trial.separations).clip(max=1).sum()) + _SPARES)
 
-    for family, neighbours in TREES:
-        method = arena.tree(family, n_neighbors=neighbours)
-        assert isinstance(method.spec, AgglomerativeClusteringSpec)
-        linkage = link_basins(arena.lists, arena.leaves.w, method.spec)
+    trees, lists = [arena.tree(family, n_neighbors=neighbours) for family, neighbours in TREES], arena.lists
+    linkages = parallel_map(lambda tree: link_basins(lists, arena.leaves.w, tree.spec), trees)
+    for (family, _), method, linkage in zip(TREES, trees, linkages, strict=True):
         most = most_clusters(linkage)
         for k in ks:
             if k <= min(reach, most):
@@ -51,6 +57,17 @@ def run_trials(arena: Arena, ks: Sequence[int]) -> list[Trial]:
     least = min(_FEWEST_ROWS, _LEAST_SHARE * len(arena.at))
     sound = [trial for trial in trials if trial.survey.sizes.min() >= least]
     return sound or (trials if len(ks) == 1 else [])
+
+
+def as_fitted(arena: Arena, trial: Trial) -> Trial | None:
+    """The trial itself, unless a fit of its own, which searches harder than a sweep, ends somewhere else."""
+    if trial.family != COMPACT and (trial.family != MIXTURE or len(arena.leaves) > _REFITTED_ROWS):
+        return trial
+    fitted = arena.trial(trial.method, trial.family, arena.fitted(trial.method, None))
+    if fitted is None or fitted.k != trial.k:
+        return None
+    table = contingency(fitted.labels, pa.array(trial.labels), np.ones(len(trial.labels)))
+    return trial if Agreement(table).ari() >= _REPRODUCED else fitted
 
 
 def family_of(method: Method) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from clustering.auto import segments
 from clustering.auto.arena import Arena, Method, Trial
-from clustering.auto.candidates import COMPACT, DENSITY, GRAPH, MIXTURE, family_of, run_trials
+from clustering.auto.candidates import COMPACT, DENSITY, GRAPH, MIXTURE, as_fitted, family_of, run_trials
 from clustering.auto.ranking import Field, field_of, ranked
 from clustering.auto.selection import Entrant, Kind, Selection
 from clustering.auto.specs import AUTO_RANGE, AutoClusteringSpec
@@ -22,9 +22,10 @@ from clustering.summaries.summary import Summary
 
 _FEWEST_WITNESSES = 12  # among fewer rows no valley can be told from chance
 _MOST_COMPARED = 100  # clusters: with more, a summary has too few rows of each
-_RUNNERS_UP = 4
+_RUNNERS_UP, _CHECKED = 4, 3
 _SURE, _CLEAR = 0.95, 0.75  # separations
 _COMPACT_SHARE = 0.5  # of the variance: wide clusters that explain this much need no graph
+_FEW = 10  # clusters
 _SCORE_SCALE = 3  # log odds are flattened by this for display, so that good candidates don't all read 1
 # A challenger displaces the previous run's choice with this lead in log odds, or the lesser if it is sure.
 _LEAD, _SURE_LEAD, _ALIKE = 3.0, 1.0, 0.9
@@ -101,14 +102,30 @@ class _Contest:
             trials = run_trials(self.arena, [k for k in self.ks if k > 1]) if fits else []
             if trials:
                 self._defender = self._incumbent and _defender(self.arena, self._incumbent)
-                self._field = field_of(self.arena.terrain, trials, [self._defender] if self._defender else [])
-                self._places, self.scores = ranked(self._field, self.given)
-                self.tried = len(trials)
+                self._places, self.tried = self._rank(trials), len(trials)
                 best = self.trial(self._places[0])
                 doubtful = best.family != COMPACT or best.separations.min() < _SURE
                 if self.given and doubtful and self.ks[0] <= AUTO_RANGE[1]:
                     self._favour_real_groups(self._places)
         return self._places
+
+    def _rank(self, trials: list[Trial]) -> list[int]:
+        """A winner is judged by what fitting it gives. If that is not its trial, all are ranked again."""
+        checked: list[Method] = []
+        while True:
+            self._field = field_of(self.arena.terrain, trials, [self._defender] if self._defender else [])
+            places, self.scores = ranked(self._field, self.given)
+            best = self.trial(places[0])
+            if (
+                best.method in checked
+                or len(checked) == _CHECKED
+                or not (self.given or self.scores[places[0]] > 0)
+            ):
+                return places
+            if (fitted := as_fitted(self.arena, best)) is best or (len(trials) == 1 and not fitted):
+                return places
+            trials = [own for trial in trials if (own := fitted if trial is best else trial)]
+            checked.append(best.method)
 
     def _favour_real_groups(self, places: list[int]) -> None:
         """Beside other numbers of clusters, a candidate shows the valleys that it hides. So one of the given k
@@ -135,9 +152,12 @@ class _Contest:
         return self.trial(self.places[0]).separation >= 0.5 if self.given else self.scores[self.places[0]] > 0
 
     def is_plain(self) -> bool:
-        """Whether the best clusters are so distinct that nothing else need be tried."""
-        best = self.found_groups and self.trial(self.places[0])
-        return bool(best and best.separations.min() >= _SURE and best.survey.explained >= _COMPACT_SHARE)
+        """Whether the groups are a few Gaussians, or so distinct that a graph could only cut them further."""
+        if not self.found_groups:
+            return False
+        best = self.trial(self.places[0])
+        distinct = best.separations.min() >= _SURE and best.survey.explained >= _COMPACT_SHARE
+        return bool(distinct or (best.family in (COMPACT, MIXTURE) and best.k <= _FEW and not self.given))
 
     def rejects(self, incumbent: Incumbent) -> bool:
         if incumbent.firm or not self.places or self._field is None:

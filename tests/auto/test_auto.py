@@ -10,6 +10,7 @@ from sklearn.preprocessing import scale
 import clustering
 from benchmarks import families
 from clustering import AutoClustering
+from clustering.auto.arena import Arena
 from clustering.evaluation import cluster_verdict
 from clustering.registry import ALGORITHMS
 
@@ -139,3 +140,23 @@ def test_being_told_k_does_no_harm_on_spirals():
 def test_most_curved_tables_without_gaps_get_segments():
     tables = (families.continuum(np.random.default_rng([500, seed]))[0][:800] for seed in range(6))
     assert [AutoClustering().fit(scale(x)).selection_["kind"] for x in tables].count("segments") >= 5
+
+
+def test_a_trial_that_its_own_fit_would_not_repeat_does_not_win(monkeypatch):
+    """The sweep is made to part two stripes, where k-means itself cuts across both."""
+    random, truth = np.random.default_rng(0), np.arange(400) % 2
+    x = np.column_stack([random.uniform(0, 6, 400), truth + random.normal(0, 0.05, 400)])
+    swept = Arena.swept
+
+    def lucky(arena, method, ks, size):
+        found = zip(ks, swept(arena, method, ks, size), strict=True)
+        return [truth[arena.leaves.numbers] if k == 2 else labels for k, labels in found]
+
+    monkeypatch.setattr(Arena, "swept", lucky)
+    for k in (None, 2):
+        assert ari(truth, AutoClustering(k).fit_predict(x)) == 1
+
+
+def test_a_few_kinds_in_many_columns_are_not_cut_further_by_a_graph():
+    x, truth = families.specimens(np.random.default_rng([777, 191]))
+    assert x.shape[1] > 32 and ari(truth, AutoClustering().fit_predict(scale(x))) > 0.95
