@@ -9,27 +9,26 @@ and keeps the best few subspaces of each size, so its cost is bounded. It depart
 - A row gets one label, so overlapping clusters compete by how much of the data they explain.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from clustering.density.cells import NEXT_DOOR, Grid, Layer, adjoining
+from clustering.density.kernels.subspaces import Faces, cut
 from clustering.density.points import Points
 from clustering.density.specs import SUBSPACE_BEAM
 from clustering.jit import Array
+from clustering.neighbours.nearest import NO_LABELS, NO_VALUES
 from clustering.summaries.equal_rows import group_equal
 
 _MOST_COLUMNS = 250  # the least typical ones are searched, since pairs of columns grow with the square
 _MOST_SWEEPS = 8  # each searches the rows that the ones before left unexplained
-_LIFT, _SIGMAS = 1.2, 4.0  # a dense cell exceeds its expected count by this factor and this many deviations
 _OVERLAP = 0.3  # clusters that share more of the smaller one's rows are rivals
 # Clusters bend the histograms, which makes the rest look faintly clustered. A cluster is such an echo if it has
 # under this share of the best one's gain, and its rows are less than twice as dense as expected.
 _ECHO_GAIN, _ECHO_SURPRISE = 0.1, 0.7
-_HALO = (
-    2.0  # a cell next to a cluster joins it if it is this many times as full as an even spread would make it
-)
+_HALO = 2.0  # a cell next to a cluster joins it if it is this many times as full as under an even spread
 _FEW_STRANGERS = 0.25  # or all such cells do, if an even spread would fill them with under this share of it
 
 
@@ -42,7 +41,6 @@ class _Histograms(NamedTuple):
     """For each column: a bin's share under an even spread."""
     w: Array
     unit: float
-    """A typical row's weight, which sets the size of chance differences."""
     least: float
 
 
@@ -90,59 +88,55 @@ def _histograms(cells: Array, w: Array, even: Array, least: float) -> _Histogram
     chances = [
         np.maximum(np.bincount(code, w) / w.sum(), share) for code, share in zip(codes, even, strict=True)
     ]
-    return _Histograms(codes, chances, even, w, float(w.mean()), least)
+    return _Histograms(codes, chances, even, w, float(w.mean()), float(least))
 
 
 def _subspaces(histograms: _Histograms, rows: Array, depth: int) -> tuple[list[_Dense], list[_Dense]]:
     """The subspaces of one column that have dense cells, and the best of those of more."""
     everything = _Dense((), rows, np.zeros_like(rows), np.zeros(1), 0.0)
-    singles = list(_extend(histograms, everything, range(len(histograms.codes))))
+    singles = list(_extend(histograms, everything, range(len(histograms.codes)), lambda _: True))
     if len(singles) > _MOST_COLUMNS:
         typical = np.median([single.gain for single in singles])
         singles = sorted(singles, key=lambda single: -abs(single.gain - typical))[:_MOST_COLUMNS]
     columns, deeper = [single.columns[0] for single in singles], []
     level = [single._replace(surprise=np.zeros_like(single.surprise)) for single in singles]
+    grown: list[_Dense]
+
+    def wanted(gain: float) -> bool:
+        return len(grown) < SUBSPACE_BEAM or gain >= grown[-1].gain
+
     for _ in range(1, depth):
-        grown: list[_Dense] = []
+        grown = []
         for face in level:
-            for subspace in _extend(histograms, face, [c for c in columns if c not in face.columns]):
-                if len(grown) < SUBSPACE_BEAM or subspace.gain >= grown[-1].gain:
-                    grown = _best([*grown, subspace], SUBSPACE_BEAM)
+            for subspace in _extend(histograms, face, [c for c in columns if c not in face.columns], wanted):
+                grown = _best([*grown, subspace], SUBSPACE_BEAM)
         level = grown
         deeper += level
     return singles, deeper
 
 
-def _extend(histograms: _Histograms, face: _Dense, columns: range | list[int]) -> Iterator[_Dense]:
-    """The dense cells that each further column makes of a subspace's dense cells."""
-    w, rows, faces = histograms.w[face.rows], face.rows.astype(np.intp), face.cells.astype(np.int64)
-    totals = np.bincount(faces, w)
+def _extend(
+    histograms: _Histograms, face: _Dense, columns: range | list[int], wanted: Callable[[float], bool]
+) -> Iterator[_Dense]:
+    """The dense cells that each further column makes of a subspace's dense cells, if their gain is `wanted`."""
+    order = np.argsort(face.cells, kind="stable")
+    rows, starts = face.rows[order], np.append(0, np.cumsum(np.bincount(face.cells)))
+    faces = Faces(
+        rows.astype(np.uint32), histograms.w[rows], starts, face.surprise, histograms.unit, histograms.least
+    )
     for column in columns:
-        chances = histograms.chances[column]
-        keys = faces * len(chances) + histograms.codes[column].take(rows)
-        if len(totals) * len(chances) > 4 * len(keys):  # too many possible cells to count them all
-            occupied, keys = np.unique(keys, return_inverse=True)
-            counts = np.bincount(keys, w)
-        else:
-            counts = np.bincount(keys, w)
-            occupied = np.arange(len(counts))
-        chance = chances[occupied % len(chances)] if face.columns else histograms.even[column]
-        expected = totals[occupied // len(chances)] * chance
-        # On the square-root scale a count's deviation is a half, whatever its mean.
-        margin = (np.sqrt(expected) + _SIGMAS / 2 * np.sqrt(histograms.unit)) ** 2
-        dense = counts >= np.maximum(np.maximum(_LIFT * expected, margin), histograms.least)
-        if dense.any():
-            inside = np.flatnonzero(dense[keys])
-            cells = (np.cumsum(dense) - 1)[keys[inside]]
-            surprise = face.surprise[occupied[dense] // len(chances)] + np.log(counts[dense] / expected[dense])
-            subspace = tuple(sorted((*face.columns, column)))
-            gain = _gain(counts[dense], surprise)
-            yield _Dense(subspace, face.rows[inside], cells.astype(face.rows.dtype), surprise, gain)
+        codes, chances = histograms.codes[column], histograms.chances[column]
+        chances = chances if face.columns else np.full(len(chances), histograms.even[column])
+        count, gain = cut(faces, codes, chances, NO_LABELS, NO_VALUES)
+        if count and wanted(gain := _rounded(gain)):
+            cut(faces, codes, chances, cells := np.empty(len(rows), np.int32), surprise := np.empty(count))
+            inside, subspace = cells >= 0, tuple(sorted((*face.columns, column)))
+            yield _Dense(subspace, rows[inside], cells[inside].astype(rows.dtype), surprise, gain)
 
 
-def _gain(w: Array, surprise: Array) -> float:
+def _rounded(gain: float) -> float:
     """In single precision, so that equal gains stay equal however a CPU rounds its logarithms."""
-    return float(np.float32((w * surprise).sum()))
+    return float(np.float32(gain))
 
 
 def _best(subspaces: list[_Dense], most: int) -> list[_Dense]:
@@ -157,7 +151,7 @@ def _clusters(subspace: _Dense, cells: Array, w: Array, least: float) -> list[_D
     clusters = []
     for group in np.flatnonzero(np.bincount(groups, w[subspace.rows]) >= least):
         rows, places = subspace.rows[groups == group], subspace.cells[groups == group]
-        gain = _gain(w[rows], subspace.surprise[places])
+        gain = _rounded((w[rows] * subspace.surprise[places]).sum())
         clusters.append(subspace._replace(rows=rows, cells=places, gain=gain))
     return clusters
 
