@@ -22,6 +22,7 @@ from clustering.blocks import Runtime
 from clustering.neighbours.nearest import squared_distances
 from clustering.neighbours.wide import nearest
 
+_MOST_WORK = 3e11  # rows x centres x columns: FAISS then takes minutes
 FLIGHT_COLUMNS = ["dep_time", "dep_delay", "arr_time", "arr_delay", "air_time", "distance", "month", "day"]
 
 
@@ -91,8 +92,10 @@ def wide(scale):
     files = [Path(path) for path in os.environ.get("COVEY_BENCH_VECTORS", "").split(os.pathsep) if path]
     sources = {path.stem: np.load(path) for path in files} or {"digits": digits(12), "large digits": digits(32)}
     for name, rows in sources.items():
-        for n, k in ((60_000, 100), (60_000, 256), (300_000, 1_024), (500_000, 4_096)):
-            enough = len(rows) >= n
+        for n, k in ((60_000, 100), (60_000, 256), (60_000, 600), (300_000, 1_024), (500_000, 4_096)):
+            if n * k * rows.shape[1] > _MOST_WORK:
+                continue
+            enough = len(rows) >= 0.75 * n
             x = np.ascontiguousarray(rows[:n], np.float32) if enough else blends(rows, n)
             yield _wide(scale, name if enough else f"blends of {name}", x, k)
 

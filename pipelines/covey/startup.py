@@ -38,12 +38,18 @@ def loading() -> Iterator[None]:
         gc.enable()
 
 
+def reuse_pages() -> None:
+    """Once glibc has freed this much, it reuses smaller arrays' pages, and asks the system for no new ones."""
+    import numpy as np
+
+    np.empty(30 << 20, np.uint8)
+
+
 def tune_process() -> None:
     """For the command's own process alone, and a job that runs on its threads."""
     import numpy as np
 
-    # Once glibc has freed this much, it reuses smaller arrays' pages, and doesn't ask the system for new ones.
-    np.empty(30 << 20, np.uint8)
+    reuse_pages()
     for name in ("numpy.f2py", "numpy.testing"):  # SciPy touches every attribute of NumPy
         if name not in sys.modules and (spec := importlib.util.find_spec(name)) and spec.loader:
             spec.loader = importlib.util.LazyLoader(spec.loader)

@@ -11,7 +11,9 @@ import distributed  # noqa: F401
 import pandas  # noqa: F401
 
 from clustering.blocks import uniforms
+from covey.startup import reuse_pages
 
+reuse_pages()
 uniforms(0, 0, 1)  # the first kernel to load sets up numba
 gc.freeze()
 gc.enable()
