@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
@@ -86,8 +87,17 @@ def _render(metrics: Mapping[str, Any], manifest: Mapping[str, Any], exhibits: E
     )
 
 
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Beside Python's own bytecode, where that can be written."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 @functools.cache
 def _template() -> jinja2.Template:
+    here = Path(__file__)  # its settings are compiled into the templates
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("covey.report"),
         autoescape=True,
@@ -96,9 +106,8 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         auto_reload=False,
         optimized=False,
+        bytecode_cache=_Compiled(str(here.with_name("__pycache__")), f"%s.{here.stat().st_mtime_ns}.jinja"),
     )
-    with contextlib.suppress(OSError, RuntimeError):  # no temporary folder of the user's own
-        environment.bytecode_cache = jinja2.FileSystemBytecodeCache(pattern="covey-%s")
     for function in (words.number, words.percent, words.score, words.settings, words.category, words.row_name):
         environment.filters[function.__name__] = function
     environment.filters |= {"t": _text, "named": words.title, "colour": colour, "thousands": "{:,}".format}
