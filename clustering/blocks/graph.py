@@ -30,6 +30,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 FAN_IN = 8  # fixed, so that floating-point sums are grouped alike on every scheduler
+_PLAIN_BLOCKS = 64
 _MOST_SENDERS = 256
 
 
@@ -156,7 +157,9 @@ class Blocks(Generic[T]):
             client, progress = cluster_client(), active.progress
         if client is None:
             plain = (
-                local and len(self) <= FAN_IN and all(isinstance(n, DataNode) for n in _before(graph, leaves))
+                local
+                and len(self) <= _PLAIN_BLOCKS
+                and all(isinstance(n, DataNode) for n in _before(graph, leaves))
             )
             values = (
                 run_plainly(graph, fetch + keep, leaves)

@@ -7,10 +7,12 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from contextvars import copy_context
+from itertools import chain
 from typing import Any, TypeAlias
 
 import cloudpickle
@@ -125,23 +127,41 @@ def run_on_threads(graph: Graph, keys: list[Any], watched: Sequence[Any], progre
 
 
 def run_plainly(graph: Graph, keys: list[Any], leaves: Sequence[Any]) -> list[Any]:
-    """A few leaves that need only values, then the rest in order. Dask would outlast small blocks."""
-    values = {key: node.value for key, node in graph.items() if isinstance(node, DataNode)}
-    values |= zip(leaves, map_on_threads(lambda key: graph[key](values), leaves), strict=True)
-    for key, node in graph.items():
-        if key not in values:
-            values[key] = node(values)
+    """Leaves that need only values, and the rest as those finish. Dask would outlast small blocks."""
+    given = {key: node.value for key, node in graph.items() if isinstance(node, DataNode)}
+    uses = Counter(chain(keys, *(node.dependencies for node in graph.values())))
+    values, later = dict(given), [key for key in graph if key not in given and key not in leaves]
+    users = defaultdict(list)
+    for key in later:
+        for other in graph[key].dependencies:
+            users[other].append(key)
+    with closing(_in_order(lambda key: graph[key](given), leaves)) as results:
+        for leaf in leaves:
+            values[leaf], ready = next(results), [leaf]
+            for key in chain.from_iterable(users[done] for done in ready):  # `ready` grows
+                if graph[key].dependencies <= values.keys() and key not in ready:
+                    values[key] = graph[key](values)
+                    ready.append(key)
+                    uses.subtract(graph[key].dependencies)
+                    values |= {other: None for other in graph[key].dependencies if not uses[other]}
     return [values[key] for key in keys]
 
 
 def map_on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
     """Without a graph, which would cost a solver's short steps more than their work."""
+    return list(_in_order(function, items))
+
+
+def _in_order(function: Callable[[Any], Any], items: Sequence[Any]) -> Generator[Any, None, None]:
     with single_threaded_blas():
         if len(items) < 2 or _inside_task():
-            return list(map(function, items))
-        futures = [_pool(runtime().threads).submit(copy_context().run, function, item) for item in items]
+            yield from map(function, items)
+            return
+        futures = deque(_pool(runtime().threads).submit(copy_context().run, function, item) for item in items)
         try:
-            return [future.result() for future in futures]
+            while futures:
+                yield futures[0].result()
+                futures.popleft()
         finally:
             wait([future for future in futures if not future.cancel()])
 

@@ -58,7 +58,7 @@ def search(points: Points, k: int, seed: int, start: Quantised | None = None) ->
 def _main_axes(points: Points, random: np.random.Generator) -> Array | None:
     """None where they would lose too much, or save too little."""
     n, d = points.rows.words.shape
-    if d < 2 * (count := _AXES if d < _MORE_FROM else _MORE_AXES) or n < 6 * _AXES_ROWS:
+    if d < 3 * (count := _AXES if d < _MORE_FROM else _MORE_AXES) or n < 6 * _AXES_ROWS:
         return None
     # At one length, so that a far row takes no axis. The last third shows what the axes hold of other rows.
     some = points.rows.words[random.choice(n, 3 * _AXES_ROWS // 2, replace=False)].astype(np.float32)

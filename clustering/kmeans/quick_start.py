@@ -17,7 +17,7 @@ from clustering.neighbours.quantised import rounding
 from clustering.summaries.equal_rows import group_equal
 
 _PILOT_ROWS, _PILOT_ROWS_PER_CELL = 512, 128
-_MOST_CENTRES = 2048  # searched as one: beyond, a row's meeting with every centre is most of the time
+_MOST_CENTRES = 4096  # searched as one: beyond, a row's meeting with every centre is most of the time
 _FLOAT_NOISE, _CLEAR = 1e-7, 30  # of a score, over a row's squared length; and how far the SSE must be above it
 
 

@@ -151,7 +151,6 @@ def fill_shortlists(
 
     Where there are too few centres at a finite distance, the rest is place 0 at infinity.
     """
-    d = words.shape[1]
     for p in range(len(rows)):
         for place in range(found.shape[1]):
             found[p, place], scores[p, place] = 0, np.inf
@@ -159,21 +158,41 @@ def fill_shortlists(
         hi = min(lo + ROWS, len(rows))
         for first in range(0, len(factors), SPAN):
             span = min(SPAN, len(factors) - first)
-            for j in range(first, first + span, LANES):
-                for p in range(lo, hi, GROUP):
-                    for ahead in range(p + GROUP, min(p + 2 * GROUP, len(rows)) if j == 0 else 0):
-                        prefetch_words(words, rows[ahead])
-                    group = _group(rows, p)
-                    a, b, c, e, g, h = products(words, group, panels, j * d // 2, splat(np.float32(0)))
-                    ends, at = (load(factors, j), load(lengths, j)), (p - lo) * span + j - first
-                    store(room, at, _scores(a, ends, scales, squares, group[0]))
-                    store(room, at + span, _scores(b, ends, scales, squares, group[1]))
-                    store(room, at + 2 * span, _scores(c, ends, scales, squares, group[2]))
-                    store(room, at + 3 * span, _scores(e, ends, scales, squares, group[3]))
-                    store(room, at + 4 * span, _scores(g, ends, scales, squares, group[4]))
-                    store(room, at + 5 * span, _scores(h, ends, scales, squares, group[5]))
+            fill_scores(words, scales, squares, rows, lo, hi, panels, factors, lengths, first, span, room)
             for p in range(lo, hi):
                 admit(room, (p - lo) * span, span, first, found.shape[1], found, scores, np.uint64(p))
+
+
+@jit(borrow=True)
+def fill_scores(
+    words: Array,
+    scales: Array,
+    squares: Array,
+    rows: Array,
+    lo: int,
+    hi: int,
+    panels: Array,
+    factors: Array,
+    lengths: Array,
+    first: int,
+    span: int,
+    room: Array,
+) -> None:
+    """room (hi - lo, span) = the squared distances from rows[lo:hi] to the packed centres from `first` on."""
+    d = words.shape[1]
+    for j in range(first, first + span, LANES):
+        for p in range(lo, hi, GROUP):
+            for ahead in range(p + GROUP, min(p + 2 * GROUP, len(rows)) if j == 0 else 0):
+                prefetch_words(words, rows[ahead])
+            group = _group(rows, p)
+            a, b, c, e, g, h = products(words, group, panels, j * d // 2, splat(np.float32(0)))
+            ends, at = (load(factors, j), load(lengths, j)), (p - lo) * span + j - first
+            store(room, at, _scores(a, ends, scales, squares, group[0]))
+            store(room, at + span, _scores(b, ends, scales, squares, group[1]))
+            store(room, at + 2 * span, _scores(c, ends, scales, squares, group[2]))
+            store(room, at + 3 * span, _scores(e, ends, scales, squares, group[3]))
+            store(room, at + 4 * span, _scores(g, ends, scales, squares, group[4]))
+            store(room, at + 5 * span, _scores(h, ends, scales, squares, group[5]))
 
 
 @jit

@@ -86,6 +86,29 @@ def least_value(_: Any, tile: Any) -> Any:
 
 
 @intrinsic
+def numbered(_: Any, tile: Any, mask: Any, first: Any) -> Any:
+    """The tile with the low bits in `mask` replaced by each value's place, counting from `first`."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        masks, firsts = (_repeated(builder, builder.trunc(arg, _SUMS.element), LANES) for arg in args[1:])
+        kept = builder.and_(builder.bitcast(args[0], _SUMS), builder.not_(masks))
+        return builder.bitcast(builder.or_(kept, builder.add(firsts, _integers(range(LANES)))), _TILE.llvm)
+
+    return _TILE(_TILE, types.intp, types.intp), generate
+
+
+@intrinsic
+def without(_: Any, tile: Any, value: Any, other: Any) -> Any:
+    """The tile, but `other` where it has the very bits of `value`."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        bits = (builder.bitcast(v, _SUMS) for v in (args[0], _repeated(builder, args[1], LANES)))
+        return builder.select(builder.icmp_signed("==", *bits), args[2], args[0])
+
+    return _TILE(_TILE, types.float32, _TILE), generate
+
+
+@intrinsic
 def first_bit(_: Any, bits: Any) -> Any:
     """The place of the lowest set bit."""
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], cgutils.false_bit)

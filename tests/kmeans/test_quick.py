@@ -14,7 +14,7 @@ from benchmarks.kmeans import one_centre_each
 from clustering import KMeans, MiniBatchKMeans
 from clustering.blocks import Blocks, Rows, Runtime, add
 from clustering.kmeans import quick, quick_start
-from clustering.kmeans.partition import Points, shortlists
+from clustering.kmeans.partition import Partition, Points, shortlists
 from clustering.neighbours import nearest, screened, wide
 from clustering.neighbours.quantised import Quantised, score_room
 from clustering.simd.words import MULTIPLIES_BYTES
@@ -89,6 +89,29 @@ def test_screening_by_bytes_changes_no_shortlist(d, k, places, unit, kind):
     np.testing.assert_array_equal(*scores)
     if unit == 1 and kind in ("plain", "tight and far apart"):
         assert paid == (kind == "plain")
+
+
+@pytest.mark.parametrize("count", [1, 2, 17, 32, 64])
+def test_a_round_finds_the_nearest_two_of_each_list(count):
+    rng, rows, centres = (
+        np.random.default_rng(count),
+        Quantised.of(curved(500)),
+        Quantised.of(curved(70, seed=1)),
+    )
+    nearby = np.array([rng.permutation(70)[:count] for _ in range(3)], np.int32)
+    groups, state = (
+        rng.integers(-1, 3, 500, np.int32),
+        Partition(Points(rows, np.ones(500), np.empty(0)), centres),
+    )
+    state.search_nearby(nearby, groups)
+    squares, kept = cdist(rows.points(), centres.points(), "sqeuclidean"), groups >= 0
+    listed = np.column_stack([np.take_along_axis(squares, nearby[groups], 1), np.full(500, np.inf)])
+    np.testing.assert_allclose(state.scores[kept], np.sort(listed)[kept, :2], atol=1e-3)
+    found = np.take_along_axis(squares, state.found, 1)[kept, :count]
+    np.testing.assert_allclose(found, state.scores[kept, :count], atol=1e-3)
+    assert (state.found[~kept] == -1).all() and (state.found[kept, :, None] == nearby[groups[kept], None]).any(
+        2
+    ).all()
 
 
 def test_auto_is_quick_only_where_breathing_is_slow():
@@ -191,7 +214,7 @@ def test_rows_are_projected_as_a_matrix_product_would():
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_a_search_on_the_main_axes_loses_little(metric, monkeypatch):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(8_000, 12)) @ rng.normal(size=(12, 160)) + 2 * rng.normal(size=(8_000, 160))
+    x = rng.normal(size=(8_000, 12)) @ rng.normal(size=(12, 200)) + 2 * rng.normal(size=(8_000, 200))
     taken, by_axes = [], quick._by_axes
     monkeypatch.setattr(quick, "_by_axes", lambda *given: taken.append(1) or by_axes(*given))
     projected = KMeans(100, metric=metric).fit(x).inertia_

@@ -4,9 +4,12 @@ import numpy as np
 
 from clustering.jit import Array, jit
 from clustering.neighbours.nearest import squared_distance
-from clustering.neighbours.quantised import fill_shortlists, pack, prefetch_words, quantise, score_room
+from clustering.neighbours.quantised import ROWS, fill_scores, pack, prefetch_words, quantise, score_room
+from clustering.simd.vectors import LANES, greatest, least, load, splat
+from clustering.simd.words import least_value, numbered, without
 
 _AHEAD = 4  # rows
+_PLACES, _FAR = 64, np.float32(2.0**127)  # the most centres in a list; and above any finite score, with place 0
 
 
 @jit
@@ -79,12 +82,29 @@ def search_nearby(
     for j in range(len(nearby)):
         rows = order[edges[j] : edges[j + 1]]
         if len(rows):
-            places, values = np.empty((len(rows), 2), np.int32), np.empty((len(rows), 2), np.float32)
             panels, factors, lengths = pack(centre_words, centre_scales, centre_squares, nearby[j])
-            fill_shortlists(words, scales, squares, rows, panels, factors, lengths, room, places, values)
-            for p in range(len(rows)):
-                for rank in range(2):
-                    found[rows[p], rank], scores[rows[p], rank] = nearby[j, places[p, rank]], values[p, rank]
+            for lo in range(0, len(rows), ROWS):
+                hi = min(lo + ROWS, len(rows))
+                fill_scores(
+                    words, scales, squares, rows, lo, hi, panels, factors, lengths, 0, len(factors), room
+                )
+                _take_two(room, len(factors), rows[lo:hi], nearby[j], found, scores)
+
+
+@jit(borrow=True)
+def _take_two(room: Array, span: int, rows: Array, names: Array, found: Array, scores: Array) -> None:
+    """Each score carries its place in its low bits. A centre at infinity is given as the first of `names`."""
+    far = splat(_FAR)
+    for p, i in enumerate(rows):
+        lows = nexts = far
+        for j in range(0, span, LANES):
+            tile = numbered(least(load(room, p * span + j), far), _PLACES - 1, j)
+            lows, nexts = least(lows, tile), least(nexts, greatest(lows, tile))
+        first = least_value(lows)
+        for rank, value in enumerate((first, least_value(without(lows, first, nexts)))):
+            place = np.float32(value).view(np.int32) & (_PLACES - 1) if value < _FAR else 0
+            found[i, rank] = names[place]
+            scores[i, rank] = room[np.uint64(p * span + place)] if value < _FAR else np.inf
 
 
 @jit
