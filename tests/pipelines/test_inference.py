@@ -107,3 +107,13 @@ def test_codes_of_digits_and_letters_do_not_stop_a_run(tmp_path):
     pd.DataFrame({"a": np.arange(60) % 3 * 9.5, "area_code": codes}).to_csv(tmp_path / "rows.csv", index=False)
     labels = covey.run(tmp_path / "rows.csv", cluster=KMEANS).labels()
     assert adjusted_rand_score(np.arange(60) % 3, labels["cluster"]) == 1
+
+
+@pytest.mark.parametrize("spelt", ["Orle\u0301ans", "\uff2frl\xe9ans", " ORL\xc9ANS"])
+def test_another_form_of_the_same_letters_is_the_same_category(spelt):
+    clean = untidy()[0][["spend", "town"]].assign(spend=lambda frame: frame.index % 7)
+    typed = clean.copy()
+    typed.loc[(clean["town"] == "Orléans").idxmax(), "town"] = spelt
+    job = {"cluster": KMEANS, "columns": {"spend": "interval", "town": "nominal"}}
+    ours, theirs = (covey.run(frame, **job).labels() for frame in (clean, typed))
+    pd.testing.assert_frame_equal(ours, theirs)

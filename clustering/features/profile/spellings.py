@@ -1,5 +1,6 @@
-"""Text that means the same: letter case and stray spaces don't make another category."""
+"""Text that means the same: letter case, stray spaces and Unicode's forms don't make another category."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ TRUTHS = {text: truth for truth, texts in SPELLINGS.items() for text in texts}
 
 
 def folded(text: str) -> str:
-    return " ".join(text.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def merge_spellings(categories: Categories, stated: Sequence[str] = ()) -> tuple[Categories, dict[str, str]]:
