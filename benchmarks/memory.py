@@ -46,6 +46,12 @@ def inch_mark(n):
     return numbers(n, 16).append_column("item", pa.array(items))
 
 
+def vectors(n):
+    return as_table(np.empty((n, 0))).append_column(
+        "vector", pa.FixedSizeListArray.from_arrays(mixture(n, 128, 50)[0].ravel(), 128)
+    )
+
+
 SHAPES = {
     "plain": (lambda n: numbers(n, 16), 40_000),
     "tall": (lambda n: numbers(n, 16), 2_000_000),
@@ -53,6 +59,7 @@ SHAPES = {
     "long text": (long_text, 200_000),
     "many categories": (categories, 200_000),
     "an inch mark": (inch_mark, 1_600_000),
+    "vectors": (vectors, 1_000_000),
 }
 
 
@@ -94,7 +101,7 @@ def source(shape, kind, scale):
 
 def held_to_its_figure(work, input_, algorithm, tiny, **settings):
     spec = ALGORITHMS[algorithm].spec
-    cluster = {"algorithm": algorithm, **settings} | ({"n_clusters": 8} if spec.count_field else {})
+    cluster = {"algorithm": algorithm} | ({"n_clusters": 8} if spec.count_field else {}) | settings
     with tempfile.TemporaryDirectory() as temporary:
         job = Path(temporary, "job.yaml")
         job.write_text(json.dumps({"input": input_, "output": "out", "cluster": cluster}))
@@ -129,7 +136,16 @@ def sources(scale):
 
 @benchmark
 def algorithms(scale):
-    cases = [(name, shape) for name in ALGORITHMS for shape in SHAPES if shape != "an inch mark"]
+    cases = [
+        (name, shape) for name in ALGORITHMS for shape in SHAPES if shape not in ("an inch mark", "vectors")
+    ]
     for name, shape in scale(cases, cases[:1]):
         work, settings = f"Memory: {name}, {shape}", AFFORDABLE.get((name, shape), {})
         yield held_to_its_figure(work, source(shape, "parquet", scale), name, scale.tiny, **settings)
+
+
+@benchmark
+def many_clusters(scale):
+    for k in scale((60, 300, 1_024, 4_096), (20,)):
+        work, input_ = f"Memory: kmeans, vectors, k={k:,}", source("vectors", "parquet", scale)
+        yield held_to_its_figure(work, input_, "kmeans", scale.tiny, n_clusters=k)

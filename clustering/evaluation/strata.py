@@ -32,6 +32,11 @@ def rows_per_cluster(size: int, n_clusters: int) -> int:
     return min(max(_STRATA_BUDGET * size // (n_clusters + 1), 2), _CLUSTER_ROWS)
 
 
+def strata_rows(n_features: int, n_clusters: int) -> int:
+    """The most rows that a sample holds for its clusters' sake. Any one block may offer as many."""
+    return n_clusters * rows_per_cluster(default_sample_rows(n_features), n_clusters)
+
+
 @dataclass(frozen=True, eq=False)
 class Sample(Keyed):
     labels: Array

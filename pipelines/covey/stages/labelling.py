@@ -10,6 +10,7 @@ import pyarrow as pa
 from clustering.blocks import Block, Blocks, Rows, add, runtime
 from clustering.blocks.graph import FAN_IN
 from clustering.describe.totals import Totals, gather_totals, merge_totals
+from clustering.evaluation.strata import strata_rows
 from clustering.evaluation.tally import Tally, merge_tallies, tally
 from clustering.features.arrow import kind_of, row_weights
 from clustering.features.encode.preparation import Preparation
@@ -25,7 +26,9 @@ ROW = "\0row"  # the input row's number among a sample's columns; no file has th
 GIVEN = "\0id "  # and before an id's name there: that column as it was spelt
 # Features get exact totals, as `describe` columns do: at most this many, and this many times the clusters.
 _TOTALLED_FEATURES, _TOTALLED_CELLS = 100, 2**14
-_HEAVY_TALLY = 2**19  # values of the clusters' means, from which few tallies may wait to be merged
+_HEAVY_TALLY = (
+    2**19
+)  # values: of its sample, for few tallies to wait for a merge; of its means, to drop vectors
 
 
 class Gathered(NamedTuple):
@@ -71,7 +74,7 @@ def label_rows(
     roles = source.id, source.weight, source.truth, _totalled(prepared, model.n_clusters) if outcome else []
     plan = _Pass(preparation, model, metric, job.seed, *roles, rows.n_rows, keep, folder, outcome)
     ready = rows.blocks if rows.blocks.at_hand else None  # on a cluster they may be with another worker
-    fan_in = 3 if _is_heavy(model, rows.n_features) else FAN_IN
+    fan_in = 3 if strata_rows(rows.n_features, model.n_clusters) * rows.n_features > _HEAVY_TALLY else FAN_IN
     arguments = table.starts, kept_starts(rows), ready, plan
     gathered, labels = table.blocks.scan(_label, _merge, *arguments, fan_in=fan_in)
     return gathered, labels if keep else rows.blocks.map(_label_again, model)

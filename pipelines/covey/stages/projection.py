@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from clustering.blocks import Rows
+from clustering.evaluation.strata import strata_rows
 from clustering.features.arrow import SCALAR_KINDS, kind_of
 from clustering.features.encode.encoders import Lookup
 from clustering.features.encode.preparation import Preparation
@@ -17,6 +18,7 @@ _BLOCK_COPIES = 3  # a prepared block, and a kernel's temporaries
 _ROW_BYTES = 64  # a row's labels, distances and random numbers
 _SAMPLE_ROWS, _SAMPLE_VALUES, _SAMPLE_COPIES = 20_000, 2**22, 4  # of profiles and scores, raw and prepared
 _TALLY_COPIES = 23  # of the clusters' means and sampled rows, in the parts that are being merged
+_STRATA_COPIES = 7  # of the rows that are sampled for each cluster, raw and prepared
 _LABEL_BYTES = 56  # for each row, where the labels are returned in memory
 _ENGINE_BYTES = 60 * MB  # the libraries of a lake, a database or a query
 _QUICKLY_PROFILED = 4_000 * MB
@@ -96,6 +98,8 @@ def _demand(ingested: Ingested, shape: _Shape, costs: list[Cost]) -> Demand:
     stored = [len(ingested.earlier.ids)] if ingested.job.model and ingested.earlier else []
     k = max((*stored, *(candidate.spec.k or 0 for candidate in ingested.job.candidates)), default=0)
     tallies = 8 * shape.features * min(_TALLY_COPIES * k, _SAMPLE_COPIES * shape.rows)
+    strata = min(strata_rows(shape.features, k), shape.rows) if shape.features else 0
+    held += max(_STRATA_COPIES * strata * row - tallies, 0)
     solver = max((tallies, *(cost.solver_bytes for cost in costs)))
     return Demand(int(task), int(all_tasks), solver + always, int(held) + always)
 
