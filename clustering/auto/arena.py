@@ -65,6 +65,7 @@ class Method(NamedTuple):
 
 _BY_MEANS = "kmeans"
 _BY_MEDOIDS = "kmedoids"
+_REPEATED = 0.75  # a Jaccard similarity
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +121,18 @@ class Arena:
     def terrain(self) -> Terrain:
         same = self._dithered is self._flat and self.metric.traits.straight
         return Terrain(self.metric.cartesian(self._dithered), self.lists if same else None)
+
+    def repeats_a_value(self, trial: Trial) -> bool:
+        """Whether its two clusters are mostly the rows with and without one value, such as a single order."""
+        if trial.k != 2 or self.metric.precomputed:
+            return False
+        x = self.leaves.x[self.at]
+        for inside in (trial.labels == 0, trial.labels == 1):
+            has_value = x == np.quantile(x[inside], 0.5, axis=0, method="lower")
+            overlaps = has_value[inside].sum(axis=0) / (inside.sum() + has_value[~inside].sum(axis=0))
+            if overlaps.max() >= _REPEATED:
+                return True
+        return False
 
     def swept(self, method: Method, ks: Sequence[int], size: int) -> list[Array]:
         """The leaves' labels for each k, from fits to about `size` of them."""

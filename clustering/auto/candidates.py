@@ -19,6 +19,7 @@ FAMILIES = COMPACT, MIXTURE, DENSITY, GRAPH = "compact", "mixture", "density", "
 """From the plainest, which wins among equal clusterings."""
 
 TREES = ((DENSITY, 10), (DENSITY, 4), (DENSITY, 24), (GRAPH, 12), (GRAPH, 6), (GRAPH, 24))  # and neighbours
+SURE = 0.95  # a separation
 _COMPACT_ROWS, _MIXTURE_ROWS, _ROWS_PER_CLUSTER = 1_500, 800, 50
 # A k is promising up to this multiple of the most clusters yet seen that may stand apart, and this many more.
 _REACH, _SPARES = 1.2, 5
@@ -50,13 +51,24 @@ def run_trials(arena: Arena, ks: Sequence[int]) -> list[Trial]:
         done = batch[-1]
         for k, labels in _swept(arena, method, batch, _COMPACT_ROWS):
             add(method, COMPACT, k, labels)
-    if batch := _components(arena, ks):
-        method = Method.of("gaussian_mixture", arena.asked)
-        for k, labels in _swept(arena, method, batch, _MIXTURE_ROWS):
-            add(method, MIXTURE, k, labels)
-    least = min(_FEWEST_ROWS, _LEAST_SHARE * len(arena.at))
-    sound = [trial for trial in trials if trial.survey.sizes.min() >= least]
-    return sound or (trials if len(ks) == 1 else [])
+    for method, k, labels in _mixtures(arena, ks, len(ks) == 1):
+        add(method, MIXTURE, k, labels)
+    return _sound(arena, trials) or (trials if len(ks) == 1 else [])
+
+
+def beyond(arena: Arena, best: Trial, ks: Sequence[int]) -> list[Trial]:
+    """Mixtures that `run_trials` can't afford, where the best so far points to them.
+
+    The largest mixture may only be the nearest to a larger one, and clusters that overlap may be Gaussians.
+    """
+    most = most_components(arena.leaves.x.shape[1], len(ks) == 1)
+    if best.family == MIXTURE:
+        wanted = range(most + 1, 2 * most + 1) if best.k == most else range(0)
+    else:
+        wanted = range(max(most + 1, best.k), best.k + 1) if best.separations.min() < SURE else range(0)
+    further = _mixtures(arena, [k for k in ks if k in wanted], True)
+    trials = ((arena.trial(method.with_k(k), MIXTURE, labels), k) for method, k, labels in further)
+    return _sound(arena, [trial for trial, k in trials if trial and trial.k == k])
 
 
 def as_fitted(arena: Arena, trial: Trial) -> Trial | None:
@@ -83,7 +95,14 @@ def _swept(arena: Arena, method: Method, ks: list[int], size: int) -> Iterator[t
     return zip(ks, arena.swept(method, ks, max(size, _ROWS_PER_CLUSTER * ks[-1])), strict=True)
 
 
-def _components(arena: Arena, ks: Sequence[int]) -> list[int]:
+def _mixtures(arena: Arena, ks: Sequence[int], singled_out: bool) -> Iterator[tuple[Method, int, Array]]:
     n, d = arena.leaves.x.shape
-    most = most_components(d, len(ks) == 1) * arena.metric.traits.straight
-    return [k for k in ks if k <= min(most, n // (d + 1))]
+    most = most_components(d, singled_out) * arena.metric.traits.straight
+    if batch := [k for k in ks if k <= min(most, n // (d + 1))]:
+        method = Method.of("gaussian_mixture", arena.asked)
+        yield from ((method, k, labels) for k, labels in _swept(arena, method, batch, _MIXTURE_ROWS))
+
+
+def _sound(arena: Arena, trials: list[Trial]) -> list[Trial]:
+    least = min(_FEWEST_ROWS, _LEAST_SHARE * len(arena.at))
+    return [trial for trial in trials if trial.survey.sizes.min() >= least]

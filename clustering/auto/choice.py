@@ -8,7 +8,17 @@ import numpy as np
 
 from clustering.auto import segments
 from clustering.auto.arena import Arena, Method, Trial
-from clustering.auto.candidates import COMPACT, DENSITY, GRAPH, MIXTURE, as_fitted, family_of, run_trials
+from clustering.auto.candidates import (
+    COMPACT,
+    DENSITY,
+    GRAPH,
+    MIXTURE,
+    SURE,
+    as_fitted,
+    beyond,
+    family_of,
+    run_trials,
+)
 from clustering.auto.ranking import Field, field_of, ranked
 from clustering.auto.selection import Entrant, Kind, Selection
 from clustering.auto.specs import AUTO_RANGE, AutoClusteringSpec
@@ -23,12 +33,13 @@ from clustering.summaries.summary import Summary
 _FEWEST_WITNESSES = 12  # among fewer rows no valley can be told from chance
 _MOST_COMPARED = 100  # clusters: with more, a summary has too few rows of each
 _RUNNERS_UP, _CHECKED = 4, 3
-_SURE, _CLEAR = 0.95, 0.75  # separations
+_CLEAR = 0.75  # a separation
 _COMPACT_SHARE = 0.5  # of the variance: wide clusters that explain this much need no graph
 _FEW = 10  # clusters
 _SCORE_SCALE = 3  # log odds are flattened by this for display, so that good candidates don't all read 1
 # A challenger displaces the previous run's choice with this lead in log odds, or the lesser if it is sure.
 _LEAD, _SURE_LEAD, _ALIKE = 3.0, 1.0, 0.9
+_HEAP_LEAD = 2.0  # in log odds, over segments
 _SHAPES = {
     COMPACT: "round clusters describe them as well as any other shape",
     MIXTURE: "Gaussians of their own shapes and sizes describe them best",
@@ -102,9 +113,12 @@ class _Contest:
             trials = run_trials(self.arena, [k for k in self.ks if k > 1]) if fits else []
             if trials:
                 self._defender = self._incumbent and _defender(self.arena, self._incumbent)
-                self._places, self.tried = self._rank(trials), len(trials)
+                self._places = self._rank(trials)
+                if self.found_groups and (more := beyond(self.arena, self.trial(self._places[0]), self.ks)):
+                    self._places = self._rank(trials := trials + more)
+                self.tried = len(trials)
                 best = self.trial(self._places[0])
-                doubtful = best.family != COMPACT or best.separations.min() < _SURE
+                doubtful = best.family != COMPACT or best.separations.min() < SURE
                 if self.given and doubtful and self.ks[0] <= AUTO_RANGE[1]:
                     self._favour_real_groups(self._places)
         return self._places
@@ -149,14 +163,19 @@ class _Contest:
     def found_groups(self) -> bool:
         if not self.places:
             return False
-        return self.trial(self.places[0]).separation >= 0.5 if self.given else self.scores[self.places[0]] > 0
+        best = self.trial(self.places[0])
+        if self.given:
+            return best.separation >= 0.5
+        # A Gaussian fits a heap of equal values very well, with no valley beside it.
+        is_a_heap = best.separation < SURE and self.arena.repeats_a_value(best)
+        return bool(self.scores[self.places[0]] > _HEAP_LEAD * is_a_heap)
 
     def is_plain(self) -> bool:
         """Whether the groups are a few Gaussians, or so distinct that a graph could only cut them further."""
         if not self.found_groups:
             return False
         best = self.trial(self.places[0])
-        distinct = best.separations.min() >= _SURE and best.survey.explained >= _COMPACT_SHARE
+        distinct = best.separations.min() >= SURE and best.survey.explained >= _COMPACT_SHARE
         return bool(distinct or (best.family in (COMPACT, MIXTURE) and best.k <= _FEW and not self.given))
 
     def rejects(self, incumbent: Incumbent) -> bool:
@@ -169,7 +188,7 @@ class _Contest:
             return incumbent.had_groups and not self.given and own < -_LEAD
         if self.trial(best).k == self._defender.k and self._field.agreements[best, -1] >= _ALIKE:
             return False
-        lead = _SURE_LEAD if self.trial(best).separations.min() >= _SURE else _LEAD
+        lead = _SURE_LEAD if self.trial(best).separations.min() >= SURE else _LEAD
         return bool(self.scores[best] > (own if self.given else max(own, 0)) + lead)
 
     def entrants(self, places: Sequence[int]) -> list[Entrant]:

@@ -25,7 +25,7 @@ TABLE_GRAPH_ROWS = (
     50_000  # that Leiden takes of narrower rows, so that every such table needn't have room for more
 )
 # Mixtures cost the most, and win where a few clusters overlap: (most columns, most components).
-_MIXTURES, _MOST_GIVEN_COMPONENTS = ((3, 12), (8, 7), (32, 4)), 20
+_MIXTURES, _MOST_COMPONENTS = ((3, 12), (8, 7), (32, 4)), 20
 
 _USUAL_METRIC = "euclidean"
 AUTO_RANGE = (2, 50)
@@ -75,7 +75,7 @@ class AutoClusteringSpec(AlgorithmSpec):
         compact = KMeansSpec if self.traits.by_chord else KMedoidsSpec
         tree = AgglomerativeClusteringSpec(linkage="graph", summary_size=max(size, 2))
         winners: list[AlgorithmSpec] = [compact(n_clusters=k), tree]
-        if most := most_components(n_features, self.n_clusters is not None) * self.traits.straight:
+        if most := most_components(n_features, True) * self.traits.straight:
             winners.append(GaussianMixtureSpec(n_components=min(k, most)))
         if self.traits.has_means and n_columns >= FEWEST_DIRECTED:
             rows = None if n_columns >= VECTOR_WIDTH else TABLE_GRAPH_ROWS
@@ -83,6 +83,7 @@ class AutoClusteringSpec(AlgorithmSpec):
         return winners
 
 
-def most_components(n_features: int, k_is_given: bool) -> int:
+def most_components(n_features: int, singled_out: bool) -> int:
+    """More are afforded where their number is `singled_out`: given, or pointed to by the best candidate."""
     most = next((count for columns, count in _MIXTURES if n_features <= columns), 0)
-    return _MOST_GIVEN_COMPONENTS if most and k_is_given else most
+    return _MOST_COMPONENTS if most and singled_out else most

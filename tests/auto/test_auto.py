@@ -160,3 +160,11 @@ def test_a_trial_that_its_own_fit_would_not_repeat_does_not_win(monkeypatch):
 def test_a_few_kinds_in_many_columns_are_not_cut_further_by_a_graph():
     x, truth = families.specimens(np.random.default_rng([777, 191]))
     assert x.shape[1] > 32 and ari(truth, AutoClustering().fit_predict(scale(x))) > 0.95
+
+
+@pytest.mark.parametrize("seed", [0, 9])
+def test_more_gaussians_are_tried_where_the_best_candidate_points_to_them(seed):
+    x, truth = families.cloud(np.random.default_rng(seed), 6, 10, 3.5, 1, 3, 3, 1.2, rows=(200, 200))
+    model = AutoClustering().fit(x)
+    assert (model.algorithm_, model.n_clusters_) == ("gaussian_mixture", 6)
+    assert ari(truth, model.labels_) > 0.9

@@ -70,6 +70,50 @@ def test_a_long_tail_is_logged_and_a_small_cluster_is_not(values, logged):
     assert (infer({"a": values}).columns["a"].type == "ratio") == logged
 
 
+def among_others(values):
+    random = np.random.default_rng(1)
+    return {"a": values} | {name: random.normal(size=len(values)) for name in ("bb", "cc", "dd", "ee", "ff")}
+
+
+@pytest.mark.parametrize(
+    ("values", "weight"),
+    [
+        (RANDOM.normal(5 * (np.arange(2000) % 2)), 1 + 2.5**2),
+        (RANDOM.normal(30 * (np.arange(2000) % 3)).round(), 9),
+        (RANDOM.lognormal(5 * (np.arange(2000) % 2)), 1 + 2.5**2),
+        (RANDOM.normal(2.5 * (np.arange(2000) % 2)), 1),
+        (np.append(RANDOM.normal(0, 1, 1950), RANDOM.normal(9, 1, 50)), 1),
+        (RANDOM.random(60), 1),
+        (RANDOM.zipf(2, 2000), 1),
+        (RANDOM.integers(1, 6, 2000), 1),
+        (RANDOM.choice([19.5, 49.5, 199.5], 2000), 1),
+        (RANDOM.normal(40, 12, 2000).round(-1), 1),
+    ],
+)
+def test_a_column_in_humps_is_weighted_by_its_spread_within_them(values, weight):
+    assert infer(among_others(values)).columns["a"].weight == pytest.approx(weight, rel=0.15)
+
+
+def test_other_columns_no_longer_drown_the_one_with_gaps():
+    random, truth = np.random.default_rng(0), np.arange(900) % 3
+    data = among_others(random.normal(7 * truth))
+    first = infer(data)
+    assert agreement(first, truth) > 0.95
+    assert infer(among_others(random.normal(3 * truth)), first).columns["a"] == first.columns["a"]
+    for aim in ({"reshape": False}, {"clip": False}):
+        for previous in (None, first):
+            assert agreement(infer(data, previous, **aim), truth) < 0.6
+
+
+@pytest.mark.parametrize("pair", [("x", "y"), ("lat", "lon")])
+def test_a_place_with_gaps_is_not_drowned_by_a_weighted_column(pair):
+    random, rows = np.random.default_rng(0), np.arange(900)
+    data = among_others(random.normal(9 * (rows % 2)))
+    found = infer(data | dict(zip(pair, random.normal([45 + rows % 3, np.full(900, 5)], 0.1), strict=True)))
+    assert [found.columns[name].weight for name in ("a", *pair, "bb")] == [9, 9, 9, 1]
+    assert agreement(found, rows % 6) > 0.99
+
+
 def test_a_logged_column_takes_tomorrows_zero_and_negative_in_order():
     preparation = infer({"a": np.random.default_rng(0).lognormal(5, 1, 500)}).preparation
     x = preparation.transform(pa.table({"a": [-1e4, -3.0, 0, 3, 1e4]}))[0][:, 0]

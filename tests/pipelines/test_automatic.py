@@ -118,3 +118,20 @@ def test_heavy_tallies_give_the_same_scores(monkeypatch):
     heavy = covey.run(x, compute={"block_rows": 200}, **keys)
     assert heavy.metrics["internal"] == pytest.approx(usual.metrics["internal"])
     assert heavy.manifest["notes"] == usual.manifest["notes"]
+
+
+def test_customers_with_a_single_order_are_no_natural_kind():
+    log = pd.read_csv(
+        ROOT / "configs/data/cdnow.txt.xz",
+        sep=r"\s+",
+        parse_dates=["day"],
+        header=0,
+        names=["customer", "day", "cds", "dollars"],
+    )
+    customers = log.groupby("customer").agg(
+        last=("day", "max"), frequency=("day", "size"), money=("dollars", "sum")
+    )
+    customers.insert(0, "recency", (log.day.max() - customers.pop("last")).dt.days)
+    result = covey.run(customers.reset_index(drop=True))
+    assert result.metrics["choice_of_algorithm"]["kind"] == "segments"
+    assert result.labels()["cluster"].value_counts(normalize=True).between(0.03, 0.65).all()

@@ -103,7 +103,8 @@ def _still_suits(spec: ColumnSpec, column: ColumnProfile, aim: Aim) -> bool:
     except InputError:
         return False
     reshaped = spec.offset or spec.unit or spec.type in PLACE_TYPES or (spec.scale and spec.type != "vector")
-    if (reshaped and not aim.reshape) or (spec.clip and not aim.clip):
+    weighted = spec.weight != 1 and spec.type in MEASURED_TYPES
+    if ((reshaped or weighted) and not aim.reshape) or ((spec.clip or weighted) and not aim.clip):
         return False
     found, counted = column.statistics, column.categories
     if spec.type in CATEGORICAL_TYPES:

@@ -1,4 +1,4 @@
-"""The decisions about numeric columns: sentinels, places, shared units, logarithms and wild values."""
+"""The decisions about numeric columns: sentinels, places, shared units, logarithms, wild values and humps."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from clustering.features.evidence import tails, units
+from clustering.features.evidence.humps import weight_of
 from clustering.features.evidence.skew import logarithms, measure_skew
 from clustering.features.evidence.values import Survey, at_shares, deviation
 from clustering.features.profile import names
@@ -21,6 +22,7 @@ from clustering.metrics.traits import DEGREES
 _SQUASHED = 4.0  # a far group that multiplies the deviation by this much would hide what the other rows show
 _LOCAL_DEGREES = 10.0  # beyond a region of this size, a far place is no mistake
 _OTHER_UNIT = 4.0  # an offset that moves by this factor shows a change of unit
+_DROWNING = 4  # columns: among fewer, a gap shows as it is, and weights would only bend shapes
 _KEPT_SLACK = 3.0  # a shared unit is kept until the deviations differ by this much more than would make one
 
 
@@ -44,6 +46,12 @@ class Column:
             and self.settings["type"] == "interval"
             and not {"unit", "scale"} & set(self.settings)
         )
+
+    @property
+    def scaled(self) -> Counts:
+        """Its values, or their logarithms."""
+        offset = self.settings.get("offset")
+        return self.values._replace(values=logarithms(self.values.values, offset)) if offset else self.values
 
     def decision(self) -> Decision:
         remark = " ".join(self.remarks) or None
@@ -88,6 +96,8 @@ def decide_numbers(
             _clip(column, _strays(column, widths) if name in suspects else None)
         if reshape and column.is_free:
             _spare_the_scale(column)
+    if reshape and clip and len(columns) >= _DROWNING:
+        _weigh_humps(columns, pairs)
     return {name: column.decision() for name, column in columns.items()}
 
 
@@ -197,8 +207,7 @@ def _strays(column: Column, widths: Mapping[str, float]) -> tails.Strays | None:
     ) > _LOCAL_DEGREES:
         wrong, limit = np.abs(values.values) > DEGREES[role], float(DEGREES[role])
         return tails.Strays(-limit, limit, wrong) if wrong.any() else None
-    scaled = values._replace(values=logarithms(values.values, offset)) if offset else values
-    if (found := tails.find_strays(scaled, widths.get(column.settings.get("unit", ""), 0.0))) is None:
+    if (found := tails.find_strays(column.scaled, widths.get(column.settings.get("unit", ""), 0.0))) is None:
         return None
     ends = (end and math.copysign(offset * math.expm1(abs(end)), end) if offset else end for end in found[:2])
     span = np.ptp(values.values[~found.wild])
@@ -244,6 +253,22 @@ def _spare_the_scale(column: Column) -> None:
     ):
         column.settings["scale"] = "robust"
         column.reasons.append("scaled by its quartiles, so that a far group doesn't squash the rest")
+
+
+def _weigh_humps(columns: Mapping[str, Column], pairs: Iterable[tuple[str, str]]) -> None:
+    """A place, or the columns of one unit, get one weight, so that their shapes stay true."""
+    joined = [list(pair) for pair in pairs if columns[pair[0]].settings["type"] in PLACE_TYPES]
+    joined += _by_unit(columns.values()).values()
+    alone = columns.keys() - {name for members in joined for name in members}
+    for members in (*joined, *([name] for name in alone)):
+        group = [columns[name] for name in members]
+        is_fixed = any(
+            c.before or "scale" in c.settings or c.settings.get("unit") == units.VECTOR for c in group
+        )
+        if not is_fixed and len(group) < len(columns) and (weight := weight_of([c.scaled for c in group])) > 1:
+            for column in group:
+                column.settings["weight"] = weight
+                column.reasons.append(f"it has gaps, so weight {weight:g}")
 
 
 def _rows(counts: Array) -> str:
