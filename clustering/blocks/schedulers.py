@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import os
 import queue
 import sys
 import threading
@@ -19,7 +20,7 @@ import cloudpickle
 import dask.base
 import dask.local
 from dask.task_spec import DataNode, Task
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from clustering.blocks.runtime import runtime
 
@@ -39,10 +40,26 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "covey", initializer=lambda: setattr(_thread, "busy", True))
 
 
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of the threads
+
+
 @functools.cache
 def _libraries(loaded_by: str) -> ThreadpoolController:
     importlib.import_module(loaded_by)
     return ThreadpoolController()
+
+
+@contextmanager
+def _single_threaded(loaded_by: str) -> Iterator[None]:
+    """OpenBLAS obeys one thread at a time, and the thread that undoes this may not be the one that made it."""
+    limit = _libraries(loaded_by).limit(limits=1)
+    OpenBLASController.clear_controlling_thread()
+    try:
+        yield
+    finally:
+        limit.restore_original_limits()
+        OpenBLASController.clear_controlling_thread()
 
 
 def shared(change: Callable[[], AbstractContextManager[Any]]) -> Callable[[], AbstractContextManager[None]]:
@@ -70,14 +87,14 @@ def shared(change: Callable[[], AbstractContextManager[Any]]) -> Callable[[], Ab
 @shared
 def single_threaded_blas() -> Any:
     """Dask owns the threads. This also keeps BLAS's sums in one order on every machine size."""
-    return _libraries("numpy").limit(limits=1)
+    return _single_threaded("numpy")
 
 
 @shared
 @contextmanager
 def single_threaded_kernel_blas() -> Iterator[None]:
     """For a kernel that multiplies matrices: numba calls SciPy's BLAS, which most jobs needn't load."""
-    with single_threaded_blas(), _libraries("scipy.linalg").limit(limits=1):
+    with single_threaded_blas(), _single_threaded("scipy.linalg"):
         yield
 
 

@@ -1,0 +1,43 @@
+"""What covey's threads leave behind in the process."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from clustering.blocks.schedulers import single_threaded_blas, single_threaded_kernel_blas
+
+
+def blas_threads():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+
+def test_another_thread_may_add_to_the_limit_on_blas_and_lift_it():
+    with single_threaded_kernel_blas():  # loads both libraries
+        pass
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other:
+        first, second = single_threaded_blas(), single_threaded_kernel_blas()
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert blas_threads() == {1}
+        other.submit(second.__exit__, None, None, None).result()
+        assert blas_threads() == {2}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_forked_process_has_threads_of_its_own():
+    script = """
+import multiprocessing
+from clustering.blocks import parallel_map
+
+def work(n):
+    return parallel_map(abs, [-n] * 99)
+
+work(1)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(work, [2]).get(60) == [2] * 99
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
