@@ -12,9 +12,8 @@ import numpy as np
 from clustering.blocks import Block, add, concatenate
 from clustering.jit import Array
 from clustering.kmeans.kernels.transport import fill_value_keys
-from clustering.kmeans.prices import lifted
 from clustering.neighbours.nearest import frozen
-from clustering.neighbours.wide import nearest_two
+from clustering.neighbours.wide import lifted, nearest_two
 from clustering.summaries.rounding import coarse
 from clustering.summaries.sums import Sums, cluster_sums
 

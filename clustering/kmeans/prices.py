@@ -13,7 +13,7 @@ from clustering.jit import Array
 from clustering.kmeans.centres import CentreModel
 from clustering.model import Assignment, margin
 from clustering.neighbours.nearest import squared_distances
-from clustering.neighbours.wide import nearest, nearest_two
+from clustering.neighbours.wide import lifted, nearest, nearest_two
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,10 +30,3 @@ class PricedModel(CentreModel):
         labels, first, second = nearest_two(*lifted(points, self.centres, self.prices))
         distances = self._distances(x, np.sqrt(squared_distances(points, self.centres, labels)))
         return Assignment(labels, {"distance": distances, "margin": margin(first, second)})
-
-
-def lifted(x: Array, centres: Array, prices: Array) -> tuple[Array, Array]:
-    """Rows and centres with one more feature."""
-    rows = np.zeros((len(x), x.shape[1] + 1), x.dtype)
-    rows[:, :-1] = x
-    return rows, np.column_stack([centres, np.sqrt(prices - prices.min())])

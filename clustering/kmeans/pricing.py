@@ -9,9 +9,9 @@ from clustering.kmeans.borders import Survey
 from clustering.kmeans.kernels.moves import Edges
 from clustering.kmeans.kernels.transport import fill_costs, transport
 from clustering.kmeans.partition import shortlists
-from clustering.kmeans.prices import lifted
 from clustering.neighbours.nearest import as_centres, frozen
 from clustering.neighbours.quantised import Quantised
+from clustering.neighbours.wide import lifted
 from clustering.summaries.sums import Sums, cluster_sums
 
 _OPTIONS = 32  # centres that a row may move to, at first

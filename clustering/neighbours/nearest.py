@@ -5,6 +5,8 @@ a tie. So it depends on the row alone. It is found by ranking the centres in flo
 ranking is within the rounding error is measured in float64.
 """
 
+from typing import Any
+
 import numpy as np
 
 from clustering.jit import Array, jit
@@ -35,6 +37,7 @@ from clustering.simd.vectors import (
 )
 
 _STAGED_VALUES = 2000  # centred and rounded at a time: a quarter of the first-level cache
+_ROWS_PER_DOUBT = 200  # with more doubts, ranking a third centre costs less than measuring them all
 
 ALL_ROWS = np.empty(0, np.int32)
 NO_LABELS = np.empty(0, np.int32)
@@ -79,16 +82,23 @@ def squared_distances(x: Array, centres: Array, labels: Array) -> Array:
     return out
 
 
+@jit(inline=True, borrow=True)
+def offsets_at(x: Array, i: int, centres: Array, j: int, f: int, count: int) -> Any:
+    """A chunk of x[i] - centres[j], for `count` columns from f. A constant count needs no mask."""
+    d = x.shape[1]
+    prefetch(x, i * d + f + AHEAD)
+    return load_chunk(x, i * d + f, count) - load_chunk(centres, j * d + f, count)
+
+
 @jit(inline=True)
 def squared_distance(x: Array, i: int, centres: Array, j: int) -> float:
     """Between x[i] and centres[j]."""
-    d = x.shape[1]
-    squares = splat(0.0)
-    for f in range(0, d, CHUNK):
-        prefetch(x, i * d + f + AHEAD)
-        offset = load_chunk(x, i * d + f, d - f) - load_chunk(centres, j * d + f, d - f)
-        squares = squares + offset * offset
-    return total(squares)
+    squares, f, last = splat(0.0), 0, (x.shape[1] - 1) & -CHUNK
+    while f < last:
+        offset = offsets_at(x, i, centres, j, f, CHUNK)
+        squares, f = squares + offset * offset, f + CHUNK
+    offset = offsets_at(x, i, centres, j, last, x.shape[1] - last)
+    return total(squares + offset * offset)
 
 
 @jit(inline=True)
@@ -134,7 +144,7 @@ def search(x: Array, rows: Array, centres: Array, labels: Array, runners_up: Arr
     tags, shrink = ranked.view(np.int32), splat(1 / unit)
     # Unless the second nearest is wanted, a doubt about it doesn't count.
     last_doubt = SECOND_DOUBT if len(runners_up) else FIRST_DOUBT
-    ahead = len(rows) > 0 or d >= CHUNK  # the hardware keeps up with narrow rows in order
+    deep, doubted = len(runners_up) > 0, 0
     for lo in range(0, n, span):
         count = span if lo + span <= n else n - lo
         for f in range(0, d, CHUNK):
@@ -143,14 +153,18 @@ def search(x: Array, rows: Array, centres: Array, labels: Array, runners_up: Arr
                 row = rows[np.uint64(lo + i)] if len(rows) else lo + i
                 store(staged, f * span + i * CHUNK, (load_chunk(x, row * d + f, d - f) - origin) * shrink)
         for first in range(0, count, LANES):
-            for i in range(lo + span + first, lo + span + first + LANES if ahead and lo + 2 * span <= n else 0):
-                row = rows[np.uint64(i)] if len(rows) else i
-                prefetch_row(x, row)
-            rank(staged, first, table, mask, tile, ranked)
+            ahead = lo + span + first
+            for i in range(ahead, ahead + LANES if len(rows) and ahead + LANES <= n else 0):
+                prefetch_row(x, rows[np.uint64(i)])
+            for line in range(0 if len(rows) else LANES * d * x.itemsize // LINE):
+                prefetch(x, ahead * d + line * (LINE // x.itemsize))
+            rank(staged, first, table, mask, deep, tile, ranked)
         doubts = 0
         for i in range(count):
             labels[np.uint64(lo + i)] = tags[FIRST, i] & mask
             doubts += not ((ranked[FIRST_DOUBT, i] < 0) & (ranked[last_doubt, i] < 0))
+        doubted += doubts
+        deep |= doubted * _ROWS_PER_DOUBT > lo + count + _ROWS_PER_DOUBT
         for i in range(count if len(runners_up) else 0):
             runners_up[np.uint64(lo + i)] = tags[SECOND, i] & mask
         for i in range(count if len(limits) else 0):

@@ -75,8 +75,11 @@ def tabulate(centres: Array) -> tuple[Array, float, Array, int]:
 
 
 @jit(inline=True)
-def rank(staged: Array, at: int, table: Array, mask: int, tile: Array, ranked: Array) -> None:
-    """Fill ranked (FIELDS, span) for the LANES rows from `at` of staged (chunks, span, CHUNK)."""
+def rank(staged: Array, at: int, table: Array, mask: int, deep: bool, tile: Array, ranked: Array) -> None:
+    """Fill ranked (FIELDS, span) for the LANES rows from `at` of staged (chunks, span, CHUNK).
+
+    Unless `deep`, no third score is kept, so the second place is never sure.
+    """
     d, span = table.shape[1] - 1, ranked.shape[1]
     norms = splat(np.float32(0))
     for f in range(d):
@@ -97,7 +100,8 @@ def rank(staged: Array, at: int, table: Array, mask: int, tile: Array, ranked: A
         a, b, c, e = tagged(a, mask, j), tagged(b, mask, j + 1), tagged(c, mask, j + 2), tagged(e, mask, j + 3)
         # Merged as sorted pairs, fewer comparisons wait on one another.
         for low, high in ((least(a, b), greatest(a, b)), (least(c, e), greatest(c, e))):
-            third = least(third, least(greatest(second, low), greatest(first, high)))
+            if deep:
+                third = least(third, least(greatest(second, low), greatest(first, high)))
             second = least(least(second, high), greatest(first, low))
             first = least(first, low)
     # A score errs by at most (d + 8) u (|x| + |c|)², and |c| <= |x| + distance. Its tag adds a relative error.
@@ -105,6 +109,7 @@ def rank(staged: Array, at: int, table: Array, mask: int, tile: Array, ranked: A
     relative = (2 * (d + 8) + 4 * (mask + 1)) * _ROUNDING
     above, below = splat(np.float32(1 + relative)), splat(np.float32(1 - relative if relative < 1 else 0))
     ceiling, floor = (first + error) * above, (second - error) * below
+    third = third if deep else second
     store(ranked, FIRST * span + at, first)
     store(ranked, SECOND * span + at, second)
     store(ranked, CEILING * span + at, ceiling)

@@ -41,6 +41,22 @@ def nearest_two(x: Array, centres: Array) -> tuple[Array, Array, Array]:
     return labels[0], np.sqrt(squares[0]), np.sqrt(squares[1])
 
 
+def lifted(x: Array, centres: Array, prices: Array) -> tuple[Array, Array]:
+    """Rows and centres with one more feature, which adds to a squared distance its price above the least."""
+    _fill_padded(frozen(x), rows := np.empty((len(x), x.shape[1] + 1), x.dtype))
+    return rows, np.column_stack([centres, np.sqrt(prices - prices.min())])
+
+
+@jit
+def _fill_padded(x: Array, rows: Array) -> None:
+    """NumPy takes several times as long over short rows."""
+    d = np.uint64(x.shape[1])
+    for i in range(np.uint64(len(x))):
+        for f in range(d):
+            rows[i, f] = x[i, f]
+        rows[i, d] = 0
+
+
 def _search(x: Array, centres: Array, wanted: int) -> tuple[Array, Array]:
     """(wanted, n): the nearest centres; and if two are wanted, their squared distances."""
     as_centres(centres[:1], x)  # checks the width

@@ -1,12 +1,12 @@
 """Per-cluster weighted sums in float64, about a point of each cluster so that no offset cancels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clustering.jit import Array, jit
-from clustering.neighbours.nearest import NO_VALUES, as_centres, frozen
-from clustering.simd.vectors import AHEAD, CHUNK, load, load_chunk, prefetch, scratch, splat, store, total
+from clustering.neighbours.nearest import NO_VALUES, as_centres, frozen, offsets_at
+from clustering.simd.vectors import CHUNK, load, scratch, splat, store, total
 
 
 class Sums(NamedTuple):
@@ -44,6 +44,14 @@ def cluster_sums(x: Array, w: Array | None, labels: Array, anchors: Array) -> Su
     return sums
 
 
+@jit(inline=True, borrow=True)
+def _add(running: Array, at: int, weight: float, offsets: Any) -> Any:
+    """Returns their weighted squares."""
+    weighted = splat(weight) * offsets
+    store(running, at, load(running, at) + weighted)
+    return weighted * offsets
+
+
 @jit
 def fill_sums(
     x: Array, w: Array, labels: Array, anchors: Array, weights: Array, offsets: Array, squares: Array
@@ -53,19 +61,17 @@ def fill_sums(
     # For each cluster: chunks of offsets, a chunk of squares, and one that starts with the weight.
     width = (d + CHUNK - 1) // CHUNK * CHUNK
     stride = width + 2 * CHUNK
-    running = scratch(k * stride, np.float64)
-    for i in range(len(x)):
+    running, last = scratch(k * stride, np.float64), width - CHUNK
+    for i in range(np.uint64(len(x))):
         j, weight = labels[i], w[i] if len(w) else 1.0
         if j < 0 or weight == 0:
             continue
-        at = j * stride
+        at, row, f = j * stride, np.intp(i), 0
         square = load(running, at + width)
-        for f in range(0, d, CHUNK):
-            prefetch(x, i * d + f + AHEAD)
-            offset = load_chunk(x, i * d + f, d - f) - load_chunk(anchors, j * d + f, d - f)
-            weighted = splat(weight) * offset
-            store(running, at + f, load(running, at + f) + weighted)
-            square = square + weighted * offset
+        while f < last:
+            square = square + _add(running, at + f, weight, offsets_at(x, row, anchors, j, f, CHUNK))
+            f += CHUNK
+        square = square + _add(running, at + last, weight, offsets_at(x, row, anchors, j, last, d - last))
         store(running, at + width, square)
         running[np.uint64(at + width + CHUNK)] += weight
     for j in range(k):

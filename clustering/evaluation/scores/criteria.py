@@ -7,11 +7,10 @@ import numpy as np
 from clustering.blocks import Block, parallel_map, spans
 from clustering.blocks.sparse import Sparse
 from clustering.evaluation.scores.catalogue import UndefinedScore
-from clustering.evaluation.scores.kernels import fill_least_other
 from clustering.evaluation.scores.silhouette import require_two, silhouettes
 from clustering.jit import Array
 from clustering.metrics.metric import Metric
-from clustering.neighbours.nearest import as_centres, frozen
+from clustering.neighbours.wide import lifted, nearest_two
 from clustering.summaries.any_rows import squared_distances
 from clustering.summaries.moments import ClusterMoments
 
@@ -99,7 +98,9 @@ def _squared_silhouettes(x: Array, w: Array, labels: Array, squares: Array, clus
             table[np.arange(hi - lo), labels[lo:hi]] = np.inf
             nearest[lo:hi] = table.min(axis=1)
     else:
-        fill_least_other(frozen(x), as_centres(clusters.means, x), variances, labels, nearest)
+        for lo, hi in spans(len(x), max(_TILE_VALUES // 4 // x.shape[1], len(variances))):
+            best, first, second = nearest_two(*lifted(x[lo:hi], clusters.means, variances))
+            nearest[lo:hi] = np.where(best == labels[lo:hi], second, first) ** 2 + variances.min()
     weights = clusters.weights.take(labels)
     within = weights * squares + clusters.scatter.take(labels)
     return silhouettes(within, weights - np.minimum(w, 1), np.maximum(nearest, 0))

@@ -1,13 +1,8 @@
 """Loops behind the silhouette and chance-adjusted mutual information."""
 
-from typing import Any
-
 import numpy as np
 
 from clustering.jit import Array, jit
-from clustering.simd.functions import absolute, if_above
-from clustering.simd.strips import STEP, load_step, squared_distances, store_step
-from clustering.simd.vectors import scratch, splat
 
 
 @jit(fast=True)
@@ -29,38 +24,6 @@ def add_distances(
             same = ours[i] == label
             extremes[0, i] = distance if (distance < near) & (not same) else near
             extremes[1, i] = distance if (distance > far) & same else far
-
-
-@jit
-def fill_least_other(x: Array, means: Array, offsets: Array, labels: Array, out: Array) -> None:
-    """out (n,) = the least of |x - mean|² + offset, over the clusters that a row is not in."""
-    d = x.shape[1]
-    columns, owners = scratch(d * STEP, np.float64), scratch(STEP, np.float64)
-    far = splat(np.inf)
-    for lo in range(0, len(x), STEP):
-        count = min(STEP, len(x) - lo)
-        for i in range(count):
-            row, owners[i] = x[lo + i], labels[lo + i]
-            for f in range(d):
-                columns[np.uint64(f * STEP + i)] = row[f]
-        own, least = load_step(owners, 0), (far, far, far, far)
-        for j in range(len(means)):
-            found, label, offset = squared_distances(columns, 0, STEP, means[j]), float(j), splat(offsets[j])
-            least = (
-                _lesser(least[0], found[0] + offset, own[0], label),
-                _lesser(least[1], found[1] + offset, own[1], label),
-                _lesser(least[2], found[2] + offset, own[2], label),
-                _lesser(least[3], found[3] + offset, own[3], label),
-            )
-        store_step(owners, 0, least)
-        for i in range(count):
-            out[lo + i] = owners[i]
-
-
-@jit(inline=True)
-def _lesser(least: Any, values: Any, owners: Any, label: float) -> Any:
-    """In the lanes of other clusters than `label`."""
-    return if_above(absolute(owners - splat(label)), splat(0.0), if_above(least, values, values, least), least)
 
 
 @jit
