@@ -170,17 +170,36 @@ def map_on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list
 
 
 def _in_order(function: Callable[[Any], Any], items: Sequence[Any]) -> Generator[Any, None, None]:
+    """The caller is one of the threads: waking another for each item can take as long as the item does."""
     with single_threaded_blas():
         if len(items) < 2 or _inside_task():
             yield from map(function, items)
             return
-        futures = deque(_pool(runtime().threads).submit(copy_context().run, function, item) for item in items)
+        futures, threads = deque(Future[Any]() for _ in items), runtime().threads
+        pending = deque(zip(futures, items, strict=True))
+
+        def work(until: Future[Any]) -> None:
+            with suppress(IndexError):  # none is left
+                while not until.done():
+                    future, item = pending.popleft()
+                    try:
+                        future.set_result(function(item))
+                    except BaseException as error:
+                        pending.clear()
+                        future.set_exception(error)
+
+        count = min(threads, len(items)) - 1
+        helpers = [_pool(threads).submit(copy_context().run, work, Future()) for _ in range(count)]
         try:
             while futures:
-                yield futures[0].result()
-                futures.popleft()
+                _thread.busy = True
+                work(futures[0])
+                _thread.busy = False
+                yield futures.popleft().result()
         finally:
-            wait([future for future in futures if not future.cancel()])
+            _thread.busy = False
+            pending.clear()
+            wait([helper for helper in helpers if not helper.cancel()])
 
 
 def run_on_cluster(

@@ -20,7 +20,7 @@ from clustering.neighbours.nearest import frozen
 from clustering.neighbours.quantised import Quantised, fill_projections, quantise, score_room
 from clustering.neighbours.screened import Centres, fill_screened
 
-_TASK_WORK = 2**26  # products that outweigh the cost of a task
+_TASK_WORK = 2**24  # products that outweigh the cost of a task
 _PROJECTED_ROWS = 2_400
 
 
@@ -83,7 +83,9 @@ class Partition:
 
     def search_all(self, positions: Array) -> None:
         """These rows against every centre."""
-        self.found[positions], self.scores[positions] = shortlists(self.points.rows, positions, self.centres, 2)
+        results = shortlists(self.points.rows, positions, self.centres, 2)
+        for field, pairs in zip((self.found, self.scores), results, strict=True):
+            field.view(np.int64)[:, 0][positions] = pairs.view(np.int64)[:, 0]  # NumPy is slow on short rows
 
     def search_nearby(self, nearby: Array, groups: Array) -> None:
         """Each row against the centres nearby[its group]. Rows of group -1 are left."""

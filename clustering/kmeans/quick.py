@@ -139,15 +139,16 @@ def _nearby(state: Partition) -> Array:
 
 
 def _settle(state: Partition, nearby: Array, gain: float) -> None:
+    enough = gain * state.sse().sum()
     for turn in range(1, 1 + _ROUNDS):
-        if _round(state, nearby, close=turn % _WHOLE_EVERY > 0, overshoot=OVERSHOOT) <= gain:
+        if not _round(state, nearby, close=turn % _WHOLE_EVERY > 0, overshoot=OVERSHOOT) > enough > 0:
             break
 
 
 def _round(
     state: Partition, nearby: Array, close: bool = False, strays: bool = False, overshoot: float = 0.0
 ) -> float:
-    """Of all rows, or those `close` to a border. Returns the share of the SSE that was saved."""
+    """Of all rows, or those `close` to a border. Returns the SSE that was saved."""
     groups = state.labels
     if close:
         some = np.sort(np.diff(state.scores[labelled(groups)[:: 1 + len(groups) // _SAMPLED]])[:, 0])
@@ -156,8 +157,7 @@ def _round(
     if strays:  # the rows farthest from their centres may belong to a new one that is no neighbour
         some = np.sort(state.scores[groups >= 0, 0][::8])
         state.search_all(np.flatnonzero(state.scores[:, 0] > some[-1 - len(some) // _STRAYS]))
-    saved, sse = state.step(groups, overshoot), float(state.sse().sum())
-    return saved / sse if 0 < sse < np.inf else 0.0
+    return state.step(groups, overshoot)
 
 
 def _suspects(state: Partition, usual: Array) -> Array:

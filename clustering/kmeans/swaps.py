@@ -33,8 +33,13 @@ def swap(state: Partition, nearby: Array, tried: Array, random: np.random.Genera
         saved += gains[split] - losses[dropped]
     if not saved:
         return 0.0
-    sse, orphans = state.sse().sum(), np.flatnonzero(np.isin(state.labels, names[names >= 0]))
-    labels = np.where(names[halves.labels] >= 0, names[halves.labels], state.labels)
+    is_dropped = np.isin(np.arange(state.k + 1), names)  # the last is for rows without a label
+    sse, orphans, split_off = (
+        state.sse().sum(),
+        np.flatnonzero(is_dropped.take(state.labels)),
+        names.take(halves.labels),
+    )
+    labels = np.where(split_off >= 0, split_off, state.labels)
     labels[orphans] = -1
     state.relabel(labels.copy())
     state.search_all(orphans)

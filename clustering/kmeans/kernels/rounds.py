@@ -25,8 +25,9 @@ def labelled(labels: Array) -> Array:
 @jit
 def fill_close(labels: Array, scores: Array, margin: float, groups: Array) -> None:
     """groups = the labels, or -1 for a row whose second centre is farther by more than `margin`."""
+    pairs = scores.ravel()  # with a constant stride and no branch, the loop vectorises
     for i in range(len(labels)):
-        groups[i] = labels[i] if scores[i, 1] - scores[i, 0] <= margin else -1
+        groups[i] = labels[i] | (np.int32(pairs[2 * i + 1] - pairs[2 * i] <= margin) - 1)
 
 
 @jit
