@@ -185,7 +185,7 @@ def fill_scores(
             for ahead in range(p + GROUP, min(p + 2 * GROUP, len(rows)) if j == 0 else 0):
                 prefetch_words(words, rows[ahead])
             group = _group(rows, p)
-            a, b, c, e, g, h = products(words, group, panels, j * d // 2, splat(np.float32(0)))
+            a, b, c, e, g, h = products(words, group, panels, j * d // 2, splat(np.float32(0)), 0, d)
             ends, at = (load(factors, j), load(lengths, j)), (p - lo) * span + j - first
             store(room, at, _scores(a, ends, scales, squares, group[0]))
             store(room, at + span, _scores(b, ends, scales, squares, group[1]))
@@ -204,7 +204,9 @@ def fill_projections(
     for p in range(0, len(rows), GROUP):
         group = _group(rows, p)
         for j in range(0, out.shape[1], LANES):
-            for place, tile in enumerate(products(words, group, panels, j * d // 2, splat(np.float32(0)))):
+            for place, tile in enumerate(
+                products(words, group, panels, j * d // 2, splat(np.float32(0)), 0, d)
+            ):
                 store(sums, place * LANES, as_floats(tile) * load(factors, j) * splat(scales[group[place]]))
             for place in range(min(GROUP, len(rows) - p)):
                 row = out[p + place]
@@ -239,11 +241,13 @@ def _group(rows: Array, p: int) -> tuple[Any, ...]:
 
 
 @jit(inline=True, borrow=True)
-def products(words: Array, group: tuple[int, ...], panels: Array, at: int, start: Any) -> tuple[Any, ...]:
-    """Of a group of rows with the panel `at`, added to `start`."""
-    d = words.shape[1]
+def products(
+    words: Array, group: tuple[int, ...], panels: Array, at: int, start: Any, lo: int, hi: int
+) -> tuple[Any, ...]:
+    """Of a group of rows with the panel `at`, over the features lo to hi, added to `start`."""
+    d, at = words.shape[1], at + lo // per_lane(words) * LANES
     a = b = c = e = g = h = start
-    for f in range(0, d, per_lane(words)):
+    for f in range(lo, hi, per_lane(words)):
         a = add_products(a, panels, at, words, group[0] * d + f)
         b = add_products(b, panels, at, words, group[1] * d + f)
         c = add_products(c, panels, at, words, group[2] * d + f)

@@ -24,16 +24,22 @@ from clustering.neighbours.quantised import (
 )
 from clustering.simd.functions import at_most
 from clustering.simd.vectors import LANES, LINE, greatest, load, multiply_add, scratch, splat, store
-from clustering.simd.words import MULTIPLIES_BYTES, as_floats, first_bit
+from clustering.simd.words import HALF_SUMS, MULTIPLIES_BYTES, as_floats, first_bit, whole_sums
 
-_LARGEST, _ZERO = 127, 128  # of a byte; and where a row's unsigned bytes start
-_MOST_FEATURES = 2**16  # so that a sum of bytes' products fits 32 bits
+_LARGEST = 90 if HALF_SUMS else 127  # of a byte
+_ZERO = _LARGEST + 1  # where a row's unsigned bytes start
+_MOST_FEATURES = 2**15  # so that a sum of bytes' products fits 32 bits, and those of all blocks a float32
+_BLOCK = 128 if HALF_SUMS else _MOST_FEATURES  # features whose products are summed in integers
+# The length of half a block in bytes, less what rounding may add. By Cauchy-Schwarz, a half sum fits 16 bits.
+_HALF_LENGTH = 181 - 0.51 * (_BLOCK / 2) ** 0.5
 _WORK_PER_PLACE = 2**15  # centres times features that repay scoring the rivals for one place in a shortlist
 _RIVAL_COST = 16  # in centres' products
 # These cover float32's rounding in both scores: of the squared lengths, of the slack, and underflow.
 _SHRINK, _INFLATE, _UNDERFLOW = np.float32(1 - 2.0**-19), 1.001, np.float32(1e-37)
 _FINITE = np.finfo(np.float32).max
-_STEP, _ERROR, _LENGTH, _SQUARE, _START = range(5)  # the facts of a row in bytes
+_STEP, _ERROR, _LENGTH, _SQUARE, _START = range(
+    5
+)  # the facts of a row in bytes; a centre has a start for each block
 
 _Rows: TypeAlias = tuple[Array, Array, Array]
 
@@ -96,12 +102,24 @@ def fill_screened(
     return done == len(rows)
 
 
+@jit(inline=True, borrow=True)
+def _half_sums(values: Array, squared: bool) -> tuple[Any, Any]:
+    """Over the first two of each four values, and over the others."""
+    whole = later = np.int32(0)
+    for f in range(len(values)):
+        value = np.int32(values[f] * values[f] if squared else values[f])
+        whole, later = np.int32(whole + value), np.int32(later + (value if np.int32(f) & 2 else 0))
+    return np.int64(whole - later), np.int64(later)
+
+
 @jit(fast=True, borrow=True)
 def _to_bytes(row: Array, scale: float, square: float, zero: int, out: Array, facts: Array, at: int) -> None:
     peak = np.int16(1)
     for f in range(len(row)):
         peak = max(peak, max(row[f], np.int16(-row[f])))
     step, error, length = np.float32(peak / _LARGEST), np.float32(0), np.float32(0)
+    for lo in range(0, len(row) if HALF_SUMS else 0, _BLOCK):
+        step = max(step, np.float32(np.sqrt(max(_half_sums(row[lo : lo + _BLOCK], True))) / _HALF_LENGTH))
     shrink = np.float32(1) / step
     for f in range(len(row)):
         word = np.float32(row[f])
@@ -118,19 +136,19 @@ def _pack_bytes(words: Array, scales: Array, squares: Array) -> tuple[Array, Arr
     size, width = (len(words) + LANES - 1) // LANES * LANES, (words.shape[1] + 3) // 4
     panels = np.zeros(size * width + LINE, np.int32)
     panels = panels[(LINE - np.intp(panels.ctypes.data) % LINE) // 4 :]
-    facts, own = (
-        scratch((_START + 1) * size, np.float32).reshape(_START + 1, size),
-        np.zeros(4 * width, np.uint8),
-    )
-    fours, starts = own.view(np.int32), facts[_START].view(np.int32)
+    count, own = _START + (4 * width + _BLOCK - 1) // _BLOCK, np.zeros(4 * width, np.uint8)
+    facts = scratch(count * size, np.float32).reshape(count, size)
+    fours, signed, starts = own.view(np.int32), own.view(np.int8), facts.view(np.int32)
     for j in range(len(words), size):
         facts[_SQUARE, j] = np.inf
     for j in range(len(words)):
         _to_bytes(words[j], scales[j], squares[j], 0, own, facts, j)
         for f in range(width):
             panels[j // LANES * LANES * width + j % LANES + f * LANES] = fours[f]
-        for byte in own:
-            starts[j] -= _ZERO * np.int8(byte)
+        for block in range(count - _START):
+            first, later = _half_sums(signed[block * _BLOCK : (block + 1) * _BLOCK], False)
+            first, later = -_ZERO * first, -_ZERO * later
+            starts[_START + block, j] = (later << 16 | first & 0xFFFF) if HALF_SUMS else first + later
     return panels, facts
 
 
@@ -179,7 +197,10 @@ def _fill_floors(
     for j in range(first, first + span, LANES):
         for p in range(0, len(staged), GROUP):
             group = group_of(p, len(staged))
-            sums = products(staged, group, panels, j * staged.shape[1] // 4, load(theirs, _START * size + j))
+            sums = _block_sums(staged, group, panels, theirs, j, 0)
+            for block in range(1, len(theirs) - _START if HALF_SUMS else 1):
+                a, b, c, e, g, h = _block_sums(staged, group, panels, theirs, j, block)
+                sums = sums[0] + a, sums[1] + b, sums[2] + c, sums[3] + e, sums[4] + g, sums[5] + h
             steps, errors = load(theirs, _STEP * size + j), load(theirs, _ERROR * size + j)
             ends = steps, errors, load(theirs, _LENGTH * size + j) + errors, load(theirs, _SQUARE * size + j)
             at = p * span + j - first
@@ -192,10 +213,22 @@ def _fill_floors(
 
 
 @jit(inline=True, borrow=True)
+def _block_sums(staged: Array, group: tuple[int, ...], panels: Array, theirs: Array, j: int, block: int) -> Any:
+    d, lo, start = staged.shape[1], block * _BLOCK, load(theirs, (_START + block) * theirs.shape[1] + j)
+    a, b, c, e, g, h = products(staged, group, panels, j * d // 4, start, lo, min(lo + _BLOCK, d))
+    return _floats(a), _floats(b), _floats(c), _floats(e), _floats(g), _floats(h)
+
+
+@jit(inline=True, borrow=True)
+def _floats(sums: Any) -> Any:
+    return as_floats(whole_sums(sums))
+
+
+@jit(inline=True, borrow=True)
 def _floors(sums: Any, centres: tuple[Any, ...], facts: Array, p: int) -> Any:
     (steps, errors, lengths, squares), at = centres, np.uint64(p)
     most = multiply_add(errors, splat(facts[_LENGTH, at]), lengths * splat(facts[_ERROR, at]))
-    most = multiply_add(as_floats(sums) * steps, splat(facts[_STEP, at]), most)
+    most = multiply_add(sums * steps, splat(facts[_STEP, at]), most)
     floors = multiply_add(most, splat(np.float32(-2)), squares + splat(facts[_SQUARE, at] - _UNDERFLOW))
     return greatest(floors, splat(np.float32(0)))
 

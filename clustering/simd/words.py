@@ -12,10 +12,14 @@ from numba.extending import intrinsic
 
 from clustering.simd.vectors import _FEATURES, _TILE, LANES, _call, _integers, _repeated
 
-MULTIPLIES_BYTES = ("+avx512vnni" if LANES == 32 else "+avxvnni") in _FEATURES
+MULTIPLIES_BYTES = ("+avx512bw" if LANES == 32 else "+avx2") in _FEATURES
 """Whether `add_products` takes bytes, at twice the speed again."""
+HALF_SUMS = ("+avx512vnni" if LANES == 32 else "+avxvnni") not in _FEATURES
+"""Whether a lane then holds two int16 sums, which wrap around: of the first two bytes of each four, and of the
+others. Any two products must add up within 16 bits."""
 
 _WORDS, _SUMS = ir.VectorType(ir.IntType(16), 2 * LANES), ir.VectorType(ir.IntType(32), LANES)
+_BYTES = ir.VectorType(ir.IntType(8), 4 * LANES)
 
 
 @intrinsic
@@ -24,18 +28,41 @@ def per_lane(_: Any, words: Any) -> Any:
     return types.intp(words), lambda context, *_: context.get_constant(types.intp, 32 // words.dtype.bitwidth)
 
 
-def _add_bytes(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
-    half, name = ir.VectorType(_SUMS.element, LANES // 2), f"llvm.x86.avx512.vpdpbusd.{16 * LANES}"
+def _by_registers(builder: Any, name: str, bits: int, operands: Any) -> Any:
+    """An x86 instruction on both registers of the tiles, with a result in integers of so many bits."""
+    count, result = operands[0].type.count, ir.VectorType(ir.IntType(bits), 16 * LANES // bits)
     halves = (
         _call(
             builder,
-            name,
-            half,
-            [builder.shuffle_vector(v, v, _integers(lanes)) for v in (sums, unsigned, signed)],
+            f"llvm.x86.{name}",
+            result,
+            [builder.shuffle_vector(v, v, _integers(own)) for v in operands],
         )
-        for lanes in (range(LANES // 2), range(LANES // 2, LANES))
+        for own in (range(count // 2), range(count // 2, count))
     )
-    return builder.shuffle_vector(*halves, _integers(range(LANES)))
+    return builder.shuffle_vector(*halves, _integers(range(2 * result.count)))
+
+
+def _add_bytes(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    if not HALF_SUMS:
+        return _by_registers(builder, f"avx512.vpdpbusd.{16 * LANES}", 32, (sums, unsigned, signed))
+    name = "avx512.pmaddubs.w.512" if LANES == 32 else "avx2.pmadd.ub.sw"
+    pairs = _by_registers(builder, name, 16, [builder.bitcast(v, _BYTES) for v in (unsigned, signed)])
+    return builder.add(builder.bitcast(sums, _WORDS), pairs)
+
+
+@intrinsic
+def whole_sums(_: Any, sums: Any) -> Any:
+    """Of bytes' products, as int32."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        if not HALF_SUMS:
+            return args[0]
+        name = "avx512.pmaddw.d.512" if LANES == 32 else "avx2.pmadd.wd"
+        halves = builder.bitcast(args[0], _WORDS), _WORDS([1] * _WORDS.count)
+        return builder.bitcast(_by_registers(builder, name, 32, halves), _TILE.llvm)
+
+    return _TILE(_TILE), generate
 
 
 @intrinsic

@@ -1,5 +1,9 @@
 """The quick search for many centres, and the 16-bit search for the nearest that it brought."""
 
+import os
+import subprocess
+import sys
+
 import dask
 import dask.array as da
 import numpy as np
@@ -17,7 +21,7 @@ from clustering.kmeans import quick, quick_start
 from clustering.kmeans.partition import Partition, Points, shortlists
 from clustering.neighbours import nearest, screened, wide
 from clustering.neighbours.quantised import Quantised, score_room
-from clustering.simd.words import MULTIPLIES_BYTES
+from clustering.simd.words import HALF_SUMS, MULTIPLIES_BYTES
 
 
 @pytest.fixture(params=["whole", "in cells"])
@@ -66,15 +70,18 @@ def test_a_shortlist_is_the_nearest_of_the_rounded_rows():
 @pytest.mark.skipif(not MULTIPLIES_BYTES, reason="this processor doesn't screen")
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(
-    st.integers(61, 140),
+    st.integers(61, 140) | st.integers(250, 262),
     st.integers(1_700, 2_100),
     st.integers(1, 3),
     st.sampled_from([1, 1e-19, 1e13]),
-    st.sampled_from(["plain", "twins", "one large column", "wild", "tight and far apart"]),
+    st.sampled_from(["plain", "twins", "signs", "one large column", "wild", "tight and far apart"]),
 )
 def test_screening_by_bytes_changes_no_shortlist(d, k, places, unit, kind):
     x, centres = curved(200 + k, d, seed=k)[:200], curved(200 + k, d, seed=k)[200:]
-    if kind == "twins":
+    if kind == "signs":  # the largest sums that bytes can reach
+        x, centres = np.sign(x), np.sign(centres)
+        x[:, d // 3 :] *= np.arange(200)[:, None] % 2
+    if kind in ("twins", "signs"):
         centres[1::2], x[:50] = centres[: k // 2], centres[:50]
     for values in (x, centres):
         values[:, 5] *= 8 if kind == "one large column" else 1
@@ -89,6 +96,25 @@ def test_screening_by_bytes_changes_no_shortlist(d, k, places, unit, kind):
     np.testing.assert_array_equal(*scores)
     if unit == 1 and kind in ("plain", "tight and far apart"):
         assert paid == (kind == "plain")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not MULTIPLIES_BYTES or HALF_SUMS, reason="needs a processor with more than AVX2")
+def test_screening_on_a_processor_with_only_avx2(tmp_path):
+    cpu = {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
+        "NUMBA_CACHE_DIR": str(tmp_path),
+    }
+    test = f"{__file__}::{test_screening_by_bytes_changes_no_shortlist.__name__}"
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", test],
+        env=os.environ | cpu,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert "1 passed" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize("count", [1, 2, 17, 32, 64])
