@@ -114,6 +114,13 @@ def test_a_place_with_gaps_is_not_drowned_by_a_weighted_column(pair):
     assert agreement(found, rows % 6) > 0.99
 
 
+def test_each_of_two_places_has_one_weight():
+    random, rows = np.random.default_rng(0), np.arange(900)
+    centres = {"lat": 45 + rows % 3, "latitude": 45, "lon": 5, "longitude": 5}
+    found = infer({name: random.normal(centre, 0.1, 900) for name, centre in centres.items()})
+    assert [spec.weight for spec in found.columns.values()] == [9, 1, 9, 1]
+
+
 def test_a_logged_column_takes_tomorrows_zero_and_negative_in_order():
     preparation = infer({"a": np.random.default_rng(0).lognormal(5, 1, 500)}).preparation
     x = preparation.transform(pa.table({"a": [-1e4, -3.0, 0, 3, 1e4]}))[0][:, 0]

@@ -97,7 +97,7 @@ def decide_numbers(
         if reshape and column.is_free:
             _spare_the_scale(column)
     if reshape and clip and len(columns) >= _DROWNING:
-        _weigh_humps(columns, pairs)
+        _weigh_humps(columns)
     return {name: column.decision() for name, column in columns.items()}
 
 
@@ -255,9 +255,10 @@ def _spare_the_scale(column: Column) -> None:
         column.reasons.append("scaled by its quartiles, so that a far group doesn't squash the rest")
 
 
-def _weigh_humps(columns: Mapping[str, Column], pairs: Iterable[tuple[str, str]]) -> None:
+def _weigh_humps(columns: Mapping[str, Column]) -> None:
     """A place, or the columns of one unit, get one weight, so that their shapes stay true."""
-    joined = [list(pair) for pair in pairs if columns[pair[0]].settings["type"] in PLACE_TYPES]
+    roles = ([name for name in columns if columns[name].settings["type"] == role] for role in PLACE_TYPES)
+    joined = [list(pair) for pair in names.pair_places(*roles)]
     joined += _by_unit(columns.values()).values()
     alone = columns.keys() - {name for members in joined for name in members}
     for members in (*joined, *([name] for name in alone)):
