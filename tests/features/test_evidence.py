@@ -88,6 +88,8 @@ def among_others(values):
         (RANDOM.integers(1, 6, 2000), 1),
         (RANDOM.choice([19.5, 49.5, 199.5], 2000), 1),
         (RANDOM.normal(40, 12, 2000).round(-1), 1),
+        (np.append(RANDOM.choice([35, 60, 75], 1700), RANDOM.integers(30, 90, 300)), 1),
+        (RANDOM.lognormal(7, 1, 2000) * (np.arange(2000) % 5 == 0), 9),
     ],
 )
 def test_a_column_in_humps_is_weighted_by_its_spread_within_them(values, weight):

@@ -18,6 +18,7 @@ _BANDWIDTH = 0.8  # deviations, for one row. It falls with the fifth root of the
 _MOST_ROWS = 5_000  # that narrow it: more would show the heaps at round numbers
 _DEPTH, _ERRORS = 0.4, 3  # a valley is under this share of the lower hump, and this many standard errors below
 _LEAST_SHARE = 0.05  # of the rows, on either side of one
+_HEAP = 0.5  # of a hump's rows, at one value
 _MOST_WEIGHT = 9.0
 
 
@@ -43,7 +44,10 @@ def _share_within(values: Counts) -> float:
     rows = np.convolve(n * np.diff(below), kernel, "valid")  # on this scale, each is its own variance
     cuts = edges[_valleys(rows, np.minimum(below[1:], 1 - below[:-1]) > _LEAST_SHARE)]
     hump = np.searchsorted(cuts, values.values)
-    means = np.bincount(hump, shares * values.values)[hump] / np.bincount(hump, shares)[hump]
+    sizes = np.bincount(hump, shares)[hump]
+    if (shares > _HEAP * sizes)[hump > 0].any():  # a round number or a list price, and not "none at all"
+        return 1.0
+    means = np.bincount(hump, shares * values.values)[hump] / sizes
     return float(shares @ ((values.values - means) / spread) ** 2)
 
 
