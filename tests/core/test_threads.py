@@ -1,13 +1,46 @@
-"""What covey's threads leave behind in the process."""
+"""How covey's threads share work, and what they leave behind in the process."""
 
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from clustering.blocks import Runtime, parallel_map
 from clustering.blocks.schedulers import single_threaded_blas, single_threaded_kernel_blas
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_so_many_threads_work_at_once_and_no_more(threads):
+    meeting = threading.Barrier(threads, timeout=60)
+
+    def work(item):
+        meeting.wait()
+        return item, *set(parallel_map(lambda _: threading.get_ident(), range(3)))
+
+    with Runtime(workers=threads).active():
+        items, workers = zip(*parallel_map(work, range(5 * threads)), strict=True)
+    assert items == tuple(range(5 * threads))
+    assert len(set(workers)) == threads
+
+
+@pytest.mark.parametrize("error", [IndexError, KeyboardInterrupt])
+def test_the_first_failure_is_raised_once_all_work_has_stopped(error):
+    running = set()
+
+    def work(item):
+        if item >= 9:
+            raise error(item)
+        running.add(item)
+        time.sleep(0.002 * (item % 3))
+        running.remove(item)
+
+    with Runtime(workers=4).active(), pytest.raises(error, match=r"^9$"):
+        parallel_map(work, range(100))
+    assert not running
 
 
 def blas_threads():
