@@ -34,11 +34,8 @@ def swap(state: Partition, nearby: Array, tried: Array, random: np.random.Genera
     if not saved:
         return 0.0
     is_dropped = np.isin(np.arange(state.k + 1), names)  # the last is for rows without a label
-    sse, orphans, split_off = (
-        state.sse().sum(),
-        np.flatnonzero(is_dropped.take(state.labels)),
-        names.take(halves.labels),
-    )
+    sse, orphans = state.sse().sum(), np.flatnonzero(is_dropped.take(state.labels))
+    split_off = names.take(halves.labels)
     labels = np.where(split_off >= 0, split_off, state.labels)
     labels[orphans] = -1
     state.relabel(labels.copy())

@@ -37,9 +37,8 @@ _RIVAL_COST = 16  # in centres' products
 # These cover float32's rounding in both scores: of the squared lengths, of the slack, and underflow.
 _SHRINK, _INFLATE, _UNDERFLOW = np.float32(1 - 2.0**-19), 1.001, np.float32(1e-37)
 _FINITE = np.finfo(np.float32).max
-_STEP, _ERROR, _LENGTH, _SQUARE, _START = range(
-    5
-)  # the facts of a row in bytes; a centre has a start for each block
+# The facts of a row in bytes. A centre has a start for each block.
+_STEP, _ERROR, _LENGTH, _SQUARE, _START = range(5)
 
 _Rows: TypeAlias = tuple[Array, Array, Array]
 
